@@ -1,0 +1,3 @@
+from whenfit.cli import main
+
+main()

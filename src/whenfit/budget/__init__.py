@@ -1,0 +1,1 @@
+"""Where refits are worth their cost."""

@@ -1,0 +1,24 @@
+"""The `whenfit` command. Heavy imports wait inside the commands, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from whenfit.core.errors import InputError
+from whenfit.core.words import printable
+
+app = typer.Typer(
+    help="Read prediction logs and late outcomes, and say what each segment needs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app(prog_name="whenfit")
+    except InputError as error:
+        print(printable(f"{error.place}: {error.fault}"), printable(error.repair), sep="\n", file=sys.stderr)
+        sys.exit(2)

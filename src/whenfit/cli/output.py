@@ -1,0 +1,46 @@
+"""Results to standard output, progress to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from whenfit.report.result import Result
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
+
+
+def show(result: "Result", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False))
+        return
+    from rich.console import Console
+
+    Console(width=None if sys.stdout.isatty() else 110).print(result)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None] | None]:
+    """A callback taking a stage and the share done. The bar appears only on a terminal, after a second."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from threading import Timer
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("Reading", total=1)
+    timer = Timer(1, bar.start)
+    timer.start()
+    try:
+        yield lambda stage, share: bar.update(task, description=stage, completed=share)
+    finally:
+        timer.cancel()
+        timer.join()
+        bar.stop()

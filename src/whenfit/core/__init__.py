@@ -1,0 +1,1 @@
+"""Frozen values, settings and errors that every other package shares."""

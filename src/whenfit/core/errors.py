@@ -1,0 +1,25 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message gives the place, the fault and the repair."""
+
+    def __init__(self, place: str, fault: str, repair: str) -> None:
+        super().__init__(place, fault, repair)
+        self.place, self.fault, self.repair = place, fault, repair
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.fault}\n{self.repair}"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A question naming the nearest known name, or nothing where none is near."""
+    nearest = get_close_matches(name, list(known), n=1)
+    return f'Did you mean "{nearest[0]}"? ' if nearest else ""
+
+
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")

@@ -1,0 +1,46 @@
+"""Numbers, dates and names as they read in a sentence."""
+
+import math
+from collections.abc import Sequence
+from datetime import date
+
+
+def number(value: float) -> str:
+    """Three significant digits, or a whole number with separators.
+
+    >>> number(0.012345), number(1234567.8), number(2.0)
+    ('0.0123', '1,234,568', '2')
+    """
+    if not math.isfinite(value):
+        return "unknown"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value + 0.0:.3g}"
+
+
+def percent(share: float) -> str:
+    if not math.isfinite(share):
+        return "unknown"
+    return f"{share:.1%}" if 0.0005 <= abs(share) < 0.0995 else f"{share:,.0%}"
+
+
+def counted(many: float, noun: str) -> str:
+    return f"{many:,.0f} {noun}{'' if round(many) == 1 else 's'}"
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    """
+    >>> listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], most=2)
+    ('a, b and c', 'a, b and 2 more')
+    """
+    shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelt out, so that it cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)

@@ -1,0 +1,1 @@
+"""Metrics into verdicts and incidents."""

@@ -1,0 +1,1 @@
+"""Files, frames and settings into canonical columns, cut at `as_of`."""

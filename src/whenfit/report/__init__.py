@@ -1,0 +1,1 @@
+"""Results, and their terminal, notebook and JSON forms. No statistics."""

@@ -1,0 +1,68 @@
+"""What every result can do."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+import polars.selectors as cs
+
+from whenfit.core.words import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+    from rich.text import Text
+
+
+class Result(ABC):
+    """Prints the same view in a terminal, a REPL and a notebook."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON values: what the command prints with `--json`."""
+
+    @abstractmethod
+    def __rich__(self) -> "RenderableType": ...
+
+    def _recorded(self) -> "Console":
+        from rich.console import Console
+
+        console = Console(file=io.StringIO(), record=True, width=110, force_jupyter=False)
+        console.print(self)
+        return console
+
+    def __repr__(self) -> str:
+        return "\n".join(line.rstrip() for line in self._recorded().export_text().splitlines())
+
+    def _repr_html_(self) -> str:
+        page = '<pre style="line-height:1.3;overflow-x:auto">{code}</pre>'
+        return self._recorded().export_html(inline_styles=True, code_format=page)
+
+
+def records(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """A frame's rows as strict JSON values."""
+    return frame.with_columns(
+        pl.when(cs.float().is_finite()).then(cs.float()),
+        cs.date().dt.to_string("%Y-%m-%d"),
+        cs.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S"),
+    ).to_dicts()
+
+
+def plain(text: str, style: str = "") -> "Text":
+    """Text that is shown as it is: never markup, never a control sequence."""
+    from rich.text import Text
+
+    return Text(printable(text), style=style)
+
+
+def grid(headings: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> "RenderableType":
+    """A plain table whose first `left` columns are words and the rest figures."""
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for place, heading in enumerate(headings):
+        table.add_column(plain(heading), justify="left" if place < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    return table

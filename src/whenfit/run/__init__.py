@@ -1,0 +1,1 @@
+"""The public calls: each reads, computes and returns a result."""
