@@ -20,7 +20,7 @@ def staleness(rate: ArrayLike, age: ArrayLike) -> Array:
     return np.asarray(-np.expm1(-np.multiply(rate, age)))
 
 
-def exposure(weight: Array, rate: Array, refits: Array) -> Array:
+def exposure(weight: Array, rate: Array, refits: Array | float) -> Array:
     """Weight times the share of time spent stale, with `refits` evenly spaced refits per unit of time."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         drift = rate / refits

@@ -1,0 +1,110 @@
+"""Options and columns that hold amounts: weights, rates, costs, counts and budgets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import TypeAdapter, ValidationError
+
+from whenfit.core.arrays import Array
+from whenfit.core.errors import InputError, flag, suggest
+from whenfit.core.fleet import LARGEST, SMALLEST
+from whenfit.core.settings import Instant, Settings, check_settings
+from whenfit.read.numbers import Numbers, refuse_rows
+from whenfit.read.roles import segment_name
+from whenfit.read.tables import Source, Table, open_table
+
+_MAPPABLE = ("weight", "rate", "cost")
+_SHARED = ("segment", "time", "period", "timezone", "date_format", "decimal", "encoding")
+
+
+def check_amount(name: str, value: object, *, positive: bool = False, most: float = LARGEST) -> float:
+    amount = float(value) if isinstance(value, Real) and not isinstance(value, bool) else np.nan
+    if not (SMALLEST <= amount <= most or (amount == 0 and not positive)):
+        allowed = f"{'a' if positive else '0, or a'} number from {SMALLEST:g} to {most:g}"
+        raise InputError(flag(name), f"it cannot be {value!r}.", f"Give {allowed}.")
+    return amount
+
+
+def check_count(name: str, value: object, least: int, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(flag(name), f"it cannot be {value!r}.", f"Give a whole number from {least} to {most:,}.")
+    return int(value)
+
+
+def check_instant(name: str, value: object) -> datetime:
+    try:
+        instant: datetime | None = TypeAdapter(Instant).validate_python(value)
+    except ValidationError:
+        instant = None
+    if instant is None or not 1900 <= instant.year <= 2200:
+        repair = "Give a date or time between 1900 and 2200, such as 2024-07-29 or 2024-07-29T06:00Z."
+        raise InputError(flag(name), f"it cannot be {value!r}.", repair)
+    return instant
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read a table: its own names for our columns, and how it spells values."""
+
+    names: Mapping[str, str]
+    settings: Settings
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Layout":
+        for name in options.keys() - {*_MAPPABLE, *_SHARED}:
+            known = _MAPPABLE + _SHARED
+            repair = f"{suggest(name, known)}The options for reading tables are: {', '.join(known)}."
+            raise InputError("options", f'there is no option "{name}".', repair)
+        given = {name: value for name, value in options.items() if value is not None}
+        names = {role: str(given.pop(role)) for role in _MAPPABLE if role in given}
+        return cls(names, check_settings(given, "options"))
+
+
+class Sheet:
+    """A table of amounts by segment. `roles` are the columns of amounts that it may have."""
+
+    def __init__(self, source: Source, name: str, layout: Layout, roles: tuple[str, ...]) -> None:
+        self.table: Table = open_table(source, name, layout.settings.encoding)
+        self._layout = layout
+        found = {
+            role: self.table.require(layout.names[role], role) if role in layout.names else self.table.find(role)
+            for role in roles
+        }
+        mapped = {found[role] for role in roles if role in layout.names}
+        self.columns = {
+            role: column for role, column in found.items() if column and (role in layout.names or column not in mapped)
+        }
+        self._numbers = Numbers(self.table, self.columns.values(), layout.settings.decimal)
+
+    def series(self, expression: pl.Expr) -> pl.Series:
+        return self.table.frame.select(expression).collect().to_series()
+
+    @property
+    def segment_columns(self) -> tuple[str, ...]:
+        return tuple(self.table.require(name, "segment") for name in self._layout.settings.segment or ("segment",))
+
+    def segments(self) -> pl.Series:
+        return self.series(segment_name(self.table, self.segment_columns).alias("segment"))
+
+    def amounts(self, role: str, *, absent: float | None = None, positive: bool = False, blanks: bool = False) -> Array:
+        """A column of amounts. `absent` stands in for a missing column and, with `blanks`, for an empty value."""
+        if role not in self.columns and absent is not None:
+            return np.full(self.table.rows, absent)
+        setting = role if role in _MAPPABLE else None
+        column = self.columns.get(role) or self.table.require(role, setting)
+        amount = self._numbers.strict(column, setting).fill_nan(None)
+        least = SMALLEST if positive else 0
+        wrong = ~amount.is_between(least, LARGEST).fill_null(blanks)
+        wanted = f"a {'positive number' if positive else 'number from 0'} up to {LARGEST:g}"
+        refuse_rows(self.table, column, wrong, wanted, "Correct the value, or remove the row.")
+        values = self.series(amount if absent is None else amount.fill_null(absent)).to_numpy()
+        return np.where(values < SMALLEST, 0.0, values)
+
+    def refuse(self, role: str, wrong: Array, wanted: str) -> None:
+        if wrong.any():
+            refuse_rows(self.table, self.columns[role], pl.lit(pl.Series(wrong)), wanted, "Correct the value.")
