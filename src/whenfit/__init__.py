@@ -5,10 +5,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from whenfit.core.errors import InputError as InputError
+    from whenfit.report.explanation import Explanation as Explanation
+    from whenfit.report.monitor import Monitor as Monitor
+    from whenfit.report.plan import Plan as Plan
+    from whenfit.run.allocate import allocate as allocate
+    from whenfit.run.equivalence import equivalence as equivalence
+    from whenfit.run.monitor import monitor as monitor
+    from whenfit.run.plan import explain as explain
+    from whenfit.run.plan import plan as plan
+    from whenfit.run.simulate import simulate as simulate
 
 # Loaded on first use, so that `whenfit --help` does not pay for Polars and NumPy.
 _HOMES = {
     "InputError": "core.errors",
+    "Explanation": "report.explanation",
+    "Monitor": "report.monitor",
+    "Plan": "report.plan",
+    "allocate": "run.allocate",
+    "equivalence": "run.equivalence",
+    "monitor": "run.monitor",
+    "explain": "run.plan",
+    "plan": "run.plan",
+    "simulate": "run.simulate",
 }
 __all__ = list(_HOMES)
 

@@ -77,3 +77,12 @@ def carried(values: Array) -> Array:
     """Unknown entries replaced by the last known one."""
     source = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(values.shape[-1])), axis=-1)
     return np.take_along_axis(values, source, axis=-1)
+
+
+def logit(shares: Array) -> Array:
+    inside = np.clip(shares, 1e-6, 1 - 1e-6)
+    return np.asarray(np.log(inside / (1 - inside)))
+
+
+def logistic(logits: Array) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))

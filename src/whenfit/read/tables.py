@@ -22,8 +22,7 @@ Source: TypeAlias = Any
 PARQUET = (".parquet", ".pq", ".parq")
 TEXT = (".csv", ".tsv", ".txt")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-# Several passes read each table, so one that is small enough is decoded once and kept.
-KEPT_VALUES = 40_000_000
+SMALL_VALUES = 40_000_000
 KEPT_TEXT_BYTES = 1 << 30
 
 
@@ -34,6 +33,12 @@ class Table:
     schema: pl.Schema
     is_text: bool = False
     """Every column was read as text and has yet to be given a type."""
+    rows: int = 0
+
+    @property
+    def is_small(self) -> bool:
+        """Several passes read each table, so a small one is decoded once and kept."""
+        return self.rows * len(self.schema) <= SMALL_VALUES
 
     def find(self, column: str) -> str | None:
         """The table's own spelling of a column name, whatever its case and padding."""
@@ -62,9 +67,8 @@ def open_table(source: Source, name: str, encoding: str | None = None) -> Table:
         rows = table.frame.select(pl.len()).collect().item()
         if rows == 0:
             raise InputError(name, "the table has no rows.", "Check the query or export that made it.")
-        if is_path and rows * len(table.schema) <= KEPT_VALUES:
-            return replace(table, frame=table.frame.collect().lazy())
-    return table
+        table = replace(table, rows=rows)
+        return replace(table, frame=table.frame.collect().lazy()) if table.is_small else table
 
 
 @contextmanager

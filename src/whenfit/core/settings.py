@@ -1,0 +1,114 @@
+"""Every option of `plan`, `monitor` and `explain`, checked once. docs/inputs.md describes them."""
+
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from whenfit.core.errors import InputError, suggest
+
+Period = Literal["hour", "day", "week", "month", "quarter"]
+Task = Literal["classifier", "regression", "forecast"]
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*(s|seconds?|min|minutes?|h|hours?|d|days?|w|weeks?)")
+
+
+def _duration(value: Any) -> timedelta:
+    if isinstance(value, str) and (match := _DURATION.fullmatch(value.strip().lower())):
+        value = timedelta(**{_UNITS[match[2][0]]: float(match[1])})
+    elif value in (0, "0"):
+        value = timedelta(0)
+    if not isinstance(value, timedelta) or not timedelta(0) <= value <= timedelta(days=36500):
+        raise ValueError("it should be a length of time with its unit, such as 36h, 14d or 2w")
+    return value
+
+
+def _instant(value: Any) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, date):
+        return datetime(value.year, value.month, value.day)
+    try:
+        return datetime.fromisoformat(str(value).strip())
+    except ValueError:
+        raise ValueError("it should be a date or time such as 2024-07-29 or 2024-07-29T06:00Z") from None
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("it should be a time zone such as UTC or Europe/Lisbon") from None
+    return name
+
+
+def _names(value: Any) -> Any:
+    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Instant = Annotated[datetime, BeforeValidator(_instant)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Accepted(Frozen):
+    """A step in a feed that the user declares to be the new normal."""
+
+    since: Instant
+    columns: Names = ()
+    segments: Names = ()
+
+
+class Settings(Frozen):
+    time: str | None = None
+    prediction: str | None = None
+    segment: Names | None = None
+    id: str | None = None
+    actual: str | None = None
+    actual_at: str | None = None
+    trained_through: str | None = None
+    model_version: str | None = None
+    issued_at: str | None = None
+    lower: str | None = None
+    upper: str | None = None
+    decision: str | None = None
+    features: Names | None = None
+    categorical: Names = ()
+    ignore: Names = ()
+
+    task: Task | None = None
+    positive: str | bool | int | None = None
+    threshold: float | None = None
+    level: float = Field(0.8, gt=0, lt=1)
+    label_delay: Duration | None = None
+
+    as_of: Instant | None = None
+    period: Period | None = None
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    baseline_periods: int | None = Field(None, ge=1)
+    accept: tuple[Accepted, ...] = ()
+
+    date_format: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+
+
+def check_settings(given: Mapping[str, Any], place: str) -> Settings:
+    try:
+        return Settings.model_validate(given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(part for part in first["loc"] if isinstance(part, str))
+        if first["type"] == "extra_forbidden":
+            repair = f"{suggest(name, Settings.model_fields)}The settings are: {', '.join(Settings.model_fields)}."
+            raise InputError(place, f'there is no setting "{name}".', repair) from None
+        wanted = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise InputError(place, f"{name} cannot be {first['input']!r}.", f"Correct it: {wanted}.") from None

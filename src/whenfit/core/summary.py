@@ -1,0 +1,139 @@
+"""Counts and sums. Those of two parts of a log add up to those of the whole."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from whenfit.core.arrays import Array
+from whenfit.core.periods import HOUR, Periods
+from whenfit.core.view import Column
+
+Sums: TypeAlias = dict[str, Array]
+
+LAG_EDGES = (HOUR * 1.15 ** np.arange(79)).astype(np.int64)
+"""The upper ends of the slots in which outcome delays are counted: from an hour to six years."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What the narrow pass counts. `summarise/tally.py` defines each sum."""
+
+    inputs: Sums
+    """By segment and the period in which predictions were made."""
+    outcomes: Sums
+    """By segment and the period that predictions are about."""
+    lags: Array
+    """Outcomes by segment and `LAG_EDGES` slot."""
+    longest_lag: Array
+
+
+@dataclass(frozen=True)
+class Hours:
+    """Sums by hour, for the segments that are busy enough."""
+
+    segments: Array
+    hours: Periods
+    sums: Sums
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The segment-periods that have rows. Histograms are kept for these alone."""
+
+    shape: tuple[int, int]
+    segment: Array
+    period: Array
+    index: Array
+    """Each flat segment-period's place among the cells."""
+
+    @classmethod
+    def where(cls, occupied: Array) -> "Cells":
+        segment, period = np.nonzero(occupied)
+        return cls((len(occupied), occupied.shape[1]), segment, period, np.cumsum(occupied) - 1)
+
+    def __len__(self) -> int:
+        return len(self.segment)
+
+    def spread(self, values: Array, empty: float = np.nan) -> Array:
+        """Values by cell, laid out by segment and period."""
+        dense = np.full(self.shape + values.shape[1:], empty, dtype=np.result_type(values, empty))
+        dense[self.segment, self.period] = values
+        return dense
+
+    def total(self, values: Array, chosen: Array) -> Array:
+        """By segment, the sum of the cells in the `chosen` segment-periods."""
+        kept = chosen[self.segment, self.period]
+        totals = np.zeros((self.shape[0], *values.shape[1:]))
+        segments, starts = np.unique(self.segment[kept], return_index=True)
+        totals[segments] = np.add.reduceat(values[kept], starts, axis=0, dtype=np.float64)
+        return totals
+
+
+@dataclass(frozen=True)
+class NumberSlots:
+    """One row for each segment, or one for all where they share a reference."""
+
+    edges: Array
+    """Ascending. A value's slot is the number of edges at or below it."""
+    repeated: Array
+    """Values that recur enough to have a slot each."""
+    repeated_slots: Array
+    limits: Array
+    """The first slot inside the baseline's range, and the first above it."""
+    centre: Array
+    """Sums are taken around it, so that squares keep their digits."""
+
+    @property
+    def width(self) -> int:
+        return int(self.edges.shape[1]) + 1
+
+
+@dataclass(frozen=True)
+class CategorySlots:
+    """One row for each segment, or one for all. The last two slots pool the rest: in the baseline, and not."""
+
+    vocabulary: list[str]
+    slot_of_code: Array
+    code_of_slot: Array
+    """-1 for a slot that is pooled or unused."""
+    is_complete: bool
+    """Every category in the sample has its own slot."""
+
+    @property
+    def width(self) -> int:
+        return int(self.code_of_slot.shape[1])
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One column, by cell."""
+
+    slots: Array
+    sums: Sums
+    """`rows`, and whichever sums `summarise/counter.py` keeps for the column."""
+    sketch: Array | None
+    """For counting distinct values: the largest hash in each of 64 buckets, or 0."""
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    column: Column
+    cells: Cells
+    layout: NumberSlots | CategorySlots | None
+    """None where no histogram was counted."""
+    counts: Counts
+    early: Array
+    """The segment-periods that are its baseline."""
+    reference: Counts | None
+    """By row of the layout."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A classifier's labelled rows by cell, class and score slot."""
+
+    cells: Cells
+    counts: Array
+    logits: Array
+    """The typical logit in each segment's slots."""

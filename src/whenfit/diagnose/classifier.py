@@ -1,0 +1,213 @@
+"""Reading a classifier's outcomes: is its ranking intact, and is its level right?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whenfit.core.arrays import Array, count, known, logistic, mean, median, ratio
+from whenfit.core.metrics import Evidence, Ranking
+from whenfit.core.words import percent
+from whenfit.diagnose.departure import Series, find_departure
+from whenfit.diagnose.reading import Miss, Reading, Say, shortest_window
+from whenfit.diagnose.refits import Refits
+from whenfit.diagnose.timeline import Timeline, average, total
+
+_AUC_DROP = 0.02
+_LEVEL_SHIFT, _SLOPE_SHIFT = 0.15, 0.15
+_RECOVERABLE, _ALWAYS_RECOVERABLE = 0.01, 0.06
+"""The share of log loss that a correction must recover: for a new miss, and for one as old as the log."""
+_NEWTON_STEPS = 25
+
+
+@dataclass(frozen=True)
+class Correction:
+    intercept: Array
+    slope: Array
+    recovered: Array
+    """As a share of the log loss."""
+    surprise: Array
+    """The log likelihood gained."""
+
+
+def fit_correction(counts: Array, logits: Array) -> Correction:
+    """Logistic regression on the logit, by Newton's method, from counts by segment, class and score slot."""
+    rows, positives = counts.sum(axis=1), counts[:, 1]
+    intercept, slope = np.zeros(len(rows)), np.ones(len(rows))
+
+    def loss(corrected: Array) -> Array:
+        return np.asarray((rows * np.logaddexp(0, corrected) - positives * corrected).sum(axis=1))
+
+    for _ in range(_NEWTON_STEPS):
+        chance = logistic(intercept[:, None] + slope[:, None] * logits)
+        weight, error = rows * chance * (1 - chance), positives - rows * chance
+        # A weak pull toward no correction keeps separable and constant scores finite.
+        a, b, c = weight.sum(axis=1) + 0.1, (weight * logits).sum(axis=1), (weight * logits**2).sum(axis=1) + 0.1
+        up, tilt = error.sum(axis=1) - 0.1 * intercept, (error * logits).sum(axis=1) - 0.1 * (slope - 1)
+        step = np.array([c * up - b * tilt, a * tilt - b * up]) / (a * c - b * b)
+        step /= np.maximum(np.abs(step / [[1.0], [0.3]]).max(axis=0), 1)
+        intercept, slope = intercept + step[0], slope + step[1]
+    before, after = loss(logits), loss(intercept[:, None] + slope[:, None] * logits)
+    return Correction(intercept, slope, known(ratio(before - after, before)), before - after)
+
+
+class ClassifierReader:
+    def __init__(self, evidence: Evidence, ranking: Ranking, timeline: Timeline, refits: Refits) -> None:
+        self._evidence, self._ranking, self._timeline, self._refits = evidence, ranking, timeline, refits
+        self._rows, self._positives, self._error = self._sum("labelled"), self._sum("actual"), self._sum("error")
+        self._auc = timeline.pack(ranking.auc)
+        self._gap = self._auc - timeline.pack(ranking.promised_auc)
+        usual = np.clip(median(self._auc), 0.05, 0.95)[:, None]
+        self._auc_sampling = (
+            0.4 * usual * (1 - usual) * ratio(self._rows, self._positives * (self._rows - self._positives))
+        )
+        self._auc_weight = known(ratio(1, self._auc_sampling))
+
+    def _sum(self, name: str) -> Array:
+        return self._timeline.pack(self._evidence.outcomes[name])
+
+    def _auc_over(self, places: Array, values: Array | None = None) -> Array:
+        return average(self._auc if values is None else values, self._auc_weight * places)
+
+    def read(self) -> Reading:
+        timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
+        level_series, slope_series = self._calibration()
+        level, slope = (find_departure(series, timeline, shortest) for series in (level_series, slope_series))
+        auc = find_departure(Series(self._auc, self._auc_sampling, -1, _AUC_DROP), timeline, shortest)
+
+        moved = level.window.or_else(slope.window, level.window.found | ~slope.window.found)
+        year = np.minimum(count(self._rows), 3 * timeline.periods.rhythm.lasting)
+        length = np.where(moved.found, moved.length, year)
+        is_steady = _is_one_sided(level_series, timeline, year) | _is_one_sided(slope_series, timeline, year)
+        correction = self._correct(length, moved.found | is_steady)
+        is_standing = (
+            ~moved.found & is_steady & (correction.recovered >= _ALWAYS_RECOVERABLE) & (correction.surprise > 15)
+        )
+        is_off = (moved.found & (correction.recovered >= _RECOVERABLE)) | is_standing
+
+        has_fallen = auc.window.found & self._is_models_fault(auc.window.length)
+        # Given a miss in level, less is needed to doubt the ranking.
+        is_doubtful = moved.found & is_off & self._has_slipped(length) & self._is_models_fault(length)
+        ranking_length = np.where(has_fallen, auc.window.length, length)
+        is_lost = has_fallen | is_doubtful
+        direction = np.sign(total(self._error, timeline.last(length)))[:, None]
+        off_by = np.where(
+            (slope.window.found & ~level.window.found)[:, None],
+            slope_series.values * np.sign(slope.window.recent)[:, None],
+            level_series.values * direction,
+        )
+        auc_before = self._auc_over(timeline.earlier(ranking_length))[:, None]
+        loss, usual_loss = ratio(self._sum("log_loss"), self._rows), median(ratio(self._sum("log_loss"), self._rows))
+        departures = (level, slope, auc)
+        return Reading(
+            too_narrow=None,
+            off_level=Miss("miscalibrated", is_off & ~is_lost, length, off_by, self._say_level(length, correction)),
+            drifted=(
+                Miss("ranking_lost", is_lost, ranking_length, auc_before - self._auc, self._say_fall(ranking_length)),
+            ),
+            loss=ratio(loss, usual_loss[:, None]),
+            swing=level_series.values,
+            odd=level.odd | auc.odd,
+            is_young=level.is_unprecedented
+            | slope.is_unprecedented
+            | (auc.is_unprecedented & self._is_models_fault(np.ones_like(length))),
+            is_seasonal=np.any([each.window.stands_out & each.window.is_seasonal for each in departures], axis=0),
+            say_normal=self._say_normal(),
+            say_odd=self._say_odd,
+            correction=(correction.intercept, correction.slope),
+        )
+
+    def _calibration(self) -> tuple[Series, Series]:
+        """One Newton step from no correction gives each period's miss in level and in slope, on the logit."""
+        weight, moment = self._sum("weight"), self._sum("weight_logit")
+        centre = ratio(moment, weight)
+        spread = self._sum("weight_logit_squared") - centre * moment
+        spread = np.where(spread > 1e-6 * weight, spread, np.nan)
+        tilt = (self._sum("error_logit") - centre * self._error) / spread
+        return Series(ratio(self._error, weight), ratio(1, weight), 0, _LEVEL_SHIFT), Series(
+            tilt, 1 / spread, 0, _SLOPE_SHIFT
+        )
+
+    def _correct(self, length: Array, wanted: Array) -> Correction:
+        scores = self._ranking.scores
+        counts = scores.cells.total(scores.counts, self._timeline.unpack(self._timeline.last(length * wanted), False))
+        fitted = fit_correction(counts[wanted], scores.logits[wanted])
+        parts = np.zeros((4, len(wanted)))
+        parts[:, wanted] = fitted.intercept, fitted.slope, fitted.recovered, fitted.surprise
+        return Correction(*parts)
+
+    def _fall(self, values: Array, length: Array) -> Array:
+        timeline = self._timeline
+        return np.asarray(
+            self._auc_over(timeline.earlier(length), values) - self._auc_over(timeline.last(length), values)
+        )
+
+    def _is_models_fault(self, length: Array) -> Array:
+        """AUC also falls when the population grows more alike, but then so does the AUC that the scores promise."""
+        beyond_promise = self._fall(self._gap, length) >= np.minimum(0.5 * self._fall(self._auc, length), 0.04)
+        return np.asarray(beyond_promise | self._refits.began_with_one(length))
+
+    def _has_slipped(self, length: Array) -> Array:
+        weights = (
+            total(self._auc_weight, places) for places in (self._timeline.last(length), self._timeline.earlier(length))
+        )
+        error = np.sqrt(sum(ratio(1, weight) for weight in weights))
+        return np.asarray(self._fall(self._auc, length) >= np.maximum(1.5 * _AUC_DROP, 2.5 * error))
+
+    def _rates(self, places: Array) -> tuple[Array, Array]:
+        """The share of positives, and the mean score."""
+        rows, positives = total(self._rows, places), total(self._positives, places)
+        return ratio(positives, rows), ratio(positives - total(self._error, places), rows)
+
+    def _say_level(self, length: Array, correction: Correction) -> Say:
+        timeline = self._timeline
+        (seen, scored), auc = self._rates(timeline.last(length)), self._auc_over(timeline.last(length))
+        onset = timeline.onset(length)
+
+        def say(s: int) -> str:
+            fault = f"{percent(seen[s])} of outcomes were positive against {percent(scored[s])} predicted"
+            if abs(seen[s] - scored[s]) < 0.1 * seen[s]:
+                fault = f"the scores have been too {'timid' if correction.slope[s] > 1 else 'confident'}"
+            return (
+                f"Since {timeline.periods.say(onset[s])}, {fault} while AUC held at {auc[s]:.2f}; the correction "
+                f"{correction.slope[s]:.2f} * logit {'-' if correction.intercept[s] < 0 else '+'} "
+                f"{abs(correction.intercept[s]):.2f} recovers {percent(correction.recovered[s])} of log loss"
+            )
+
+        return say
+
+    def _say_fall(self, length: Array) -> Say:
+        timeline = self._timeline
+        now, before = self._auc_over(timeline.last(length)), self._auc_over(timeline.earlier(length))
+        onset = timeline.onset(length)
+        return lambda s: (
+            f"AUC has been {now[s]:.2f} for {timeline.periods.count(length[s])} since "
+            f"{timeline.periods.say(onset[s])}, against {before[s]:.2f} before"
+        )
+
+    def _say_normal(self) -> Say:
+        timeline = self._timeline
+        length = np.clip(count(self._rows) // 3, 1, timeline.periods.rhythm.lasting)
+        now, before = self._auc_over(timeline.last(length)), self._auc_over(timeline.earlier(length))
+        seen, scored = self._rates(timeline.last(length))
+        return lambda s: (
+            f"AUC is {_two_places(now[s])} over the last {timeline.periods.count(length[s])} "
+            f"({_two_places(before[s])} before), with {percent(seen[s])} positive against {percent(scored[s])} predicted"
+        )
+
+    def _say_odd(self, s: int, place: int) -> str:
+        rows, positives = self._rows[s, place], self._positives[s, place]
+        return (
+            f"{percent(positives / rows)} of outcomes were positive against "
+            f"{percent((positives - self._error[s, place]) / rows)} predicted and AUC was {_two_places(self._auc[s, place])}"
+        )
+
+
+def _is_one_sided(series: Series, timeline: Timeline, length: Array) -> Array:
+    values = np.where(timeline.last(length), series.values, np.nan)
+    side = np.sign(median(values))[:, None]
+    agrees = mean(np.where(np.isnan(values), np.nan, values * side > 0))
+    return np.asarray((agrees >= 0.85) & (median(values[:, -3:] * side) > 0.5 * median(values * side)))
+
+
+def _two_places(value: float) -> str:
+    return "unknown" if np.isnan(value) else f"{value:.2f}"

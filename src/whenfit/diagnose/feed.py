@@ -1,0 +1,113 @@
+"""All feed checks together: which segments are broken now, which periods were, and the incidents behind them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from whenfit.core import words
+from whenfit.core.arrays import Array, mean, ratio
+from whenfit.core.findings import Incident
+from whenfit.core.metrics import Evidence
+from whenfit.diagnose.feed_columns import ColumnChecks
+from whenfit.diagnose.feed_outcomes import OutcomeChecks
+from whenfit.diagnose.feed_volume import find_volume_breaks
+from whenfit.diagnose.runs import Break
+from whenfit.diagnose.watch import Watch
+
+_NOTED_GAP = 0.02
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A break that has not ended, in one segment."""
+
+    cause: str
+    column: str | None
+    segment: int
+    since: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Feed:
+    faults: dict[int, list[Fault]]
+    """By segment, the likeliest root first."""
+    broken: Array
+    """By segment and period."""
+    incidents: tuple[Incident, ...]
+    notes: tuple[str, ...]
+
+
+def check_feed(evidence: Evidence, watch: Watch) -> Feed:
+    scope = evidence.scope
+    broken, faults = np.zeros(scope.shape, dtype=bool), defaultdict[int, list[Fault]](list)
+    features, prediction = {column.name for column in scope.columns[:-1]}, scope.columns[-1].name
+    for found in _breaks(evidence, watch):
+        runs, accepted = found.runs, watch.accepted(found.column)
+        kept = np.ones(len(runs), dtype=bool)
+        if accepted is not None:
+            kept = ~(runs.during(accepted.astype(np.float64)) > 0) & ~accepted[runs.row, runs.start]
+        broken |= runs.where(kept).paint(scope.shape)
+        for run in np.flatnonzero(kept & (runs.stop == scope.shape[1])).tolist():
+            segment = int(runs.row[run])
+            others = faults[segment]
+            is_repeat = any(
+                other.column == found.column and (found.column or other.cause == found.cause) for other in others
+            )
+            # A broken feature bends the prediction and makes rows look alike; neither is a fault of its own.
+            is_echo = found.column == prediction or found.cause == "duplicate_rows"
+            if not is_repeat and not (is_echo and any(other.column in features for other in others)):
+                others.append(Fault(found.cause, found.column, segment, int(runs.start[run]), found.describe(run)))
+    return Feed(dict(faults), broken, _incidents(faults, evidence), tuple(_small_gaps(evidence, broken)))
+
+
+def _breaks(evidence: Evidence, watch: Watch) -> Iterator[Break]:
+    for track in evidence.tracks:
+        yield from ColumnChecks(track, watch).breaks()
+    yield from find_volume_breaks(evidence, watch)
+    yield from OutcomeChecks(evidence, watch).breaks()
+
+
+def _incidents(faults: dict[int, list[Fault]], evidence: Evidence) -> tuple[Incident, ...]:
+    """Faults of one cause belong together if they share a column, or begin together in one segment."""
+    parents: dict[tuple[str, str | None], tuple[str, str | None]] = {}
+
+    def root(fault: Fault) -> tuple[str, str | None]:
+        key = fault.cause, fault.column
+        while key in parents:
+            key = parents[key]
+        return key
+
+    for in_segment in faults.values():
+        ordered = sorted(in_segment, key=lambda fault: (fault.cause, fault.since))
+        for one, other in zip(ordered, ordered[1:], strict=False):  # noqa: RUF007
+            if one.cause == other.cause and other.since - one.since <= 1 and root(one) != root(other):
+                parents[root(other)] = root(one)
+    groups = defaultdict(list)
+    for segment in sorted(faults):
+        for fault in faults[segment]:
+            groups[root(fault)].append(fault)
+    names, incidents = evidence.scope.segments["segment"], []
+    for group in groups.values():
+        first = min(group, key=lambda fault: fault.since)
+        columns = tuple(dict.fromkeys(fault.column for fault in group if fault.column))
+        segments = tuple(names.gather(list(dict.fromkeys(fault.segment for fault in group))))
+        reason = first.reason if len(segments) == 1 else f"In {names[first.segment]}: {first.reason}"
+        incidents.append(Incident(first.cause, columns, segments, evidence.scope.periods.labels[first.since], reason))
+    return tuple(sorted(incidents, key=lambda incident: (-len(incident.segments), incident.since, incident.columns)))
+
+
+def _small_gaps(evidence: Evidence, broken: Array) -> Iterator[str]:
+    """Nulls too few or too brief to block a refit."""
+    latest = int(np.flatnonzero(evidence.inputs["rows"].any(axis=0))[-1])
+    gaps = []
+    for track in evidence.tracks:
+        missing = (track.rows - track.present)[:, : latest + 2]
+        share = ratio(missing, track.rows[:, : latest + 2])
+        is_gap = (share[:, -1] >= 5 * mean(share[:, :-1]) + _NOTED_GAP) & (missing[:, -1] >= 10) & ~broken[:, latest]
+        if is_gap.any():
+            gaps.append(f"{track.column.name} ({words.percent(share[is_gap, -1].max())})")
+    if gaps:
+        yield f"More nulls than usual in the latest {evidence.scope.periods.unit}, too few to block refits: {words.listed(gaps)}."

@@ -1,0 +1,203 @@
+"""Breaks in a feature or the prediction: nulls, frozen and default values, units."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from whenfit.core.arrays import Array, carried, known, logarithm, logit, median, pick, ratio, shifted
+from whenfit.core.metrics import Track
+from whenfit.core.words import number, percent
+from whenfit.diagnose.feed_categories import find_renamings
+from whenfit.diagnose.runs import Break, Runs
+from whenfit.diagnose.steps import Rule, share_rule, shares
+from whenfit.diagnose.watch import FROZEN, MORE_ROWS, Watch
+
+_DEFAULT = share_rule(
+    lambda share, normal: (share - normal) / 0.12 * (logit(share) - logit(normal) > np.log(4)) * (normal < 0.5),
+    side=1,
+    at_once=2,
+)
+_RESCALED = Rule(lambda logs, normal: np.abs(logs - normal) / np.log(1.45), wobble=lambda _: 0.08, side=0)
+_MOVED = Rule(lambda means, normal: np.abs(means - normal) / 4.5, wobble=lambda _: 0.5, side=0)
+_FEW_ROWS = 5
+
+
+def is_sentinel(values: Array) -> Array:
+    """Numbers that feeds write for "no value": 0, -1, and nines such as -999."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        digits = np.log10(np.abs(values.astype(np.float64)) + 1)
+        return np.asarray((values == 0) | (values == -1) | ((digits >= 2) & (np.abs(digits - digits.round()) < 1e-9)))
+
+
+def repeats(low: Array, high: Array) -> Array:
+    """Whether a period holds one value alone, and the same one as the period before."""
+    return np.asarray((low == high) & (low == shifted(carried(high))))
+
+
+class ColumnChecks:
+    """Series here lead with the reference, so their runs are one period ahead until `_break` brings them back."""
+
+    def __init__(self, track: Track, watch: Watch) -> None:
+        self._track, self._watch, self._name = track, watch, track.column.name
+        self._is_prediction = track.column.key == "prediction"
+
+    def breaks(self) -> Iterator[Break]:
+        """In the order in which one explains another."""
+        track = self._track
+        yield self._nulls()
+        yield self._frozen()
+        if track.held.shape[1]:
+            yield self._default()
+        if not track.column.numeric:
+            yield self._break("renamed_categories", *find_renamings(track))
+        elif not self._is_prediction:
+            yield self._rescaled()
+            yield self._moved()
+        elif self._watch.scope.task == "classifier":
+            yield self._impossible_scores()
+
+    def _break(self, cause: str, runs: Runs, describe: Callable[[int, str], str]) -> Break:
+        by_period = Runs(runs.row, np.maximum(runs.start - 1, 0), runs.stop - 1)
+        return Break(cause, self._name, by_period, lambda run: describe(run, self._watch.since(by_period, run)))
+
+    def _kind(self, fault: str) -> str:
+        return f"{fault}_{'prediction' if self._is_prediction else 'feature'}"
+
+    def _nulls(self) -> Break:
+        rows, missing = self._track.rows, self._track.rows - self._track.present
+        runs = self._watch.steps(self._name, shares(missing, rows), MORE_ROWS)
+        now, before = runs.during(ratio(missing, rows), rows), runs.before(ratio(missing, rows), rows)
+        return self._break(
+            self._kind("null"),
+            runs,
+            lambda i, since: (
+                f"{self._name} has been empty in {percent(now[i])} of rows since {since} "
+                f"(baseline {percent(before[i])})."
+            ),
+        )
+
+    def _frozen(self) -> Break:
+        track, present = self._track, self._track.present
+        most = track.held.max(axis=1, initial=0)
+        if track.column.numeric:
+            low, high = track.moments["low"], track.moments["high"]
+            most = np.where(present < _FEW_ROWS, present * repeats(low, high), np.where(low == high, present, most))
+        else:
+            present = present * (present >= _FEW_ROWS)
+        runs = self._watch.steps(self._name, shares(most, present), FROZEN)
+
+        def value_at(period: Array) -> Array:
+            if not track.held.shape[1]:
+                return np.asarray(carried(low[runs.row])[np.arange(len(runs)), period])
+            commonest = pick(track.values[runs.row], track.held[runs.row, :, period].argmax(axis=1))
+            if not track.column.numeric:
+                return commonest
+            return np.where((low == high)[runs.row, period], low[runs.row, period].astype(np.float32), commonest)
+
+        # A column such as the month is constant within a period, yet moves on.
+        last = carried(np.where(present[runs.row] > 0, np.arange(present.shape[1]), np.nan))
+        runs = runs.where(value_at(runs.start) == value_at(pick(last, runs.stop - 1).astype(np.intp)))
+        value, before = value_at(runs.start), runs.before(ratio(most, present), present)
+        return self._break(
+            self._kind("constant"),
+            runs,
+            lambda i, since: (
+                f"{self._name} has been stuck at {_say(value[i])} since {since}; "
+                f"before, {percent(1 - before[i])} of its values differed from the commonest."
+            ),
+        )
+
+    def _default(self) -> Break:
+        track = self._track
+        followed, periods = track.held.shape[1:]
+        held = track.held if track.column.numeric else track.held * track.is_placeholder[..., None]
+        held, present = held.reshape(-1, periods), np.repeat(track.present, followed, axis=0)
+        share = ratio(held, present)
+        runs = self._watch.steps(self._name, shares(held, present), _DEFAULT)
+        if track.column.numeric and len(runs):
+            runs = runs.where(self._is_default(runs, share))
+        value, now, before = track.values[np.divmod(runs.row, followed)], runs.during(share), runs.before(share)
+        return self._break(
+            "default_value",
+            Runs(runs.row // followed, runs.start, runs.stop),
+            lambda i, since: (
+                f"{self._name} has been {_say(value[i])} in {percent(now[i])} of rows since {since} "
+                f"(baseline {percent(before[i])})."
+            ),
+        )
+
+    def _is_default(self, runs: Runs, share: Array) -> Array:
+        """In a column of few values, one of them gains whenever the population moves. A default spares the rest."""
+        track, followed = self._track, self._track.held.shape[1]
+        segments = Runs(runs.row // followed, runs.start, runs.stop)
+        value, now, before = track.values[np.divmod(runs.row, followed)], runs.settled(share), runs.before(share)
+        by_value = ratio(track.held.swapaxes(0, 1), track.present)
+        others = np.array([segments.before(each) for each in by_value])
+        is_continuous = others.sum(axis=0) - before < 0.4 * (1 - before)
+        mean = track.moments["mean"]
+        rest_now = ratio(segments.settled(mean) - value * now, 1 - now)
+        rest_before = ratio(segments.before(mean) - value * before, 1 - before)
+        rest_is_spared = ~(np.abs(rest_now - rest_before) > 0.3 * segments.before(track.moments["sd"]))
+        is_varied = (others > 0.02).sum(axis=0) >= 4
+        is_likely = is_sentinel(value) | (is_varied & (before > 0.02) & (now - before > 0.3))
+        is_foreign = is_sentinel(value) & (before < 0.001)
+        return np.asarray(is_continuous | is_foreign | (is_varied & is_likely & rest_is_spared & (now - before > 0.2)))
+
+    def _rescaled(self) -> Break:
+        moments = self._track.moments
+        logs, log_sd, spread = moments["log_mean"], moments["log_sd"], logarithm(moments["sd"])
+        noise = ratio(known(median(log_sd))[:, None], np.sqrt(moments["sized"]))
+        runs = self._watch.steps(self._name, (logs, noise), _RESCALED)
+        step = runs.during(logs, moments["sized"]) - runs.before(logs, moments["sized"])
+        size, widened = np.abs(step), (runs.during(spread) - runs.before(spread)) * np.sign(step)
+        # New units scale the spread too. A modest factor counts only where it is far outside the column's range.
+        is_large = (size > np.log(5)) & (widened > 0.5 * size)
+        is_clear = (size > 2.5 * runs.before(log_sd)) & (np.abs(widened - size) < 0.1 + 0.3 * size)
+        in_some_rows = widened > np.log(10)
+        decades = np.abs(runs.settled(logs) - runs.before(logs)) / np.log(10)
+        is_round = np.isnan(widened) & (decades > 1.5) & (np.abs(decades - decades.round()) < 0.25)
+        kept = is_large | is_clear | in_some_rows | is_round
+        runs, step = runs.where(kept), step[kept]
+        now, before = runs.during(logs), runs.before(logs)
+        return self._break(
+            "unit_change",
+            runs,
+            lambda i, since: (
+                f"{self._name} has been {number(np.exp(abs(step[i])))} times {'larger' if step[i] > 0 else 'smaller'} "
+                f"since {since} (typical size {number(np.exp(now[i]))}, before {number(np.exp(before[i]))})."
+            ),
+        )
+
+    def _moved(self) -> Break:
+        mean, sd, present = self._track.moments["mean"], self._track.moments["sd"], self._track.present
+        yardstick = median(np.where(present >= _FEW_ROWS, sd, np.nan))[:, None]
+        runs = self._watch.steps(self._name, (ratio(mean, yardstick), ratio(1, np.sqrt(present))), _MOVED)
+        gap = np.abs(runs.settled(mean) - runs.before(mean))
+        runs = runs.where((gap > 4 * runs.before(sd)) & (gap > 3 * runs.settled(sd)) & (runs.before(sd) > 0))
+        now, before, spread = runs.settled(mean), runs.before(mean), runs.before(sd)
+        return self._break(
+            "unit_change",
+            runs,
+            lambda i, since: (
+                f"{self._name} jumped from a mean of {number(before[i])} to {number(now[i])} on {since}, "
+                f"{number(abs(now[i] - before[i]) / spread[i])} times its usual spread."
+            ),
+        )
+
+    def _impossible_scores(self) -> Break:
+        low, high = self._track.moments["low"], self._track.moments["high"]
+        worst = np.where(high > 1, high, low)
+        runs = Runs.of(carried(np.where(np.isnan(low), np.nan, (low < 0) | (high > 1))) == 1)
+        runs = runs.where(runs.start > 0)
+        return self._break(
+            "impossible_prediction",
+            runs,
+            lambda i, since: (
+                f"{self._name} has held values such as {number(worst[runs.row[i], runs.start[i]])} since {since}, "
+                "which are not probabilities."
+            ),
+        )
+
+
+def _say(value: object) -> str:
+    return number(float(value)) if isinstance(value, float | np.floating) else f'"{value}"'

@@ -1,0 +1,94 @@
+"""Breaks in the number of rows: a collapse, or copies."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from whenfit.core.arrays import Array, count, known, mean, median, quantile, ratio
+from whenfit.core.metrics import Evidence
+from whenfit.core.words import counted, number, percent
+from whenfit.diagnose.runs import Break, Runs
+from whenfit.diagnose.steps import Rule, shares
+from whenfit.diagnose.watch import MORE_ROWS, Watch
+
+_COLLAPSE = Rule(lambda roots, normal: (1 - ratio(roots, normal) ** 2) / 0.4, lambda _: 0.05, side=-1, at_once=1.75)
+"""On the square root of the rows: down by 40% for two periods, or by 70% for one."""
+_LAST_DAY_SHARE = 0.15
+_LAST_DAY_ROWS = 50
+
+
+def find_volume_breaks(evidence: Evidence, watch: Watch) -> Iterator[Break]:
+    yield _collapse(evidence, watch)
+    yield _last_day(evidence)
+    yield _copies(evidence, watch)
+
+
+def _collapse(evidence: Evidence, watch: Watch) -> Break:
+    scope, rows = evidence.scope, evidence.inputs["rows"]
+    periods = scope.periods
+    is_whole = (rows.cumsum(axis=1) > 0) & ~evidence.maturity.partial & (periods.edges[:-1] < scope.log_end)
+    whole = np.where(is_whole, rows, np.nan)
+    expected = _expected(whole, periods.rhythm.cycle, periods.unit == "hour")
+    roots = np.sqrt(ratio(whole, expected))
+    # A forecast's rows come like clockwork, not like arrivals, so one missing row already says much.
+    steadiness = np.clip(known(mean(np.diff(roots, axis=1) ** 2 * expected[:, 1:] * 2), 1), 0.3, 1)
+    is_regular = (median(np.abs(np.diff(whole, axis=1))) == 0) & (median(whole) >= 1) & (scope.grain > 0)
+    noise = ratio(0.5, np.sqrt(expected)) * np.sqrt(np.where(is_regular, steadiness, 1))[:, None]
+    runs = watch.steps(None, (roots, noise), _COLLAPSE)
+    now, before = runs.during(whole), runs.before(roots**2) * runs.during(expected)
+
+    def describe(i: int) -> str:
+        usual = f"{number(before[i])} {'an' if periods.unit == 'hour' else 'a'} {periods.unit}"
+        if now[i] == 0:
+            return f"No predictions have been logged since {watch.since(runs, i)}, against {usual} before."
+        return f"Volume has been {number(now[i])} rows since {watch.since(runs, i)}, against {usual} before."
+
+    return Break("volume_collapse", None, runs, describe)
+
+
+def _expected(rows: Array, cycle: int, is_hourly: bool) -> Array:
+    """Each segment's usual rows, at this hour or on this day of the week where periods are that short."""
+    if cycle == 1:
+        return np.broadcast_to(mean(rows)[:, None], rows.shape)
+    if is_hourly and rows.shape[1] < 2 * cycle:
+        cycle = 24
+    padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % cycle)), constant_values=np.nan)
+    by_place = padded.reshape(len(rows), -1, cycle).swapaxes(1, 2)
+    usual = np.where(count(by_place) >= 2, quantile(by_place, 0.7), np.nan)
+    return np.tile(usual, padded.shape[1] // cycle)[:, : rows.shape[1]]
+
+
+def _last_day(evidence: Evidence) -> Break:
+    """A dropped integration shows in a day, long before it dents a week."""
+    scope = evidence.scope
+    now, earlier = evidence.last_days[:, -1], evidence.last_days[:, :-1]
+    least = quantile(earlier, 0)
+    segments = np.flatnonzero((count(earlier) >= 2) & (least >= _LAST_DAY_ROWS) & (now <= _LAST_DAY_SHARE * least))
+    start = np.full(len(segments), scope.periods.index(np.array(scope.log_end - 1)))
+    return Break(
+        "volume_collapse",
+        None,
+        Runs(segments, start, np.full_like(start, scope.shape[1])),
+        lambda i: (
+            f"The last 24 hours logged {counted(now[segments[i]], 'prediction')}, "
+            f"against at least {number(least[segments[i]])} in the same hours of earlier weeks."
+        ),
+    )
+
+
+def _copies(evidence: Evidence, watch: Watch) -> Break:
+    copies, sampled = evidence.copies["copies"], evidence.copies["rows"]
+    share = ratio(copies, sampled)
+    runs = watch.steps(None, shares(copies, sampled), MORE_ROWS)
+    # Where rows often look alike by chance, more traffic or a frozen column brings more look-alikes.
+    runs = runs.where(runs.before(share) < 0.05)
+    now, before = runs.during(share, sampled), runs.before(share, sampled)
+    return Break(
+        "duplicate_rows",
+        None,
+        runs,
+        lambda i: (
+            f"About {percent(now[i])} of rows since {watch.since(runs, i)} are copies of other rows "
+            f"(baseline {percent(before[i])})."
+        ),
+    )

@@ -1,0 +1,38 @@
+"""The questions that lead to a verdict, in the order in which they are asked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from whenfit.core.arrays import Array
+from whenfit.core.findings import Verdict
+from whenfit.diagnose.reading import Say
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One way to answer yes. Arrays are by segment."""
+
+    cause: str
+    applies: Array
+    say: Say
+    since: Array | None = None
+    """A period."""
+    known_by: Array | None = None
+    """An instant."""
+    columns: Callable[[int], list[str]] | None = None
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    verdict: Verdict
+    answers: list[Answer]
+    """The first that applies is given."""
+    otherwise: Say
+
+    def applies(self, segments: int) -> Array:
+        return np.asarray(
+            np.any([np.zeros(segments, dtype=bool), *(answer.applies for answer in self.answers)], axis=0)
+        )

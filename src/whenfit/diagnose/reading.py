@@ -1,0 +1,58 @@
+"""What a task's own statistics say of a model, in the terms that the questions share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from whenfit.core.arrays import Array
+from whenfit.core.metrics import Evidence
+from whenfit.diagnose.timeline import Timeline
+
+Say = Callable[[int], str]
+"""A clause about one segment, with no full stop."""
+_DENSE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Miss:
+    """One way in which models are going wrong. Arrays are by segment."""
+
+    cause: str
+    found: Array
+    length: Array
+    """How many of the latest usable periods it spans."""
+    excess: Array
+    """Packed: the miss in each period, where zero is normal and more is worse."""
+    say: Say
+
+
+@dataclass(frozen=True)
+class Reading:
+    too_narrow: Miss | None
+    """Errors that are centred but have outgrown the intervals."""
+    off_level: Miss | None
+    """A level that a correction would mend, with the ranking intact."""
+    drifted: tuple[Miss, ...]
+    loss: Array
+    """Packed, on a scale on which a step is comparable from one period to the next."""
+    swing: Array
+    """Packed: the signed miss."""
+    odd: Array
+    """Packed: one-off periods."""
+    is_young: Array
+    """The latest periods are far out, but too few to act on."""
+    is_seasonal: Array
+    say_normal: Say
+    say_odd: Callable[[int, int], str]
+    """Of a segment and a place in the timeline."""
+    factor: Array | None = None
+    correction: tuple[Array, Array] | None = None
+    """The intercept and slope on the logit."""
+
+
+def shortest_window(evidence: Evidence, timeline: Timeline) -> Array:
+    """A storm can straddle two periods, so three are needed unless each has many rows. Hours need a day."""
+    rows = np.nan_to_num(timeline.pack(evidence.outcomes["labelled"])[:, -1])
+    least = {"hour": 24, "day": 5}.get(timeline.periods.unit, 2)
+    return np.maximum(np.where(rows >= _DENSE_ROWS, 2, 3), least)

@@ -1,0 +1,62 @@
+"""What the refits in the log did about a miss."""
+
+import numpy as np
+
+from whenfit.core.arrays import Array, carried, highest, last_true, pick, ratio, shifted
+from whenfit.core.metrics import Evidence
+from whenfit.diagnose.normal import step_sd
+from whenfit.diagnose.reading import Miss
+from whenfit.diagnose.timeline import Timeline, average, total
+
+
+def trained_through(sums: dict[str, Array]) -> Array:
+    """By segment and period, the end of the newest serving model's training data."""
+    trained = sums.get("trained", np.full(sums["rows"].shape, -np.inf))
+    return carried(np.where(np.isfinite(trained), trained, np.nan))
+
+
+class Refits:
+    def __init__(self, evidence: Evidence, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._trained = timeline.pack(trained_through(evidence.outcomes))
+        self._is_new = np.abs(self._trained - shifted(self._trained)) > 0
+        self._serving = trained_through(evidence.inputs)[:, -1]
+        # The latest model has served, but none of its outcomes are in.
+        self._is_unseen = np.abs(self._serving - self._trained[:, -1]) > 0
+
+    def within(self, length: Array) -> Array:
+        return np.asarray((self._is_new & self._timeline.last(length)).sum(axis=1))
+
+    def began_with_one(self, length: Array) -> Array:
+        return np.asarray(
+            (self._is_new & self._timeline.last(length + 1) & ~self._timeline.last(length - 2)).any(axis=1)
+        )
+
+    def against(self, miss: Miss) -> tuple[Array, Array]:
+        """How many refits that had seen the miss left it standing, and whether the newest has yet to show."""
+        timeline = self._timeline
+        onset = timeline.periods.edges[timeline.onset(miss.length)]
+        informed = self._is_new & timeline.last(miss.length - 1) & (self._trained >= onset[:, None])
+        since = timeline.width - last_true(informed)
+        remains = ratio(average(miss.excess, timeline.last(since)), average(miss.excess, timeline.last(miss.length)))
+        is_unproven = informed.any(axis=1) & ~(remains >= np.where(since == 1, 0.75, 0.4))
+        return informed.sum(axis=1) - is_unproven, is_unproven | (self._is_unseen & (self._serving >= onset))
+
+    def unsettle(self, swing: Array, length: Array) -> tuple[Array, Array]:
+        """Whether the miss jumps to and fro at refits and not between them; and by how many times as much."""
+        inside, change = self._timeline.last(length), swing - shifted(swing)
+        at_refits, between = inside & self._is_new, inside & ~self._is_new
+        times = ratio(average(np.abs(change), at_refits), average(np.abs(change), between))
+        turns = (highest(np.where(at_refits, change, np.nan)) > 0) & (highest(np.where(at_refits, -change, np.nan)) > 0)
+        least = np.where(at_refits.sum(axis=1) >= 5, 2.5, 3.5)
+        return (at_refits.sum(axis=1) >= 3) & (between.sum(axis=1) >= 3) & turns & (times >= least), times
+
+    def worsen(self, loss: Array, length: Array) -> Array:
+        """Whether loss stepped up at each of two or more refits, and hardly rose between them."""
+        inside, change = self._timeline.last(length + 1), loss - shifted(loss)
+        at_refits = inside & self._is_new
+        each_hurt = -highest(np.where(at_refits, -change, np.nan)) > 2 * step_sd(loss)
+        first = pick(loss, np.maximum(self._timeline.width - length - 2, 0))
+        return np.asarray(
+            (at_refits.sum(axis=1) >= 2) & each_hurt & (total(change, at_refits) > 0.7 * (loss[:, -1] - first))
+        )

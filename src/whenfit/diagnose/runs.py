@@ -1,0 +1,72 @@
+"""Stretches of consecutive periods."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from whenfit.core.arrays import Array, known, ratio
+
+_PERIODS_BEFORE = 8
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Parallel arrays with an entry for each run. `stop` is one past its last period."""
+
+    row: Array
+    start: Array
+    stop: Array
+
+    @classmethod
+    def of(cls, mask: Array) -> "Runs":
+        rows = np.flatnonzero(mask.any(axis=1))
+        edges = np.diff(mask[rows].astype(np.int8), axis=1, prepend=0, append=0)
+        row, start = np.nonzero(edges == 1)
+        return cls(rows[row], start, np.nonzero(edges == -1)[1])
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def where(self, kept: Array) -> "Runs":
+        return Runs(self.row[kept], self.start[kept], self.stop[kept])
+
+    def paint(self, shape: tuple[int, int]) -> Array:
+        mask = np.zeros(shape, dtype=bool)
+        np.logical_or.at(mask, self.row, self._covers(self.start, self.stop, shape[1]))
+        return mask
+
+    def before(self, values: Array, weights: Array | None = None) -> Array:
+        """The mean of the periods leading up to each run, less the very last, which the run may have begun in."""
+        mean = self._mean(values, weights, self.start - _PERIODS_BEFORE - 1, self.start - 1)
+        return known(mean, self._mean(values, weights, np.zeros_like(self.start), self.start))
+
+    def during(self, values: Array, weights: Array | None = None) -> Array:
+        """The mean of each run, less its first period where it has others."""
+        return known(self._mean(values, weights, self.start + 1, self.stop), values[self.row, self.start])
+
+    def settled(self, values: Array) -> Array:
+        """The value just after the step."""
+        second = np.minimum(self.start + 1, self.stop - 1)
+        return known(values[self.row, second], values[self.row, self.start])
+
+    @staticmethod
+    def _covers(start: Array, stop: Array, periods: int) -> Array:
+        return (np.arange(periods) >= start[:, None]) & (np.arange(periods) < stop[:, None])
+
+    def _mean(self, values: Array, weights: Array | None, start: Array, stop: Array) -> Array:
+        chosen = values[self.row]
+        share = self._covers(start, stop, values.shape[1]) & ~np.isnan(chosen)
+        share = share if weights is None else share * weights[self.row]
+        return ratio((known(chosen) * share).sum(axis=1), share.sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Break:
+    """One kind of break in one column. Each run's row is a segment."""
+
+    cause: str
+    column: str | None
+    runs: Runs
+    describe: Callable[[int], str]
+    """A sentence on the run of this index."""

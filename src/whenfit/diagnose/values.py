@@ -1,0 +1,217 @@
+"""Reading the errors of forecasts and regressions."""
+
+from collections.abc import Callable
+from statistics import NormalDist
+
+import numpy as np
+
+from whenfit.core.arrays import Array, count, known, logarithm, mean, median, ratio
+from whenfit.core.metrics import Evidence
+from whenfit.core.words import number, percent
+from whenfit.diagnose.departure import Series, Window, find_departure
+from whenfit.diagnose.normal import robust_sd, step_sd
+from whenfit.diagnose.reading import Miss, Reading, Say, shortest_window
+from whenfit.diagnose.refits import Refits
+from whenfit.diagnose.timeline import Timeline, average, total
+
+_BIAS_IN_NOISE = 0.3
+_BIAS_IN_LEVEL = 0.01
+_LARGER = 1.2
+_SHORTFALL = 0.15
+_EXPLAINED = 0.1
+
+
+class ValueReader:
+    def __init__(self, evidence: Evidence, timeline: Timeline, refits: Refits) -> None:
+        self._evidence, self._timeline, self._refits = evidence, timeline, refits
+        self._rows = self._sum("labelled")
+        self._weight = known(self._rows)
+        self._error, self._size = self._mean("error"), self._mean("absolute_error")
+        self._level = self._mean("absolute_prediction")
+        self._scale = _error_scale(self._error, self._size, self._level)
+        self._bias = self._error / self._scale
+        within = ratio(np.maximum(self._sum("squared_error") - self._error**2 * self._rows, 0), self._rows - 1)
+        self._within = known(median(within / self._scale**2))
+        # The noise in one row, apart from any bias.
+        self._noise = np.sqrt(self._within + known(step_sd(self._bias)) ** 2)
+        self._has_intervals = np.zeros(len(self._rows), dtype=bool)
+        if "intervals" in evidence.outcomes:
+            self._has_intervals = self._sum("intervals")[:, -1] > 0
+        self._year = np.minimum(count(self._rows), 6 * timeline.periods.rhythm.lasting + 4)
+
+    def _sum(self, name: str) -> Array:
+        return self._timeline.pack(self._evidence.outcomes[name])
+
+    def _mean(self, name: str) -> Array:
+        return ratio(self._sum(name), self._rows)
+
+    def _over(self, values: Array, places: Array) -> Array:
+        return average(values, self._weight * places)
+
+    def read(self) -> Reading:
+        timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
+        # Where the level dwarfs the noise, a bias can be certain and still not matter.
+        matters = np.maximum(_BIAS_IN_NOISE * self._noise, np.minimum(_BIAS_IN_LEVEL, 3 * self._noise))
+        bias = find_departure(Series(self._bias, self._within[:, None] / self._rows, 0, matters), timeline, shortest)
+        roots = self._size_roots()
+        size_series = Series(roots, 0.15 / self._rows, 1, np.sqrt(_LARGER) - 1)
+        size = find_departure(size_series, timeline, np.where(self._rows[:, -1] < 5, shortest + 2, shortest))
+
+        grown, inside = size.window, timeline.last(size.window.length)
+        lean = ratio(np.abs(average(self._bias, inside)), average(self._size / self._scale, inside))
+        is_one_sided = (lean > 0.8) | (bias.window.found & (lean > 0.45) & (2 * bias.window.length >= grown.length))
+        has_grown = grown.found & ~is_one_sided
+        explained = self._explained(inside) >= _EXPLAINED
+        is_biased = bias.window.found & ~has_grown
+        # Errors that are larger and all on one side are a bias, even where the test of their mean fell short.
+        is_leaning = grown.found & is_one_sided & ~bias.window.stands_out & ~bias.window.is_over
+        length = np.where(is_biased, bias.window.length, grown.length)
+        is_biased |= is_leaning & (grown.length >= 6)
+        is_standing = self._always_biased() & ~is_biased & ~has_grown
+        length = np.where(is_standing, self._year, length)
+        too_narrow, factor = self._too_narrow(grown, has_grown & ~explained, ~is_biased & ~is_standing & ~has_grown)
+        return Reading(
+            too_narrow=too_narrow,
+            off_level=None,
+            drifted=(
+                self._biased(is_biased | is_standing, length, is_standing),
+                Miss("changed_relationship", has_grown & explained, grown.length, roots - 1, self._say_grown(grown)),
+            ),
+            loss=roots,
+            swing=self._bias,
+            odd=bias.odd | (size.odd & (self._rows >= 5)),
+            is_young=bias.is_unprecedented | (size.is_unprecedented & (self._rows[:, -1] >= 5)) | is_leaning,
+            is_seasonal=(bias.window.stands_out & bias.window.is_seasonal) | (grown.stands_out & grown.is_seasonal),
+            say_normal=self._say_normal(),
+            say_odd=self._say_odd(),
+            factor=factor,
+        )
+
+    def _size_roots(self) -> Array:
+        """The square root of each period's error size, which is near normal, over the segment's early usual."""
+        scale = self._scale
+        if self._has_intervals.any():
+            width = ratio(self._sum("width"), self._sum("intervals"))
+            # A model that widens its intervals as its errors grow has nothing to answer for.
+            promised = np.fmax(width, 0.25 * median(width)[:, None])
+            scale = np.where((self._has_intervals & (median(width) > 0))[:, None], promised, scale)
+        roots = np.sqrt(self._size / scale)
+        early = self._timeline.earlier(count(self._rows) // 2)
+        return ratio(roots, known(average(roots, early), 1)[:, None])
+
+    def _always_biased(self) -> Array:
+        """A bias as old as the log has no onset to find, so it must be large, or have outlived refits."""
+        timeline = self._timeline
+        bias = np.where(timeline.last(self._year), self._bias, np.nan)
+        middle = median(bias)
+        noise = np.sqrt(self._within + robust_sd(bias - middle[:, None]) ** 2)
+        same_side = mean(np.where(np.isnan(bias), np.nan, bias * middle[:, None] > 0))
+        is_sure = (same_side >= 0.85) & (np.abs(middle) * np.sqrt(known(self._rows).sum(axis=1)) > 6 * noise)
+        is_current = median(self._bias[:, -3:]) * np.sign(middle) > 0.3 * np.abs(middle)
+        is_large = (np.abs(middle) > 2 * noise) & (np.abs(middle) > 0.1)
+        is_stubborn = (np.abs(middle) > np.maximum(noise, 0.02)) & (self._refits.within(self._year) >= 2)
+        return np.asarray(is_sure & is_current & (is_large | is_stubborn))
+
+    def _biased(self, found: Array, length: Array, is_standing: Array) -> Miss:
+        timeline = self._timeline
+        inside, onset = timeline.last(length), timeline.onset(length)
+        earlier = timeline.earlier(length) & found[:, None]
+        share = ratio(self._error, self._level)
+        now, now_share = self._over(self._error, inside), median(np.where(inside, share, np.nan))
+        before, before_share = (median(np.where(earlier, values, np.nan)) for values in (self._error, share))
+        has_level = self._over(self._level, inside) > 0.5 * self._over(self._size, inside)
+        has_level &= self._over(self._mean("actual") - self._error, inside) > 0.99 * self._over(self._level, inside)
+
+        def say(s: int) -> str:
+            amount, usual = (now_share[s], before_share[s]) if has_level[s] else (now[s], before[s])
+            form = percent if has_level[s] else number
+            clause = f"Outcomes have run {form(abs(amount))} {'above' if amount > 0 else 'below'} the predictions"
+            if is_standing[s]:
+                return f"{clause} throughout the last {timeline.periods.count(length[s])}"
+            return (
+                f"{clause} for {timeline.periods.count(length[s])} since {timeline.periods.say(onset[s])} "
+                f"(usually {form(abs(usual))} {'above' if usual > 0 else 'below'})"
+            )
+
+        return Miss("bias", found, length, self._bias * np.sign(now)[:, None], say)
+
+    def _explained(self, inside: Array) -> Array:
+        """The share of the errors' variance that straight lines in the numeric columns explain, beyond chance."""
+        share, chosen = np.zeros(len(inside)), self._timeline.unpack(inside, False)
+        for link in self._evidence.links.values():
+            n, x, e, xx, ee, xe = (total(link[name], chosen) for name in ("n", "x", "e", "xx", "ee", "xe"))
+            squared = ratio((n * xe - x * e) ** 2, (n * xx - x * x) * (n * ee - e * e))
+            share += np.where(squared * n > 16, squared, 0)
+        return share
+
+    def _say_grown(self, grown: Window) -> Say:
+        timeline = self._timeline
+        now, onset = self._over(self._size, timeline.last(grown.length)), timeline.onset(grown.length)
+        times = ratio(grown.recent, grown.normal) ** 2
+        return lambda s: (
+            f"Errors have been {times[s]:.1f} times their usual size (MAE {number(now[s])}) for "
+            f"{timeline.periods.count(grown.length[s])} since {timeline.periods.say(onset[s])}"
+        )
+
+    def _too_narrow(self, grown: Window, has_grown: Array, is_steady: Array) -> tuple[Miss, Array]:
+        timeline, level, say_grown = self._timeline, self._evidence.scope.level, self._say_grown(grown)
+        factor, excess = ratio(grown.recent, grown.normal) ** 2, self._size / self._scale
+        if not self._has_intervals.any():
+            say = lambda s: f"{say_grown(s)} but are centred; widen any margins by {factor[s]:.1f}"  # noqa: E731
+            return Miss("larger_errors", has_grown, grown.length, excess, say), factor
+        intervals, covered = self._sum("intervals"), self._sum("covered")
+
+        def coverage(length: Array) -> Array:
+            return ratio(total(covered, timeline.last(length)), total(intervals, timeline.last(length)))
+
+        # Rows of one period miss together, so each period counts for a few at most.
+        independent = total(np.minimum(intervals, 3 + intervals / 50), timeline.last(self._year))
+        shortfall = np.maximum(_SHORTFALL, 4.5 * np.sqrt(ratio(level * (1 - level), independent)))
+        is_standing = (coverage(self._year) < level - shortfall) & (coverage(self._year // 4 + 1) < level - 0.1)
+        length = np.where(has_grown, grown.length, self._year)
+        covers, inside = coverage(length), timeline.last(length)
+        found = (has_grown & ~(covers > level - min(0.1, 1 - level))) | (is_steady & is_standing)
+        # For normal errors, the quantile that an interval should reach is a fixed multiple of their mean size.
+        multiple = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(np.pi / 2)
+        factor = known(multiple * ratio(total(self._sum("stretch"), inside), total(intervals, inside)), factor)
+
+        def say_narrow(s: int) -> str:
+            if np.isnan(covers[s]):
+                return f"{say_grown(s)} but are centred; widen any margins by {factor[s]:.1f}"
+            return (
+                f"Errors are centred, but the {percent(level)} intervals have covered {percent(covers[s])} of outcomes "
+                f"in the last {timeline.periods.count(length[s])}; widen them by a factor of {factor[s]:.1f}"
+            )
+
+        return Miss("narrow_intervals", found & (factor > 1.1), length, excess, say_narrow), factor
+
+    def _say_normal(self) -> Say:
+        timeline = self._timeline
+        length = np.clip(count(self._rows) // 3, 1, timeline.periods.rhythm.lasting)
+        inside, earlier = timeline.last(length), timeline.last(self._year) & timeline.earlier(length)
+        now, usual, bias = (
+            self._over(self._size, inside),
+            self._over(self._size, earlier),
+            self._over(self._error, inside),
+        )
+        return lambda s: (
+            f"MAE is {number(now[s])} over the last {timeline.periods.count(length[s])} "
+            f"({number(usual[s])} before), with a bias of {number(-bias[s])}"
+        )
+
+    def _say_odd(self) -> Callable[[int, int], str]:
+        usual = median(self._size)
+        return lambda s, place: f"MAE was {number(self._size[s, place])} against a usual {number(usual[s])}"
+
+
+def _error_scale(error: Array, size: Array, level: Array) -> Array:
+    """What each period's errors are measured in: a constant, the level, or between, as fits the segment best."""
+    usual = np.fmax(median(level), median(size))
+    usual = np.where(usual > 0, usual, np.fmax(mean(size), 1e-12))[:, None]
+    relative, moves = np.maximum(level / usual, 0.1), np.abs(np.diff(error, axis=1))
+    logs = np.log(relative[:, 1:])
+    powers = np.array([1.0, 0.5, 0.0])
+    # The Laplace likelihood of the changes in error. Errors usually grow with the level, so that wins a near tie.
+    misfit = [known(logarithm(mean(moves * np.exp(-power * logs))) + power * mean(logs)) for power in powers]
+    best = powers[np.argmin(np.array(misfit) * count(moves) - 2 * powers[:, None], axis=0)]
+    return np.asarray(usual * relative ** best[:, None])

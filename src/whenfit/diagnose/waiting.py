@@ -1,0 +1,110 @@
+"""When there is too little matured evidence to tell, and the date on which there will be enough."""
+
+import numpy as np
+
+from whenfit.core.arrays import Array, count, highest, known, last_true, ratio
+from whenfit.core.metrics import Evidence
+from whenfit.core.periods import DAY
+from whenfit.core.words import counted, number
+from whenfit.diagnose.questions import Answer, Question
+from whenfit.diagnose.reading import Reading, shortest_window
+from whenfit.diagnose.timeline import Timeline, total
+
+_PERIODS_NEEDED = {"hour": 48, "day": 14, "week": 6, "month": 6, "quarter": 6}
+_EACH_CLASS_NEEDED = 20
+_PLENTY_OF_ROWS = 1_000
+_SHIFTED_SCORES = 0.25
+
+
+def ask_for_evidence(
+    evidence: Evidence, timeline: Timeline, reading: Reading, has_miss: Array, is_replaced: Array
+) -> Question:
+    scope, periods = evidence.scope, timeline.periods
+    labelled = timeline.pack(evidence.outcomes["labelled"])
+    usable, outcomes, lag = count(labelled), total(labelled, timeline.filled), evidence.maturity.lag
+    newest = np.where(usable > 0, timeline.period[:, -1], -1)
+    first_row = np.argmax(evidence.outcomes["rows"] > 0, axis=1)
+    last_row = last_true(evidence.inputs["rows"] > 0)
+    judged_to = periods.edges[np.maximum(newest + 1, first_row)]
+
+    def after(more: Array | int) -> Array:
+        """When `more` further periods will have matured."""
+        due = judged_to + np.minimum(more, 5_000) * float(periods.rhythm.length) + known(lag)
+        return np.asarray(np.maximum(due, scope.as_of + periods.rhythm.length * (due <= scope.as_of)))
+
+    needed = _PERIODS_NEEDED[periods.unit]
+    # A young log with plenty of rows can be judged, if its periods agree. A newcomer to an older log cannot.
+    has_reference = any(track.rows[:, 0].any() for track in evidence.tracks)
+    agrees = highest(reading.loss) <= 1.1 * -highest(-reading.loss)
+    is_plenty = (outcomes >= _PLENTY_OF_ROWS) & (usable + has_reference >= 2) & (first_row <= 1) & (agrees | has_miss)
+    scarcest = outcomes
+    if scope.task == "classifier":
+        positives = total(timeline.pack(evidence.outcomes["actual"]), timeline.filled)
+        scarcest = np.minimum(positives, outcomes - positives)
+    lacks_class = (scope.task == "classifier") & (scarcest < _EACH_CLASS_NEEDED)
+    pace = ratio(scarcest + 0.5, np.maximum(newest + 1 - first_row, 1))
+    to_wait = np.maximum(needed - usable, lacks_class * np.ceil((_EACH_CLASS_NEEDED - scarcest) / pace))
+    is_stale = (last_true(evidence.maturity.matured) - newest > 2 * periods.rhythm.lasting) & (usable > 0)
+    oddities = np.argmin(np.c_[reading.odd[:, ::-1], np.zeros(len(usable), dtype=bool)], axis=1)
+    score_psi = evidence.tracks[-1].psi
+    is_unmatured = np.arange(len(periods)) > newest[:, None]
+    shift = highest(np.where(is_unmatured & ~evidence.maturity.partial, score_psi, np.nan))
+    has_shifted = (shift >= _SHIFTED_SCORES) & (shift >= 3 * known(highest(np.where(is_unmatured, np.nan, score_psi))))
+
+    def have(s: int) -> str:
+        delay = f", which take {number(lag[s] / DAY)} days to arrive," if lag[s] >= DAY else ""
+        return f"{counted(outcomes[s], 'outcome')}{delay} in {periods.count(usable[s])}"
+
+    answers = [
+        Answer(
+            "no_outcomes",
+            usable == 0,
+            lambda s: (
+                f"None of its {counted(evidence.outcomes['rows'][s].sum(), 'prediction')} has a matured outcome yet"
+            ),
+            known_by=np.where(np.isnan(lag) | ~evidence.outcomes["labelled"].any() & (lag == 0), np.nan, after(needed)),
+        ),
+        Answer(
+            "short_history",
+            (usable < needed) & ~is_plenty,
+            lambda s: f"It has {have(s)}, and a normal range takes {periods.count(needed)} to learn",
+            known_by=after(to_wait),
+        ),
+        Answer(
+            "few_outcomes",
+            lacks_class,
+            lambda s: (
+                f"It has {have(s)}, only {scarcest[s]:.0f} of the rarer class where {_EACH_CLASS_NEEDED} are needed"
+            ),
+            known_by=after(to_wait),
+        ),
+        Answer(
+            "old_outcomes",
+            is_stale,
+            lambda s: f"Its newest matured outcome is from {periods.say(newest[s])}, too long ago to speak for today",
+            known_by=after(len(periods) - newest),
+        ),
+        Answer(
+            "new_model",
+            is_replaced,
+            lambda s: "The model was missing but has been refitted since, and too few of the new one's outcomes are in",
+            known_by=after(np.maximum(last_row - newest, 0) + 2),
+        ),
+        Answer(
+            "young_miss",
+            reading.is_young & ~has_miss,
+            lambda s: (
+                f"In the {periods.unit} of {periods.say(newest[s])} {reading.say_odd(s, -1)}, "
+                "which may yet prove a one-off"
+            ),
+            known_by=after(np.maximum(shortest_window(evidence, timeline) - oddities, 1)),
+        ),
+        Answer(
+            "scores_shifted",
+            has_shifted & ~has_miss,
+            lambda s: f"The predictions have shifted (PSI {shift[s]:.2f}) in periods whose outcomes are not yet in",
+            known_by=after(np.maximum(last_row - newest, 1)),
+            columns=lambda s: [scope.columns[-1].name],
+        ),
+    ]
+    return Question("Is there too little matured evidence to tell?", "wait", answers, lambda s: f"It has {have(s)}")

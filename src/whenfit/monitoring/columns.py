@@ -1,0 +1,167 @@
+"""A column's counts into its metrics, for the monitor's table and for the diagnosis."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from whenfit.core.arrays import Array, known, pick, ratio
+from whenfit.core.metrics import Track
+from whenfit.core.summary import CategorySlots, ColumnSummary, Counts, NumberSlots, Sums
+from whenfit.monitoring import histograms
+
+PLACEHOLDERS = frozenset(
+    ["", "-", "-1", "?", "default", "missing", "n/a", "nan", "none", "null", "undefined", "unk", "unknown", "unset"]
+)
+QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
+
+
+class ColumnMetrics:
+    """Arrays are by cell unless they say otherwise."""
+
+    def __init__(self, summary: ColumnSummary) -> None:
+        self._summary, self._cells, self._counts = summary, summary.cells, summary.counts
+        self._present = _present(summary.counts)
+
+    def _by_segment(self, values: Array) -> Array:
+        return np.broadcast_to(values, (self._cells.shape[0], *values.shape[1:]))
+
+    def _by_cell(self, values: Array) -> Array:
+        return np.asarray(self._by_segment(values)[self._cells.segment])
+
+    @cached_property
+    def _baseline(self) -> Array:
+        """Counts by segment and slot."""
+        own, reference = self._cells.total(self._counts.slots, self._summary.early), self._summary.reference
+        return own if reference is None else own + reference.slots
+
+    @cached_property
+    def _below(self) -> Array:
+        return histograms.running(self._counts.slots)
+
+    def _psi(self) -> tuple[Array, Array]:
+        if self._summary.layout is None:
+            return np.full(len(self._cells), np.nan), np.full(len(self._cells), np.nan)
+        if not self._summary.column.numeric:
+            return histograms.psi(self._counts.slots, self._by_cell(self._baseline))
+        below = histograms.running(self._baseline)
+        bounds = histograms.decile_bounds(below)
+        current = histograms.merged(self._below, self._by_cell(bounds))
+        return histograms.psi(current, self._by_cell(histograms.merged(below, bounds)))
+
+    def _followed(self) -> tuple[Array, Array, Array]:
+        """By layout row: the values that have a slot of their own, those slots, and which are placeholders."""
+        layout = self._summary.layout
+        if isinstance(layout, CategorySlots):
+            names = np.array([*layout.vocabulary, None], dtype=object)
+            blank = np.array([name.strip().lower() in PLACEHOLDERS for name in layout.vocabulary] + [False])
+            codes = layout.code_of_slot
+            return names[codes], np.where(codes >= 0, np.arange(layout.width), -1), blank[codes]
+        if layout is None:
+            return np.zeros((1, 0)), np.zeros((1, 0), dtype=np.intp), np.zeros((1, 0), dtype=bool)
+        used = ~np.isnan(layout.repeated)
+        width = max(int(used.sum(axis=1).max()), 1)
+        slots = np.where(used, layout.repeated_slots, -1)[:, :width]
+        return layout.repeated[:, :width], slots, np.zeros(slots.shape, dtype=bool)
+
+    def table(self) -> dict[str, Array | pl.Series]:
+        counts, layout = self._counts, self._summary.layout
+        index, noise = self._psi()
+        values, slots, is_placeholder = self._followed()
+        held = _held(counts, self._by_cell(slots))
+        occupied = np.count_nonzero(counts.slots, axis=1)
+        estimate = occupied if counts.sketch is None else np.round(histograms.distinct(counts.sketch))
+        is_exact = held.sum(axis=1) == self._present
+        table: dict[str, Array | pl.Series] = {
+            "null_rate": 1 - self._present / counts.sums["rows"],
+            "cardinality": np.where(is_exact, occupied, np.clip(estimate, occupied, self._present)).astype(np.int64),
+            "psi": index,
+            "psi_noise": noise,
+        }
+        if isinstance(layout, NumberSlots):
+            return table | self._numbers(layout, held, self._by_cell(values))
+        baseline = self._by_cell(self._baseline)
+        unseen = counts.slots * (baseline == 0)
+        commonest = np.argmax(unseen * self._by_cell(slots >= 0), axis=1)
+        has_baseline = baseline.any(axis=1)
+        named = has_baseline & (pick(unseen, commonest) > 0)
+        return table | {
+            "default_rate": ratio((held * self._by_cell(is_placeholder)).sum(axis=1), counts.sums["rows"]),
+            "unseen_share": ratio(unseen.sum(axis=1), self._present * has_baseline),
+            "unseen_value": pl.Series(
+                np.where(named, pick(self._by_cell(values), commonest), None).tolist(), dtype=pl.String
+            ),
+        }
+
+    def _numbers(self, layout: NumberSlots, held: Array, values: Array) -> dict[str, Array | pl.Series]:
+        moments = _moments(self._counts, self._by_cell(layout.centre))
+        low, high, below = moments["low"], moments["high"], self._below
+        distance, critical = histograms.ks(below, self._by_cell(histograms.running(self._baseline)))
+        bounds = self._by_cell(np.pad(layout.edges, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf)))
+        inside = np.diff(np.take_along_axis(below, self._by_cell(layout.limits), axis=1))[:, 0]
+        commonest = np.argmax(held, axis=1)
+        repeats = pick(held, commonest)
+        return {
+            "default_rate": np.where(repeats > 1, repeats, 0) / self._counts.sums["rows"],
+            "default_value": np.where(repeats > 1, pick(values, commonest).astype(np.float64), np.nan),
+            "mean": moments["mean"],
+            "sd": moments["sd"],
+            "min": low,
+            **{name: histograms.quantile(below, bounds, share, low, high) for name, share in QUANTILES.items()},
+            "max": high,
+            "out_of_range_share": np.where(np.isnan(distance), np.nan, 1 - ratio(inside, self._present)),
+            "ks": distance,
+            "ks_critical": critical,
+        }
+
+    def track(self) -> Track:
+        summary, cells, counts = self._summary, self._cells, self._counts
+        values, slots, is_placeholder = self._followed()
+        centre = summary.layout.centre if isinstance(summary.layout, NumberSlots) else np.zeros(1)
+
+        def describe(counts: Counts, slots: Array, centre: Array) -> Sums:
+            moments = _moments(counts, centre) if summary.column.numeric else {}
+            return {"rows": counts.sums["rows"], "present": _present(counts), "held": _held(counts, slots), **moments}
+
+        before = {} if summary.reference is None else describe(summary.reference, slots, centre)
+        series = {}
+        for name, by_cell in describe(counts, self._by_cell(slots), self._by_cell(centre)).items():
+            empty = 0 if name in ("rows", "present", "held", "sized") else np.nan
+            periods = cells.spread(by_cell, empty)
+            first = self._by_segment(before[name])[:, None] if before else np.full_like(periods[:, :1], empty)
+            series[name] = np.concatenate([first, periods], axis=1)
+        index, noise = self._psi()
+        return Track(
+            column=summary.column,
+            rows=series.pop("rows"),
+            present=series.pop("present"),
+            held=series.pop("held").swapaxes(1, 2),
+            values=self._by_segment(values),
+            is_placeholder=self._by_segment(is_placeholder),
+            moments=series,
+            psi=cells.spread(np.where(index > noise, index, np.nan)),
+        )
+
+
+def _present(counts: Counts) -> Array:
+    return counts.sums["present"] if "present" in counts.sums else counts.slots.sum(axis=1, dtype=np.float64)
+
+
+def _held(counts: Counts, slots: Array) -> Array:
+    return np.asarray(np.take_along_axis(counts.slots, slots, axis=1) * (slots >= 0))
+
+
+def _mean_and_sd(many: Array, total: Array, squares: Array) -> tuple[Array, Array]:
+    mean = ratio(total, many)
+    return mean, np.sqrt(np.maximum(ratio(squares - known(mean) * total, np.maximum(many - 1, 0)), 0))
+
+
+def _moments(counts: Counts, centre: Array) -> Sums:
+    sums, present = counts.sums, _present(counts)
+    low, high = (np.where(present > 0, sums[end], np.nan) for end in ("low", "high"))
+    mean, sd = _mean_and_sd(present, sums["sum"], sums["squares"])
+    moments = {"mean": mean + centre, "sd": sd * (low != high), "low": low, "high": high}
+    if "logs" in sums:
+        moments["sized"] = present - sums["zeros"]
+        moments["log_mean"], moments["log_sd"] = _mean_and_sd(moments["sized"], sums["logs"], sums["log_squares"])
+    return moments

@@ -1,0 +1,71 @@
+"""Statistics of histograms. Rows are cells and columns are slots."""
+
+import numpy as np
+
+from whenfit.core.arrays import Array, known, pick, ratio
+
+_PSI_BINS = 10
+_SMOOTHING = 0.5
+_KS_AT_5_PERCENT = 1.358
+_NORMAL_99 = 2.326
+
+
+def running(counts: Array) -> Array:
+    """Counts below each slot, and the total."""
+    below = np.zeros((len(counts), counts.shape[1] + 1))
+    np.cumsum(counts, axis=1, out=below[:, 1:])
+    return below
+
+
+def decile_bounds(below: Array) -> Array:
+    """The slots at which a baseline's ten bins of about equal share begin and end."""
+    middle = known(ratio(below[:, :-1] + below[:, 1:], 2 * below[:, -1:]))
+    decile = np.minimum((middle * _PSI_BINS).astype(np.intp), _PSI_BINS - 1)
+    return np.stack([(decile < bound).sum(axis=1) for bound in range(_PSI_BINS + 1)], axis=1)
+
+
+def merged(below: Array, bounds: Array) -> Array:
+    return np.diff(np.take_along_axis(below, bounds, axis=1), axis=1)
+
+
+def psi(current: Array, baseline: Array) -> tuple[Array, Array]:
+    """The population stability index, and the value that sampling noise alone passes once in a hundred times."""
+    used = (current + baseline) > 0
+    bins, n, m = used.sum(axis=1), current.sum(axis=1), baseline.sum(axis=1)
+    now = (current + _SMOOTHING) / (n + _SMOOTHING * np.maximum(bins, 1))[:, None]
+    then = (baseline + _SMOOTHING) / (m + _SMOOTHING * np.maximum(bins, 1))[:, None]
+    index = (used * (now - then) * np.log(now / then)).sum(axis=1)
+    # Wilson and Hilferty's cube gives the chi-square quantile.
+    degrees = np.maximum(bins - 1, 1)
+    chi_square = degrees * (1 - 2 / (9 * degrees) + _NORMAL_99 * np.sqrt(2 / (9 * degrees))) ** 3
+    noise = chi_square * (ratio(1, n) + ratio(1, m))
+    return np.where(np.isnan(noise), np.nan, index), noise
+
+
+def ks(current: Array, baseline: Array) -> tuple[Array, Array]:
+    """From running counts: the Kolmogorov-Smirnov distance at the slot edges, and its 5% critical value."""
+    per_row, per_baseline_row = ratio(1, current[:, -1:]), ratio(1, baseline[:, -1:])
+    distance = np.abs(current * per_row - baseline * per_baseline_row).max(axis=1)
+    return distance, _KS_AT_5_PERCENT * np.sqrt(per_row + per_baseline_row)[:, 0]
+
+
+def quantile(below: Array, bounds: Array, share: float, low: Array, high: Array) -> Array:
+    """Linear within the slot that holds it. `bounds` are the slots' ends, and `low` and `high` the cell's."""
+    wanted = share * below[:, -1]
+    slot = np.clip((below < wanted[:, None]).sum(axis=1) - 1, 0, below.shape[1] - 2)
+    left, right = np.maximum(pick(bounds, slot), low), np.minimum(pick(bounds, slot + 1), high)
+    inside = ratio(wanted - pick(below, slot), pick(below, slot + 1) - pick(below, slot))
+    return np.asarray(np.clip(left + (right - left) * inside, low, high))
+
+
+def distinct(sketch: Array) -> Array:
+    """The most likely number of distinct values, given the largest hash in each bucket."""
+    filled = (sketch > 0).sum(axis=1)
+    # Hashes arrive in a bucket as a Poisson process, so the gap above the largest is exponential, cut off at 1.
+    return np.asarray(sketch.shape[1] * filled / np.maximum(sketch.shape[1] - sketch.sum(axis=1) / 2.0**32, 1e-9))
+
+
+def auc(negatives: Array, positives: Array) -> Array:
+    """The chance that a positive outranks a negative. Sharing a slot counts as half."""
+    beaten = np.cumsum(negatives, axis=1) - negatives / 2
+    return ratio(np.einsum("ij,ij->i", positives, beaten), negatives.sum(axis=1) * positives.sum(axis=1))

@@ -1,0 +1,144 @@
+"""The monitor's tables."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import polars as pl
+
+from whenfit.core.arrays import Array, known, median, preceding, ratio, shifted
+from whenfit.core.metrics import Maturity, Ranking
+from whenfit.core.periods import DAY, Periods
+from whenfit.core.summary import ColumnSummary, Hours, Sums
+from whenfit.core.view import Scope
+from whenfit.monitoring.columns import QUANTILES, ColumnMetrics
+from whenfit.monitoring.performance import measure_performance
+
+THIN_ROWS = 100
+_WEEK_OF_HOURS = 168
+_EARLIER_PERIODS = 8
+_COLUMN_METRICS = {
+    **dict.fromkeys(["null_rate", "default_rate", "default_value"], pl.Float64),
+    "cardinality": pl.Int64,
+    **dict.fromkeys(["mean", "sd", "min", *QUANTILES, "max", "out_of_range_share", "unseen_share"], pl.Float64),
+    "unseen_value": pl.String,
+    **dict.fromkeys(["psi", "psi_noise", "ks", "ks_critical"], pl.Float64),
+}
+
+
+def _keys(scope: Scope, segment: Array, period: Array, periods: Periods, name: str = "period") -> pl.DataFrame:
+    return pl.DataFrame({"segment": scope.segments["segment"].gather(segment), name: periods.starts.gather(period)})
+
+
+def _frame(values: Mapping[str, Array | pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame(values, nan_to_null=True)
+
+
+def _table(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFrame:
+    """One row for each `kept` segment-period."""
+    chosen = _frame({name: np.broadcast_to(array, kept.shape)[kept] for name, array in values.items()})
+    segment, period = np.nonzero(kept)
+    return _keys(scope, segment, period, scope.periods).hstack(chosen)
+
+
+def columns_table(scope: Scope, summaries: Iterable[ColumnSummary], maturity: Maturity) -> pl.DataFrame:
+    parts = []
+    for summary in summaries:
+        cells, rows = summary.cells, summary.counts.sums["rows"]
+        metrics = _frame(ColumnMetrics(summary).table())
+        marks = {
+            "rows": rows.astype(np.int64),
+            "partial": maturity.partial[cells.segment, cells.period],
+            "thin": rows < THIN_ROWS,
+            "baseline": summary.early[cells.segment, cells.period],
+        }
+        absent = [pl.lit(None, dtype).alias(name) for name, dtype in _COLUMN_METRICS.items() if name not in metrics]
+        parts.append(
+            _keys(scope, cells.segment, cells.period, scope.periods)
+            .hstack(metrics)
+            .hstack(_frame(marks))
+            .with_columns(*absent, column=pl.lit(summary.column.name))
+            .select("segment", "period", "column", "rows", *_COLUMN_METRICS, "partial", "thin", "baseline")
+        )
+    psi = pl.col("psi")
+    band = pl.when(psi < 0.1).then(pl.lit("stable")).when(psi <= pl.col("psi_noise")).then(pl.lit("noise"))
+    band = band.when(psi < 0.25).then(pl.lit("moderate")).when(psi >= 0.25).then(pl.lit("large"))
+    table = pl.concat(parts)
+    return table.insert_column(table.get_column_index("ks"), band.alias("psi_band"))
+
+
+def performance_table(scope: Scope, outcomes: Sums, ranking: Ranking | None, maturity: Maturity) -> pl.DataFrame:
+    values = {
+        "rows": outcomes["rows"].astype(np.int64),
+        "labelled": outcomes["labelled"].astype(np.int64),
+        **measure_performance(outcomes, ranking),
+        "lag_days": maturity.lag[:, None] / DAY,
+        "matured": maturity.matured,
+        "partial": maturity.partial,
+        "thin": outcomes["labelled"] < THIN_ROWS,
+    }
+    return _table(scope, outcomes["rows"] > 0, values)
+
+
+def volume_table(scope: Scope, inputs: Sums, maturity: Maturity, early: Array, reference_rate: Array) -> pl.DataFrame:
+    """Volume against earlier periods, and decisions against the baseline's."""
+    rows, started = inputs["rows"], inputs["rows"].cumsum(axis=1) > 0
+    whole = np.where(started & ~maturity.partial, rows, np.nan)
+    expected = median(preceding(whole, _EARLIER_PERIODS, scope.periods.rhythm.cycle))
+    scored, flagged = rows - inputs["unscored"], inputs.get("flagged", np.full(rows.shape, np.nan))
+    usual_rate = known(reference_rate, ratio((flagged * early).sum(axis=1), (scored * early).sum(axis=1)))[:, None]
+    values = {
+        "rows": rows.astype(np.int64),
+        "expected_rows": expected,
+        "ratio": ratio(whole, expected),
+        "threshold_rate": ratio(flagged, scored),
+        "baseline_threshold_rate": usual_rate,
+        "decisions_changed": np.round(flagged - scored * usual_rate) + 0.0,
+        "partial": maturity.partial,
+    }
+    return _table(scope, started & (scope.periods.edges[:-1] < scope.log_end), values)
+
+
+def hourly_table(scope: Scope, busy: Hours | None) -> pl.DataFrame:
+    if busy is None:
+        return pl.DataFrame(schema={"segment": str, "hour": pl.Datetime("us"), "rows": int, "rows_last_week": int})
+    rows = busy.sums["rows"]
+    segment, hour = np.indices(rows.shape).reshape(2, -1)
+    counts = _frame({"rows": rows.ravel(), "rows_last_week": _a_week_earlier(rows, busy.hours).ravel()})
+    return _keys(scope, busy.segments[segment], hour, busy.hours, "hour").hstack(counts.cast(pl.Int64))
+
+
+def _a_week_earlier(rows: Array, hours: Periods) -> Array:
+    """At the same hour on the local clock, which is not 168 hours back in the week after the clocks change."""
+    clock = hours.starts.to_numpy()
+    wanted = clock - np.timedelta64(_WEEK_OF_HOURS, "h")
+    place = np.searchsorted(clock, wanted)
+    return np.where(clock[place] == wanted, rows[:, place], np.nan)
+
+
+def daily_table(scope: Scope, busy: Hours | None) -> pl.DataFrame:
+    if busy is None:
+        return pl.DataFrame(
+            schema={"segment": str, "day": pl.Date, "rows": int, "mean": float, "threshold_rate": float}
+        )
+    days = Periods.spanning(int(busy.hours.edges[0]), int(busy.hours.edges[-2]), "day", busy.hours.timezone)
+    first_hours = np.searchsorted(busy.hours.edges, days.edges[:-1])
+    sums = {name: np.add.reduceat(values, first_hours, axis=1).ravel() for name, values in busy.sums.items()}
+    scored = sums["rows"] - sums["unscored"]
+    values = {
+        "rows": sums["rows"].astype(np.int64),
+        "mean": ratio(sums["predicted"], scored),
+        "threshold_rate": ratio(sums.get("flagged", np.nan), scored),
+    }
+    segment, day = np.indices((len(busy.segments), len(days))).reshape(2, -1)
+    return _keys(scope, busy.segments[segment], day, days, "day").hstack(_frame(values))
+
+
+def last_days(scope: Scope, busy: Hours | None, weeks: int = 6) -> Array:
+    """Rows by segment in the last 24 whole hours, and in the same hours of the weeks before; oldest first."""
+    rows = np.full((scope.shape[0], weeks), np.nan)
+    if busy is not None:
+        whole = busy.sums["rows"][:, : len(busy.hours) - int(busy.hours.edges[-1] > scope.log_end)]
+        total = whole[:, -weeks * _WEEK_OF_HOURS :].cumsum(axis=1)
+        recent = (total - shifted(total, 24))[:, ::-_WEEK_OF_HOURS][:, ::-1]
+        rows[busy.segments, weeks - recent.shape[1] :] = recent
+    return rows

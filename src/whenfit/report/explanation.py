@@ -1,0 +1,46 @@
+"""The result of `explain`."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from whenfit.core import words
+from whenfit.core.findings import Step
+from whenfit.core.view import Scope
+from whenfit.report.result import Result, plain
+from whenfit.report.scope import describe
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+COLOURS = {"fix": "red", "respecify": "magenta", "refit": "yellow", "recalibrate": "yellow", "widen": "yellow"} | {
+    "wait": "cyan",
+    "hold": "green",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation(Result):
+    _scope: Scope
+    _row: dict[str, Any]
+    steps: tuple[Step, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The segment's row of the plan, with its `steps`."""
+        return {**describe(self._scope), **self._row, "steps": [asdict(step) for step in self.steps]}
+
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+        from rich.padding import Padding
+
+        row = self._row
+        verdict = plain(row["verdict"].upper(), f"bold {COLOURS[row['verdict']]}")
+        parts: list[RenderableType] = [plain(f"{row['segment']}: ", "bold") + verdict + plain(f" ({row['cause']})"), ""]
+        for place, step in enumerate(self.steps, start=1):
+            parts.append(plain(f"{place}. {step.question} ") + plain("Yes." if step.answer else "No.", "bold"))
+            parts.append(Padding(plain(step.evidence, "" if step.answer else "dim"), (0, 0, 0, 3), expand=False))
+        facts = [f"Refit now: {'yes' if row['refit_now'] else 'no'}. {row['funding_reason']}"]
+        if row["known_by"]:
+            facts.append(f"Known by: {row['known_by']}")
+        if row["exclude"]:
+            facts.append(f"Leave out of the next fit: {words.listed(row['exclude'], most=12)}")
+        return Group(*parts, "", *map(plain, facts))

@@ -1,0 +1,104 @@
+"""The result of `monitor`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from whenfit.core import words
+from whenfit.core.errors import InputError
+from whenfit.core.view import Scope
+from whenfit.report.result import Result, grid, plain, records
+from whenfit.report.scope import describe, heading, with_values
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+TABLES = ("columns", "performance", "volume", "hourly", "daily")
+_SHOWN = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Monitor(Result):
+    """Five Polars frames; docs/monitors.md defines their columns."""
+
+    scope: Scope
+    columns: pl.DataFrame
+    performance: pl.DataFrame
+    volume: pl.DataFrame
+    hourly: pl.DataFrame
+    daily: pl.DataFrame
+
+    @property
+    def segments(self) -> pl.DataFrame:
+        """Each segment's name, and its separate `values`."""
+        return self.scope.segments
+
+    def to_frame(self) -> pl.DataFrame:
+        """The `columns` table."""
+        return self.columns
+
+    def to_dict(self) -> dict[str, Any]:
+        tables = {name: records(getattr(self, name)) for name in TABLES}
+        return {**describe(self.scope), "segments": with_values(self.segments), **tables}
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Save each table in `folder` as a Parquet file of its name."""
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            for name in TABLES:
+                getattr(self, name).write_parquet(Path(folder) / f"{name}.parquet")
+        except OSError as error:
+            raise InputError(str(folder), f"it cannot be written to ({error}).", "Choose another folder.") from None
+
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+
+        notes = [plain(f"Note: {note}", "dim") for note in self.scope.notes]
+        tip = plain("--out DIR or --json gives every table; `whenfit plan` says what to do.", "dim")
+        return Group(plain(heading(self.scope), "bold"), *self._performance(), *self._drift(), "", *notes, tip)
+
+    def _performance(self) -> list["RenderableType"]:
+        matured = self.performance.filter("matured", pl.col("labelled") > 0)
+        if matured.is_empty():
+            return ["", plain("No outcomes have matured yet, so performance is unknown.")]
+        latest = _latest(matured).sort("labelled", "segment", descending=[True, False])
+        is_classifier = self.scope.task == "classifier"
+        names = ["auc", "precision", "recall", "log_loss"] if is_classifier else ["mae", "wape", "bias", "coverage"]
+        rows = [
+            [segment, str(period), f"{labelled:,}", *map(_figure, figures)]
+            for segment, period, labelled, *figures in latest.select("segment", "period", "labelled", *names)
+            .head(_SHOWN)
+            .rows()
+        ]
+        lag = words.number(latest.select(pl.col("lag_days").max()).item())
+        title = f"Latest matured period (outcomes take up to {lag} days){_more(len(latest), 'segment')}"
+        return ["", plain(title, "bold"), grid(["segment", "period", "labelled", *names], rows, left=2)]
+
+    def _drift(self) -> list["RenderableType"]:
+        moved = _latest(self.columns).filter(
+            pl.col("psi_band").is_in(["moderate", "large"]) | (pl.col("null_rate") == 1)
+        )
+        if moved.is_empty():
+            return ["", plain("No column is measurably different from its baseline in the latest period.")]
+        names = ["psi", "ks", "null_rate", "mean"]
+        shown = moved.sort("psi", "segment", "column", descending=[True, False, False]).head(_SHOWN)
+        rows = [[a, b, *map(_figure, figures)] for a, b, *figures in shown.select("segment", "column", *names).rows()]
+        title = f"Furthest from the baseline in the latest period{_more(len(moved), 'column')}"
+        return ["", plain(title, "bold"), grid(["segment", "column", *names], rows, left=2)]
+
+
+def _latest(table: pl.DataFrame) -> pl.DataFrame:
+    """Each segment's latest period, preferring a whole one."""
+    table = table.filter(~pl.col("partial") | pl.col("partial").all().over("segment"))
+    return table.filter(pl.col("period") == pl.col("period").max().over("segment"))
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else words.number(value)
+
+
+def _more(many: int, noun: str) -> str:
+    return f": {_SHOWN} of {words.counted(many, noun)}" if many > _SHOWN else ""

@@ -1,0 +1,133 @@
+"""The result of `plan`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from whenfit.core import words
+from whenfit.core.errors import InputError, suggest
+from whenfit.core.findings import VERDICTS, Diagnosis, Incident
+from whenfit.core.view import Scope
+from whenfit.report.explanation import COLOURS, Explanation
+from whenfit.report.result import Result, plain
+from whenfit.report.scope import describe, heading, with_values
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_SHOWN = 10
+_ADVICE = {
+    "fix": "repair the feed; refits are blocked until then",
+    "respecify": "change the model; refits will not cure this",
+    "refit": "fit the same model on newer data",
+    "recalibrate": "correct the level; the ranking is fine",
+    "widen": "widen the intervals; the centre is fine",
+    "wait": "too little evidence to tell",
+}
+_HOLDS = {
+    "steady": "steady",
+    "one_off": "after a one-off",
+    "input_shift": "with shifted inputs",
+    "seasonal": "in season",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Plan(Result):
+    """A verdict and a spending decision for every segment. docs/plan.md defines the fields."""
+
+    _scope: Scope
+    _diagnosis: Diagnosis
+    _funding: pl.DataFrame
+    spent: float
+    banked_after: float
+
+    @property
+    def incidents(self) -> tuple[Incident, ...]:
+        return self._diagnosis.incidents
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self._scope.notes, *self._diagnosis.notes)
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row for each segment."""
+        return self._scope.segments.hstack(self._diagnosis.table).hstack(self._funding)
+
+    def to_dict(self) -> dict[str, Any]:
+        incidents = [
+            {**asdict(incident), "columns": list(incident.columns), "segments": list(incident.segments)}
+            for incident in self.incidents
+        ]
+        return {
+            **describe(self._scope),
+            "notes": list(self.notes),
+            "spent": self.spent,
+            "banked_after": self.banked_after,
+            "incidents": incidents,
+            "segments": with_values(self.to_frame()),
+        }
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Plan) and self.to_dict() == other.to_dict()
+
+    def explain(self, segment: str) -> Explanation:
+        """The questions that led to one segment's verdict, with their evidence."""
+        names = self._scope.segments["segment"]
+        place = names.index_of(segment)
+        if place is None:
+            known = words.listed(names.to_list(), most=10)
+            raise InputError(
+                "explain", f'there is no segment "{segment}".', f"{suggest(segment, names)}There are {known}."
+            )
+        return Explanation(self._scope, with_values(self.to_frame()[place])[0], tuple(self._diagnosis.walk(place)))
+
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+
+        frame = self.to_frame().sort("expected_gain", "segment", descending=[True, False], nulls_last=True)
+        counts = Counter(frame["verdict"])
+        summary = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict])
+        parts: list[RenderableType] = [plain(f"{heading(self._scope)}: {summary}", "bold")]
+        for verdict, advice in _ADVICE.items():
+            if counts[verdict]:
+                title = plain(f"{verdict.upper()} ", f"bold {COLOURS[verdict]}") + plain(advice, "dim")
+                rows = self._incident_rows() if verdict == "fix" else _segment_rows(frame.filter(verdict=verdict))
+                parts += [
+                    "",
+                    title,
+                    _two_columns(list(rows), 3 if verdict == "wait" and counts["wait"] > 5 else _SHOWN),
+                ]
+        if counts["hold"]:
+            causes = Counter(frame.filter(verdict="hold")["cause"])
+            held = ", ".join(f"{causes[cause]:,} {phrase}" for cause, phrase in _HOLDS.items() if causes[cause])
+            parts += ["", plain("HOLD ", "bold") + plain(f"{words.counted(counts['hold'], 'segment')}: {held}")]
+        footer = [*(f"Note: {note}" for note in self.notes), "`whenfit explain SEGMENT` shows the evidence."]
+        return Group(*parts, "", *(plain(line, "dim") for line in footer))
+
+    def _incident_rows(self) -> Iterator[tuple[str, str]]:
+        for incident in self.incidents:
+            columns = f" Columns: {words.listed(incident.columns, most=8)}." if len(incident.columns) > 1 else ""
+            yield words.listed(incident.segments, most=3), incident.reason + columns
+
+
+def _segment_rows(frame: pl.DataFrame) -> Iterator[tuple[str, str]]:
+    for segment, reason, known_by in frame.select("segment", "reason", "known_by").iter_rows():
+        yield segment, reason + (f" Known by {words.day(known_by)}." if known_by else "")
+
+
+def _two_columns(rows: list[tuple[str, str]], most: int) -> "RenderableType":
+    from rich.padding import Padding
+    from rich.table import Table
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", max_width=24, overflow="fold")
+    table.add_column(overflow="fold")
+    for row in rows[:most]:
+        table.add_row(*map(plain, row))
+    if rest := [name for name, _ in rows[most:]]:
+        table.add_row(plain(f"{len(rest):,} more"), plain(words.listed(rest, most=12), "dim"))
+    return Padding(table, (0, 0, 0, 2), expand=False)

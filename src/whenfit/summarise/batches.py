@@ -1,0 +1,58 @@
+"""Streaming a frame through NumPy."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from whenfit.core.arrays import Array
+from whenfit.core.periods import Periods
+from whenfit.core.summary import Sums
+from whenfit.core.view import Progress
+
+# Small enough for a column and its temporaries to stay in the processor's cache.
+BATCH_ROWS = 1 << 16
+
+
+def batches(frame: pl.LazyFrame, size: int, stage: str, progress: Progress | None) -> Iterator[pl.DataFrame]:
+    done = 0
+    for batch in frame.collect_batches(chunk_size=BATCH_ROWS):
+        yield batch
+        done += len(batch)
+        if progress:
+            progress(stage, done / size)
+
+
+def segments_of(batch: pl.DataFrame) -> Array:
+    return batch["segment"].to_numpy().astype(np.intp)
+
+
+def place(batch: pl.DataFrame, clock: str, periods: Periods) -> Array:
+    """Each row's flat segment-period."""
+    return np.asarray(segments_of(batch) * len(periods) + periods.index(batch[clock].to_numpy()))
+
+
+class Totals:
+    """Named running sums, minima and maxima over a fixed set of cells."""
+
+    def __init__(self, *shape: int) -> None:
+        self._shape = shape
+        self.sums: Sums = {}
+
+    def _flat(self, name: str, start: float) -> Array:
+        if name not in self.sums:
+            self.sums[name] = np.zeros(self._shape) if start == 0 else np.full(self._shape, start)
+        return self.sums[name].reshape(-1)
+
+    def add(self, cell: Array, **values: Array | float) -> None:
+        for name, value in values.items():
+            if isinstance(value, np.ndarray) and value.dtype == np.bool_:
+                np.add.at(self._flat(name, 0), np.compress(value, cell), 1.0)
+            else:
+                np.add.at(self._flat(name, 0), cell, np.asarray(value, dtype=np.float64))
+
+    def lower(self, name: str, cell: Array, values: Array) -> None:
+        np.minimum.at(self._flat(name, np.inf), cell, values)
+
+    def lift(self, name: str, cell: Array, values: Array) -> None:
+        np.maximum.at(self._flat(name, -np.inf), cell, values)
