@@ -93,7 +93,7 @@ def _fill(fleet: Fleet, budget: float, shape: Array, wanted: Callable[[float], A
     under = allowed(low)
     if low == high:
         return under
-    # A segment on the edge of being funded jumps from nothing within one rounding of the price.
+    # A segment on the edge of being funded leaps from nothing, so the budget is met by blending both sides.
     over = allowed(high)
     share = (budget - fleet.spend(under)) / (fleet.spend(over) - fleet.spend(under))
     return np.asarray(under + share * (over - under))

@@ -6,6 +6,7 @@ from whenfit.core.arrays import Array
 from whenfit.core.fleet import Fleet
 
 _GOLDEN = (5**0.5 - 1) / 2
+_OUTSIZE = 4
 
 
 def evenly_spaced(refits: Array, wait: Array, until: float) -> tuple[Array, Array]:
@@ -17,25 +18,26 @@ def evenly_spaced(refits: Array, wait: Array, until: float) -> tuple[Array, Arra
 
 
 def level_calendar(fleet: Fleet, refits: Array, periods: int, age: Array) -> tuple[Array, Array]:
-    """The segment and time, in periods, of each refit.
+    """The segment and time, in periods, of each refit. `age` is in periods, or unknown.
 
-    Refits are queued in the order in which they fall due and served at the steady pace of the budget,
-    so the load of any period is within one refit's cost of the spend. `age` is in periods, or unknown.
+    Refits are queued in the order in which they fall due and served at a steady pace, never above the
+    budget's. So each period's load is within one refit's cost of that pace.
     """
-    pace = fleet.spend(refits)
-    if pace == 0:
-        return np.empty(0, np.intp), np.empty(0)
     # Segments of similar rate get well-separated phases, so that they do not fall due together.
     phase = np.empty(len(fleet))
     phase[np.argsort(-refits, kind="stable")] = (np.arange(1, len(fleet) + 1) * _GOLDEN) % 1
     wait = np.where(np.isnan(age), phase, 1 - age * refits)
     # However overdue a segment is, one refit catches it up.
-    overdue = np.minimum(wait, 0)
-    until = float(periods)
-    segment, due = evenly_spaced(refits, wait - overdue, until)
-    while fleet.cost[segment].sum() < pace * periods:
-        until *= 2
-        segment, due = evenly_spaced(refits, wait - overdue, until)
-    queue = segment[np.lexsort((overdue[segment], due))]
-    time = (np.cumsum(fleet.cost[queue]) - fleet.cost[queue] / 2) / pace
-    return queue[time < periods], time[time < periods]
+    segment, time = evenly_spaced(refits, np.maximum(wait, 0), periods)
+    order = np.lexsort((wait[segment], time))
+    segment, time = segment[order], time[order]
+
+    # A refit that dwarfs both a period's budget and the usual refit would hold up the queue. It keeps its date.
+    spend = fleet.spend(refits)
+    ordinary = (fleet.cost <= spend) | (fleet.cost * refits.sum() <= _OUTSIZE * spend)
+    queued = ordinary[segment]
+    cost = fleet.cost[segment[queued]]
+    pace = min(fleet.spend(refits * ordinary), cost.sum() / periods)
+    time[queued] = (np.cumsum(cost) - cost / 2) / pace
+    kept = np.argsort(time, kind="stable")[: np.count_nonzero(time < periods)]
+    return segment[kept], time[kept]

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable
 
 _TOLERANCE = 1e-12
+_NARROWEST = 1e-8
 _FURTHEST = 300.0
 
 
 def bracket_root(rising: Callable[[float], float], target: float, guess: float) -> tuple[float, float]:
-    """Two arguments on either side of the root, equal to about twelve digits. The function may jump.
+    """Two arguments on either side of the root, equal to eight digits or more. The function may jump.
 
     It works on logarithms, where the functions met here are nearly straight lines. A target that is
     never reached gives the furthest argument tried, twice.
@@ -30,8 +31,8 @@ def bracket_root(rising: Callable[[float], float], target: float, guess: float) 
 
     # Chandrupatla's method: inverse quadratic steps where the last three points allow, else halving.
     share = 0.5
-    while abs(near_miss) > _TOLERANCE and abs(far - near) > _TOLERANCE:
-        margin = min(_TOLERANCE / 2 / abs(far - near), 0.5)
+    while abs(near_miss) > _TOLERANCE and abs(far - near) > _NARROWEST:
+        margin = min(_NARROWEST / 2 / abs(far - near), 0.5)
         trial = near + min(max(share, margin), 1 - margin) * (far - near)
         trial_miss = miss(trial)
         if trial_miss * near_miss < 0:

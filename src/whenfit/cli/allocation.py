@@ -1,5 +1,6 @@
 """The commands that work from known change rates: `allocate`, `equivalence` and `simulate`."""
 
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -63,7 +64,7 @@ def allocate(
 
     result = run.allocate(**_keywords(context))
     if as_json:
-        typer.echo(result.to_json().encode())
+        result.write_json(sys.stdout.buffer)
     else:
         show(result, as_json)
 

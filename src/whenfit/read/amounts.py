@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 from pydantic import TypeAdapter, ValidationError
 
 from whenfit.core.arrays import Array
 from whenfit.core.errors import InputError, flag, suggest
 from whenfit.core.fleet import LARGEST, SMALLEST
 from whenfit.core.settings import Instant, Settings, check_settings
-from whenfit.read.numbers import Numbers, refuse_rows
+from whenfit.read.numbers import Numbers, is_textual, refuse_rows
 from whenfit.read.roles import segment_name
 from whenfit.read.tables import Source, Table, open_table
 
+_TOTAL = r"(?i)^(grand |sub)?(totals?|sum|all)\b"
 _MAPPABLE = ("weight", "rate", "cost")
 _SHARED = ("segment", "time", "period", "timezone", "date_format", "decimal", "encoding")
 
@@ -92,19 +94,34 @@ class Sheet:
         return self.series(segment_name(self.table, self.segment_columns).alias("segment"))
 
     def amounts(self, role: str, *, absent: float | None = None, positive: bool = False, blanks: bool = False) -> Array:
-        """A column of amounts. `absent` stands in for a missing column and, with `blanks`, for an empty value."""
+        """A column of amounts. `absent` stands in for a missing column. With `blanks`, an empty value is unknown."""
         if role not in self.columns and absent is not None:
             return np.full(self.table.rows, absent)
         setting = role if role in _MAPPABLE else None
         column = self.columns.get(role) or self.table.require(role, setting)
-        amount = self._numbers.strict(column, setting).fill_nan(None)
-        least = SMALLEST if positive else 0
-        wrong = ~amount.is_between(least, LARGEST).fill_null(blanks)
-        wanted = f"a {'positive number' if positive else 'number from 0'} up to {LARGEST:g}"
-        refuse_rows(self.table, column, wrong, wanted, "Correct the value, or remove the row.")
-        values = self.series(amount if absent is None else amount.fill_null(absent)).to_numpy()
+        dtype = self.table.schema[column]
+        values = self.series(self._numbers.lenient(column)).to_numpy() if is_textual(dtype) else None
+        # Telling blanks from typing errors is slow, and only text with a value that failed needs it.
+        if values is None or np.isnan(values).any():
+            values = self.series(self._numbers.strict(column, setting)).to_numpy()
+        allowed = (values >= (SMALLEST if positive else 0)) & (values <= LARGEST) | (np.isnan(values) & blanks)
+        self.refuse(role, ~allowed, f"a {'positive number' if positive else 'number from 0'} up to {LARGEST:g}")
         return np.where(values < SMALLEST, 0.0, values)
+
+    def weights(self) -> Array:
+        """A spreadsheet's row of totals would take half of the weight, so it is refused."""
+        weight = self.amounts("weight")
+        last = self.table.frame.tail(1).select(cs.string().str.contains(_TOTAL)).collect()
+        if any(any(row) for row in last.rows()) and np.isclose(weight[-1], weight[:-1].sum(), rtol=0.01, atol=0):
+            raise InputError(self.table.name, f"row {len(weight):,} is a total of the others.", "Remove that row.")
+        return weight
 
     def refuse(self, role: str, wrong: Array, wanted: str) -> None:
         if wrong.any():
-            refuse_rows(self.table, self.columns[role], pl.lit(pl.Series(wrong)), wanted, "Correct the value.")
+            refuse_rows(
+                self.table,
+                self.columns[role],
+                pl.lit(pl.Series(wrong)),
+                wanted,
+                "Correct the value, or remove the row.",
+            )

@@ -73,7 +73,7 @@ class FleetTable:
         if floor > cap:
             raise InputError("--min-refits", f"{floor:g} is above --max-refits, {cap:g}.", "Correct one of them.")
         sheet.refuse("min_refits", fewest > most, "within the segment's max_refits")
-        fleet = Fleet(sheet.amounts("weight"), rate, sheet.amounts("cost", absent=1.0, positive=True), fewest, most)
+        fleet = Fleet(sheet.weights(), rate, sheet.amounts("cost", absent=1.0, positive=True), fewest, most)
         if (needed := fleet.spend(fewest)) > budget * (1 + 1e-9):
             fault = f"{budget:g} cannot pay for the minimum refits, which cost {number(needed)} per period."
             raise InputError("--budget", fault, "Raise the budget, or lower min_refits.")

@@ -2,7 +2,8 @@
 
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from io import IOBase
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import polars as pl
 
@@ -47,9 +48,12 @@ class Allocation(Result):
     def to_dict(self) -> dict[str, Any]:
         return {**self._summary(), "segments": self.segments.to_dicts()}
 
-    def to_json(self) -> str:
-        """`to_dict()` as text, without building a dictionary for each of what may be millions of segments."""
-        return f'{json.dumps(self._summary(), allow_nan=False)[:-1]}, "segments": {self.segments.write_json()}}}'
+    def write_json(self, stream: BinaryIO) -> None:
+        """`to_dict()` as JSON, without building a dictionary for each of what may be millions of segments."""
+        stream.write(f'{json.dumps(self._summary(), allow_nan=False)[:-1]}, "segments": '.encode())
+        stream.flush()
+        self.segments.write_json(cast(IOBase, stream))
+        stream.write(b"}\n")
 
     def _summary(self) -> dict[str, Any]:
         summary = {name: value for name, value in vars(self).items() if name != "segments"}

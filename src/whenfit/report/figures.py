@@ -93,7 +93,7 @@ def _draw(figures: Figures) -> list[str]:
     )
     saving = alt.Y("saving:Q", title="Saving over the timer", axis=alt.Axis(format="%"))
     third = bars.mark_bar().encode(saving, alt.Color("policy:N", sort=None, title=None))
-    third += bars.mark_errorbar(ticks=True).encode(saving, yError="sd:Q")
+    third += bars.mark_errorbar().encode(saving, yError="sd:Q")
     spread = "Whiskers are one standard deviation over runs."
     if "published" in figures.savings.columns:
         third += bars.mark_point(shape="diamond", color="black", filled=True, size=70).encode(y="published:Q")

@@ -75,7 +75,7 @@ def allocate(
     return Allocation(
         segments=segments,
         budget=budget,
-        spent=fleet.spend(refits),
+        spent=min(fleet.spend(refits), budget),  # Any excess is rounding.
         period=layout.settings.period,
         exposure=float(exposed.sum()),
         square_root_exposure=allocation.total_exposure(fleet, by_law),

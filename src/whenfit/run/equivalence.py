@@ -28,7 +28,7 @@ def equivalence(
         raise InputError("equivalence", "it needs a threshold or a timer.", "Give one of --threshold and --timer.")
     layout = Layout.of(reading)
     sheet = Sheet(table, "table", layout, ("weight", "rate", "sensitivity"))
-    weight, rate = sheet.amounts("weight") * sheet.amounts("sensitivity", absent=1.0), sheet.amounts("rate")
+    weight, rate = sheet.weights() * sheet.amounts("sensitivity", absent=1.0), sheet.amounts("rate")
     if not weight.any():
         raise InputError(sheet.table.name, "every weight is 0, so there is no score.", "Give some rows a weight.")
     if threshold is None:
