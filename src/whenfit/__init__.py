@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from whenfit.report.monitor import Monitor as Monitor
     from whenfit.report.plan import Plan as Plan
     from whenfit.run.allocate import allocate as allocate
+    from whenfit.run.demo import demo as demo
     from whenfit.run.equivalence import equivalence as equivalence
     from whenfit.run.monitor import monitor as monitor
     from whenfit.run.plan import explain as explain
@@ -22,6 +23,7 @@ _HOMES = {
     "Monitor": "report.monitor",
     "Plan": "report.plan",
     "allocate": "run.allocate",
+    "demo": "run.demo",
     "equivalence": "run.equivalence",
     "monitor": "run.monitor",
     "explain": "run.plan",

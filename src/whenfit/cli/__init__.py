@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from whenfit.cli import allocation, logs
 from whenfit.core.errors import InputError
 from whenfit.core.words import printable
 
@@ -14,6 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (logs.demo, logs.plan, logs.explain, logs.monitor):
+    app.command()(command)
+for command in (allocation.allocate, allocation.equivalence, allocation.simulate):
+    app.command()(command)
 
 
 def main() -> None:

@@ -6,12 +6,23 @@ from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationError,
+)
 
 from whenfit.core.errors import InputError, suggest
 
 Period = Literal["hour", "day", "week", "month", "quarter"]
 Task = Literal["classifier", "regression", "forecast"]
+
+EVERY_OTHER = "*"
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*(s|seconds?|min|minutes?|h|hours?|d|days?|w|weeks?)")
@@ -50,6 +61,13 @@ def _names(value: Any) -> Any:
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
+def _pairs(value: Any) -> Any:
+    """By segment. One value alone, or one under the name *, stands for every segment that is not named."""
+    if isinstance(value, str) and "=" in value:
+        return {name.strip(): each.strip() for name, _, each in (pair.rpartition("=") for pair in _names(value))}
+    return value if isinstance(value, Mapping) else {EVERY_OTHER: value}
+
+
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Instant = Annotated[datetime, BeforeValidator(_instant)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
@@ -80,6 +98,7 @@ class Settings(Frozen):
     lower: str | None = None
     upper: str | None = None
     decision: str | None = None
+    weight: str | None = None
     features: Names | None = None
     categorical: Names = ()
     ignore: Names = ()
@@ -95,6 +114,15 @@ class Settings(Frozen):
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     baseline_periods: int | None = Field(None, ge=1)
     accept: tuple[Accepted, ...] = ()
+
+    budget: float | None = Field(None, ge=0)
+    banked: float = Field(0, ge=0)
+    weights: Annotated[dict[str, NonNegativeFloat], BeforeValidator(_pairs)] = {}
+    costs: Annotated[dict[str, PositiveFloat], BeforeValidator(_pairs)] = {}
+    models: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}
+    """The model that serves each segment, where several share one."""
+    max_age: Duration | None = None
+    cooldown: Duration | None = None
 
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None

@@ -56,7 +56,7 @@ class View:
     scope: Scope
     rows: pl.LazyFrame
     """Always `segment` (a row of `scope.segments`), `time`, `made`, `prediction`, `actual` and each column's key.
-    Where the log has them: `id`, `known`, `trained`, `lower`, `upper` and `decision`."""
+    Where the log has them: `id`, `known`, `trained`, `lower`, `upper`, `decision` and `weight`."""
     size: int
     reference: pl.LazyFrame | None
     """Baseline rows: the keys of the columns it has, and `segment` unless one baseline serves all."""

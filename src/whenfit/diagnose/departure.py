@@ -1,6 +1,6 @@
 """Whether a series has left its normal range, since when, and whether it is still out."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from whenfit.diagnose.timeline import Timeline, average
 
 ALARM = 4.0
 """In standard errors. It allows for the choice among window lengths and for a fresh look every period."""
-_ODD = 3.6
+_ODD, _SUSPECT = 3.6, 2.5
 _ENDED = 4.0
 """The log likelihood ratio at which the newest periods show that a departure is over."""
 _LEAST_HISTORY = 2
@@ -26,6 +26,8 @@ class Series:
     """The harmful direction: 1, -1, or 0 for away from zero."""
     matters: Array | float
     """The smallest departure worth acting on."""
+    gross: Array | float = np.inf
+    """A departure that needs less proof."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Window:
     recent: Array
     normal: Array
     sd: Array
-    is_material: Array
+    is_real: Array
+    """Both material and more than noise."""
     is_over: Array
     is_seasonal: Array
 
@@ -47,7 +50,7 @@ class Window:
 
     @property
     def stands_out(self) -> Array:
-        return np.asarray((self.score >= ALARM) & self.is_material & ~self.is_over)
+        return np.asarray(self.is_real & ~self.is_over)
 
     def or_else(self, other: "Window", keep: Array) -> "Window":
         return Window(*(np.where(keep, getattr(self, f.name), getattr(other, f.name)) for f in fields(self)))
@@ -86,7 +89,7 @@ class _Search:
     def run(self, shortest: Array) -> Departure:
         contrast, lasting = self._contrast(), self._timeline.periods.rhythm.lasting
         lengths = np.arange(1, contrast.shape[1] + 1)
-        best, odd = None, None
+        best, odd, passed = None, None, np.full(len(contrast), -np.inf)
         for low, high in ((1, max(lasting - 2, 4)), (max(lasting - 1, 5), 3 * lasting), (3 * lasting + 1, np.inf)):
             allowed = np.where((lengths >= np.maximum(low, shortest[:, None])) & (lengths <= high), contrast, -np.inf)
             if best is not None and not np.isfinite(allowed).any():
@@ -96,6 +99,9 @@ class _Search:
             history = np.where(self._timeline.earlier(length), self._values, np.nan)
             normal = learn_normal(history, self._root_weight, self._sampling, np.multiply(self._series.matters, 0.1))
             window = self._judge(length, normal, is_possible)
+            # A longer window that only dilutes an episode which is over is over too.
+            window = replace(window, is_over=window.is_over | (allowed.max(axis=1) < passed))
+            passed = np.where(window.is_over, np.maximum(passed, allowed.max(axis=1)), passed)
             odd = odd or self._odd(normal, history)
             best = window if best is None else best.or_else(window, _merit(best) >= _merit(window))
         assert best is not None
@@ -115,40 +121,44 @@ class _Search:
         return np.where(has_history, known(effect * np.sqrt(weights * rest), -np.inf), -np.inf)
 
     def _judge(self, length: Array, normal: Normal, is_possible: Array) -> Window:
+        series, rhythm = self._series, self._timeline.periods.rhythm
         span = min(max(int(length.max()), 8), self._timeline.width)
-        inside = self._timeline.last(length)[:, -span:]
-        values, weight = np.where(inside, self._values[:, -span:], np.nan), self._weight[:, -span:] * inside
+        age, raw = np.arange(span, 0, -1), self._values[:, -span:]
+        inside = age <= length[:, None]
+        weight = self._weight[:, -span:] * inside
         # Errors that have grown make a run of one sign likelier.
-        lately = np.where(self._timeline.last(np.maximum(length, 8))[:, -span:], self._values[:, -span:], np.nan)
-        sd = np.fmax(normal.sd, np.where(length >= 6, 0.8, 0.6) * step_sd(lately))
+        lately = step_sd(np.where(age <= np.maximum(length, 8)[:, None], raw, np.nan))
+        sd = np.fmax(normal.sd, np.where(length >= 6, 0.8, 0.6) * lately)
+        values = np.where(inside, raw, np.nan)
         middle, reach = median(values)[:, None], ratio(3 * sd[:, None], self._root_weight[:, -span:])
-        values = np.clip(values, middle - reach, middle + reach)
-        recent = average(values, weight)
-        direction = self._series.side or np.sign(recent)
-        # A short window must be out in every period: one wild value is a one-off.
-        least = -highest(-(values - normal.centre[:, None]) * np.reshape(direction, (-1, 1)))
+        recent = average(np.clip(values, middle - reach, middle + reach), weight)
+
         centre, centre_error = normal.centre, normal.error(normal.periods)
-        if not self._series.side:
+        if not series.side:
             # Models are built to be unbiased, so a usual bias that noise can explain is mostly taken for zero.
             belief = np.clip(1 - known(ratio(1.5 * centre_error, centre), 1) ** 2, 0, 1)
             centre, centre_error = centre * belief, centre_error * np.sqrt(np.maximum(belief, 0.3))
-        effect = self._effect(recent, centre)
-        effect = np.where(length <= 4, np.minimum(effect, 2 * least), effect)
-        score = normal.score(effect, np.hypot(normal.error(weight.sum(axis=1), sd), centre_error))
+        effect, direction = self._effect(recent, centre), np.reshape(series.side or np.sign(recent), (-1, 1))
+        excess = (values - recent[:, None]) * direction + effect[:, None]
+        least = -highest(-excess)
+        # A short window must be out in every period: one wild value is a one-off.
+        proven = np.where(length <= 4, np.minimum(effect, 2 * least), effect)
+        error = np.hypot(normal.error(weight.sum(axis=1), None if series.side else sd), centre_error)
+        score = np.where(is_possible, normal.score(proven, error), 0)
+        # A gross miss in every period of a long window matters even in a segment that has seen worse.
+        is_gross = (effect >= series.gross) & (least >= effect / 2) & (length >= rhythm.lasting) & (score >= _SUSPECT)
 
-        rest_level = (recent - effect * direction)[:, None]
-        noise = 2 * (sd**2 * (1 + normal.correlation))[:, None]
-        back = known(ratio(weight * ((values - recent[:, None]) ** 2 - (values - rest_level) ** 2), noise))
-        newest = self._values[:, -span:]
-        is_far_back = ((newest - rest_level) * np.reshape(direction, (-1, 1)) < 0.25 * effect[:, None])[:, -1]
-        is_over = np.cumsum(back[:, ::-1], axis=1).max(axis=1) > _ENDED
-        is_over |= is_far_back & (effect * self._root_weight[:, -1] > 5 * sd)
-        then = np.where(inside, self._last_season[:, -span:], np.nan)
-        is_seasonal = (count(then) >= 0.6 * length) & ((average(then, weight) - centre) * direction > 0.55 * effect)
-        is_seasonal &= length <= self._timeline.periods.rhythm.season / 2
-        score = np.where(is_possible, score, 0)
+        then = np.where(inside, self._last_season[:, -span:] - centre[:, None], np.nan) * direction
+        is_seasonal = (count(then) >= 0.6 * length) & (average(then, weight) > 0.55 * effect)
         return Window(
-            score, length, recent, normal.centre, normal.sd, effect >= self._series.matters, is_over, is_seasonal
+            score=score,
+            length=length,
+            recent=recent,
+            normal=normal.centre,
+            sd=normal.sd,
+            is_real=((score >= ALARM) | is_gross) & (proven >= series.matters),
+            is_over=_is_over(excess, weight, effect, length, replace(normal, sd=sd)),
+            is_seasonal=is_seasonal & (length <= rhythm.season / 2),
         )
 
     def _odd(self, normal: Normal, history: Array) -> tuple[Array, Array]:
@@ -161,6 +171,25 @@ class _Search:
         tail = np.sort(np.where(np.isnan(history), 0, gap), axis=1)
         second_worst = pick(tail, np.full(len(tail), max(tail.shape[1] - 2, 0)))
         return odd, odd[:, -1] & (gap[:, -1] > 1.5 * second_worst)
+
+
+def _is_over(excess: Array, weight: Array, effect: Array, length: Array, normal: Normal) -> Array:
+    """Whether the newest periods of a window are back to normal, at once or by degrees."""
+    age = np.arange(excess.shape[1], 0, -1)
+
+    def newest(many: Array) -> tuple[Array, Array]:
+        chosen = weight * (age <= many[:, None])
+        return average(excess, chosen), normal.error(chosen.sum(axis=1))
+
+    noise = 2 * normal.sd**2 * (1 + normal.correlation)
+    for_normal = known(weight * (effect[:, None] - 2 * excess) * ratio(effect, noise)[:, None])
+    has_ended = np.cumsum(for_normal[:, ::-1], axis=1).max(axis=1) > _ENDED
+    has_ended |= (excess[:, -1] < effect / 4) & (effect * np.sqrt(weight[:, -1]) > 5 * normal.sd)
+    third, _ = newest(np.maximum(length // 3, 3))
+    half, half_error = newest((length + 1) // 2)
+    first_half = average(excess, weight * (age > (length[:, None] + 1) // 2))
+    has_faded = (first_half - half > 3 * half_error) & (half < _SUSPECT * half_error)
+    return np.asarray(has_ended | has_faded | (third < 0.35 * effect))
 
 
 def _merit(window: Window) -> Array:

@@ -82,6 +82,7 @@ class ColumnChecks:
         if track.column.numeric:
             low, high = track.moments["low"], track.moments["high"]
             most = np.where(present < _FEW_ROWS, present * repeats(low, high), np.where(low == high, present, most))
+            present = present * ((present >= _FEW_ROWS) | ~np.isnan(shifted(carried(low))))
         else:
             present = present * (present >= _FEW_ROWS)
         runs = self._watch.steps(self._name, shares(most, present), FROZEN)
@@ -141,6 +142,8 @@ class ColumnChecks:
         is_varied = (others > 0.02).sum(axis=0) >= 4
         is_likely = is_sentinel(value) | (is_varied & (before > 0.02) & (now - before > 0.3))
         is_foreign = is_sentinel(value) & (before < 0.001)
+        # In a handful of rows, a rounded value repeats by chance.
+        is_continuous &= is_sentinel(value) | (now * segments.during(track.present) * (runs.stop - runs.start) >= 25)
         return np.asarray(is_continuous | is_foreign | (is_varied & is_likely & rest_is_spared & (now - before > 0.2)))
 
     def _rescaled(self) -> Break:
@@ -156,7 +159,9 @@ class ColumnChecks:
         in_some_rows = widened > np.log(10)
         decades = np.abs(runs.settled(logs) - runs.before(logs)) / np.log(10)
         is_round = np.isnan(widened) & (decades > 1.5) & (np.abs(decades - decades.round()) < 0.25)
-        kept = is_large | is_clear | in_some_rows | is_round
+        # The few values of a column that is mostly zero come in bursts, each with a size of its own.
+        is_sparse = runs.before(ratio(moments["sized"], self._track.present)) < 0.3
+        kept = (is_large | is_clear | in_some_rows | is_round) & (~is_sparse | (size > np.log(30)))
         runs, step = runs.where(kept), step[kept]
         now, before = runs.during(logs), runs.before(logs)
         return self._break(

@@ -98,8 +98,8 @@ class OutcomeChecks:
     def _flipped(self) -> Break:
         assert self._evidence.ranking is not None
         auc, rate = self._evidence.ranking.auc, ratio(self._sums["actual"], self._labelled)
-        margin = 5 * np.sqrt(ratio(1, 12 * self._labelled * rate * (1 - rate)))
-        runs = self._lasting(auc < 0.45 - margin)
+        margin = 3 * np.sqrt(ratio(1, 12 * self._labelled * rate * (1 - rate)))
+        runs = self._lasting(auc < 0.5 - margin)
         was, now, rate_was, rate_now = runs.before(auc), runs.during(auc), runs.before(rate), runs.during(rate)
         # Swapped labels mirror both the ranking and the base rate. A changed world seldom does.
         mirrored = (np.abs(was + now - 1) < 0.06) & (np.abs(rate_was + rate_now - 1) < 0.08)

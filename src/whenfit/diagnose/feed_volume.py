@@ -79,7 +79,8 @@ def _last_day(evidence: Evidence) -> Break:
 def _copies(evidence: Evidence, watch: Watch) -> Break:
     copies, sampled = evidence.copies["copies"], evidence.copies["rows"]
     share = ratio(copies, sampled)
-    runs = watch.steps(None, shares(copies, sampled), MORE_ROWS)
+    # Copies are not a sample of anything, so even one says more than a sampled row would.
+    runs = watch.steps(None, shares(2 * copies, 2 * sampled), MORE_ROWS)
     # Where rows often look alike by chance, more traffic or a frozen column brings more look-alikes.
     runs = runs.where(runs.before(share) < 0.05)
     now, before = runs.during(share, sampled), runs.before(share, sampled)

@@ -31,7 +31,7 @@ class Miss:
 class Reading:
     too_narrow: Miss | None
     """Errors that are centred but have outgrown the intervals."""
-    off_level: Miss | None
+    off_level: Miss
     """A level that a correction would mend, with the ranking intact."""
     drifted: tuple[Miss, ...]
     loss: Array
@@ -48,7 +48,7 @@ class Reading:
     """Of a segment and a place in the timeline."""
     factor: Array | None = None
     correction: tuple[Array, Array] | None = None
-    """The intercept and slope on the logit."""
+    """An intercept and a slope: on the logit for a classifier, else on the prediction."""
 
 
 def shortest_window(evidence: Evidence, timeline: Timeline) -> Array:

@@ -91,15 +91,11 @@ class Remedies:
                 ),
             )
         )
-        if level := reading.off_level:
-            questions.append(
-                Question(
-                    "Is the ranking intact and only the level off?",
-                    "recalibrate",
-                    [self._answer(level, level.found)],
-                    lambda s: "The ranking has weakened, which no correction of the level restores",
-                )
-            )
+        why_not = "The miss came on over time, so the parameters have moved"
+        if self._evidence.scope.task == "classifier":
+            why_not = "The ranking has weakened, which no correction of the level restores"
+        level = [self._answer(reading.off_level, reading.off_level.found)]
+        questions.append(Question("Is only the level off?", "recalibrate", level, lambda s: why_not))
         drifted = [self._answer(miss, miss.found) for miss in reading.drifted]
         return [*questions, Question("Have the parameters drifted?", "refit", drifted, lambda s: "")]
 

@@ -38,6 +38,8 @@ class Runs:
 
     def before(self, values: Array, weights: Array | None = None) -> Array:
         """The mean of the periods leading up to each run, less the very last, which the run may have begun in."""
+        if len(self):
+            values = np.where(self.paint((len(values), values.shape[1])), np.nan, values)
         mean = self._mean(values, weights, self.start - _PERIODS_BEFORE - 1, self.start - 1)
         return known(mean, self._mean(values, weights, np.zeros_like(self.start), self.start))
 

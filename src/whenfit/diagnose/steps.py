@@ -11,8 +11,6 @@ from whenfit.diagnose.runs import Runs
 
 _SUSPECT, _SURE = 2.5, 5.0
 """Standard errors at which a step is followed, and at which it is believed."""
-_REMAINING = 0.35
-"""The share of a step below which it has ended."""
 _PRIOR_PERIODS = 2
 
 
@@ -28,6 +26,8 @@ class Rule:
     """Smaller steps must last two periods."""
     seasonal: bool = True
     """A step that came and went a year ago is a season."""
+    remaining: float = 0.35
+    """The share of a step below which it has ended."""
 
 
 def share_rule(size: Callable[[Array, Array], Array], side: int, at_once: float, *, seasonal: bool = True) -> Rule:
@@ -117,7 +117,7 @@ class _Follower:
 
     def _end(self, value: Array, present: Array) -> None:
         inside, height = present & (self._length > 0), self._jumps / np.maximum(self._length, 1)
-        is_back = (value - self._level) * self._sign < _REMAINING * height
+        is_back = (value - self._level) * self._sign < self._rule.remaining * height
         # A step that did no harm, or was never believed, becomes the new normal in time.
         moved_on = ~self._believed & (self._length >= self._rhythm.lasting)
         if self._rule.side == 0:

@@ -1,6 +1,7 @@
 """Reading the errors of forecasts and regressions."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -15,7 +16,8 @@ from whenfit.diagnose.refits import Refits
 from whenfit.diagnose.timeline import Timeline, average, total
 
 _BIAS_IN_NOISE = 0.3
-_BIAS_IN_LEVEL = 0.01
+_BIAS_IN_LEVEL = 0.02
+_GROSS_BIAS = 0.15
 _LARGER = 1.2
 _SHORTFALL = 0.15
 _EXPLAINED = 0.1
@@ -51,16 +53,24 @@ class ValueReader:
     def read(self) -> Reading:
         timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
         # Where the level dwarfs the noise, a bias can be certain and still not matter.
-        matters = np.maximum(_BIAS_IN_NOISE * self._noise, np.minimum(_BIAS_IN_LEVEL, 3 * self._noise))
-        bias = find_departure(Series(self._bias, self._within[:, None] / self._rows, 0, matters), timeline, shortest)
+        matters = np.maximum(_BIAS_IN_NOISE * self._noise, np.minimum(_BIAS_IN_LEVEL, self._noise))
+        gross = np.maximum(_GROSS_BIAS, 1.25 * self._noise)
+        bias_series = Series(self._bias, self._within[:, None] / self._rows, 0, matters, gross)
+        bias = find_departure(bias_series, timeline, shortest)
         roots = self._size_roots()
         size_series = Series(roots, 0.15 / self._rows, 1, np.sqrt(_LARGER) - 1)
         size = find_departure(size_series, timeline, np.where(self._rows[:, -1] < 5, shortest + 2, shortest))
 
         grown, inside = size.window, timeline.last(size.window.length)
-        lean = ratio(np.abs(average(self._bias, inside)), average(self._size / self._scale, inside))
-        is_one_sided = (lean > 0.8) | (bias.window.found & (lean > 0.45) & (2 * bias.window.length >= grown.length))
-        has_grown = grown.found & ~is_one_sided
+        lean = self._lean(grown.length)
+        # Larger errors make a short run of one sign likely, so such a run must stand out against them too.
+        times = np.maximum(known(ratio(grown.recent, grown.normal), 1) ** 2, 1)
+        is_clear = (bias.window.length >= 6) | (2 * bias.window.length >= grown.length)
+        is_clear |= np.abs(bias.window.recent) > 3 * times * bias.window.sd
+        is_one_sided = (lean > 0.8) | (bias.window.found & is_clear & (self._lean(bias.window.length) > 0.45))
+        # Errors that grew over a year ago are the new normal, unless intervals promise otherwise.
+        is_recent = self._has_intervals | (grown.length <= self._year)
+        has_grown = grown.found & ~is_one_sided & is_recent
         explained = self._explained(inside) >= _EXPLAINED
         is_biased = bias.window.found & ~has_grown
         # Errors that are larger and all on one side are a bias, even where the test of their mean fell short.
@@ -70,11 +80,16 @@ class ValueReader:
         is_standing = self._always_biased() & ~is_biased & ~has_grown
         length = np.where(is_standing, self._year, length)
         too_narrow, factor = self._too_narrow(grown, has_grown & ~explained, ~is_biased & ~is_standing & ~has_grown)
+        biased, correction = self._biased(is_biased | is_standing, length, is_standing)
+        # A level that has been off by the same amount from the start has not drifted.
+        first_year = timeline.last(count(self._rows)) & timeline.earlier(count(self._rows) - self._year // 2)
+        at_first = ratio(median(np.where(first_year, self._bias, np.nan)), average(self._bias, timeline.last(length)))
+        is_constant = is_standing & (np.abs(at_first - 1) < 0.3)
         return Reading(
             too_narrow=too_narrow,
-            off_level=None,
+            off_level=_as_correctable(biased, is_constant, correction),
             drifted=(
-                self._biased(is_biased | is_standing, length, is_standing),
+                replace(biased, found=biased.found & ~is_constant),
                 Miss("changed_relationship", has_grown & explained, grown.length, roots - 1, self._say_grown(grown)),
             ),
             loss=roots,
@@ -85,7 +100,13 @@ class ValueReader:
             say_normal=self._say_normal(),
             say_odd=self._say_odd(),
             factor=factor,
+            correction=correction,
         )
+
+    def _lean(self, length: Array) -> Array:
+        """The share of the errors' size that is bias: 1 where all have one sign."""
+        inside = self._timeline.last(length)
+        return ratio(np.abs(average(self._bias, inside)), average(self._size / self._scale, inside))
 
     def _size_roots(self) -> Array:
         """The square root of each period's error size, which is near normal, over the segment's early usual."""
@@ -112,7 +133,8 @@ class ValueReader:
         is_stubborn = (np.abs(middle) > np.maximum(noise, 0.02)) & (self._refits.within(self._year) >= 2)
         return np.asarray(is_sure & is_current & (is_large | is_stubborn))
 
-    def _biased(self, found: Array, length: Array, is_standing: Array) -> Miss:
+    def _biased(self, found: Array, length: Array, is_standing: Array) -> tuple[Miss, tuple[Array, Array]]:
+        """The miss, and the intercept and slope that would undo it."""
         timeline = self._timeline
         inside, onset = timeline.last(length), timeline.onset(length)
         earlier = timeline.earlier(length) & found[:, None]
@@ -133,7 +155,8 @@ class ValueReader:
                 f"(usually {form(abs(usual))} {'above' if usual > 0 else 'below'})"
             )
 
-        return Miss("bias", found, length, self._bias * np.sign(now)[:, None], say)
+        correction = np.where(has_level, 0, now), np.where(has_level, 1 + now_share, 1)
+        return Miss("bias", found, length, self._bias * np.sign(now)[:, None], say), correction
 
     def _explained(self, inside: Array) -> Array:
         """The share of the errors' variance that straight lines in the numeric columns explain, beyond chance."""
@@ -164,11 +187,15 @@ class ValueReader:
         def coverage(length: Array) -> Array:
             return ratio(total(covered, timeline.last(length)), total(intervals, timeline.last(length)))
 
-        # Rows of one period miss together, so each period counts for a few at most.
-        independent = total(np.minimum(intervals, 3 + intervals / 50), timeline.last(self._year))
-        shortfall = np.maximum(_SHORTFALL, 4.5 * np.sqrt(ratio(level * (1 - level), independent)))
-        is_standing = (coverage(self._year) < level - shortfall) & (coverage(self._year // 4 + 1) < level - 0.1)
-        length = np.where(has_grown, grown.length, self._year)
+        is_standing, length = np.zeros_like(has_grown), grown.length
+        for stretch in (self._year // 3 + 1, self._year // 2 + 1, self._year):
+            # Rows of one period miss together, so each period counts for a few at most.
+            independent = total(np.minimum(intervals, 3 + intervals / 50), timeline.last(stretch))
+            shortfall = np.maximum(_SHORTFALL, 4.6 * np.sqrt(ratio(level * (1 - level), independent)))
+            lately = np.clip(np.ceil(ratio(14, known(intervals[:, -1]) + 1e-9)), 2, stretch // 5 + 2)
+            is_short = (coverage(stretch) < level - shortfall) & (coverage(lately) < level - shortfall / 1.5)
+            is_short &= self._lean(stretch) < 0.45
+            is_standing, length = is_standing | is_short, np.where(is_short & ~has_grown, stretch, length)
         covers, inside = coverage(length), timeline.last(length)
         found = (has_grown & ~(covers > level - min(0.1, 1 - level))) | (is_steady & is_standing)
         # For normal errors, the quantile that an interval should reach is a fixed multiple of their mean size.
@@ -202,6 +229,15 @@ class ValueReader:
     def _say_odd(self) -> Callable[[int, int], str]:
         usual = median(self._size)
         return lambda s, place: f"MAE was {number(self._size[s, place])} against a usual {number(usual[s])}"
+
+
+def _as_correctable(biased: Miss, found: Array, correction: tuple[Array, Array]) -> Miss:
+    def say(s: int) -> str:
+        intercept, slope = correction[0][s], correction[1][s]
+        repair = f"add {number(intercept)} to them" if intercept else f"multiply them by {number(slope)}"
+        return f"{biased.say(s)}, as they have from the start; {repair}"
+
+    return replace(biased, cause="constant_bias", found=found, say=say)
 
 
 def _error_scale(error: Array, size: Array, level: Array) -> Array:

@@ -1,6 +1,6 @@
 """What every feed check needs to know of the log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from whenfit.diagnose.steps import Rule, find_steps, share_rule
 
 MORE_ROWS = share_rule(lambda share, normal: (share - normal) / 0.08, side=1, at_once=2.5, seasonal=False)
 """A fault in 8 more rows of every 100 for two periods, or in 20 more for one."""
-FROZEN = share_rule(lambda share, normal: 1.0 * ((share >= 0.98) & (normal <= 0.8)), side=1, at_once=1)
+FROZEN = replace(share_rule(lambda share, normal: 1.0 * ((share >= 0.98) & (normal <= 0.8)), 1, 1), remaining=0.75)
 
 
 @dataclass(frozen=True)

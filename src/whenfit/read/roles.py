@@ -11,6 +11,7 @@ from whenfit.read.tables import Table
 MISSING_SEGMENT = "(missing)"
 WHOLE_LOG = "all"
 _BY_NAME = ("time", "prediction", "id", "trained_through", "model_version", "issued_at", "lower", "upper")
+_ONLY_IF_MAPPED = ("decision", "weight")
 _OUTCOME = ("actual", "actual_at")
 
 
@@ -31,8 +32,8 @@ def find_roles(log: Table, settings: Settings, *, has_labels: bool) -> Roles:
     found = {role: find_role(log, role, settings, required=role in ("time", "prediction")) for role in _BY_NAME}
     for role in _OUTCOME:
         found[role] = log.find(getattr(settings, role) or role) if has_labels else find_role(log, role, settings)
-    if settings.decision:
-        found["decision"] = log.require(settings.decision, "decision")
+    for role in _ONLY_IF_MAPPED:
+        found[role] = getattr(settings, role) and log.require(getattr(settings, role), role)
     if settings.segment is None:
         segment = tuple(filter(None, [log.find("segment")]))
     else:

@@ -9,14 +9,14 @@ from whenfit.core.settings import Settings
 from whenfit.core.view import Column, Scope, View
 from whenfit.read.config import Request
 from whenfit.read.features import read_features, values_of
-from whenfit.read.numbers import Numbers
+from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.outcomes import join_labels, read_classes, read_labels
 from whenfit.read.roles import Roles, as_text, find_roles, segment_name
 from whenfit.read.survey import infer_period, infer_task, lay_periods, list_segments, survey
 from whenfit.read.tables import Table, open_table
 from whenfit.read.times import read_instants
 
-_NUMBERS = ("prediction", "lower", "upper")
+_NUMBERS = ("prediction", "lower", "upper", "weight")
 
 
 def read_view(request: Request) -> View:
@@ -92,6 +92,9 @@ def _canonical_rows(
     maybe_numbers = [named[role] for role in (*_NUMBERS, "actual", "decision") if role in named]
     numbers = Numbers(log, [*maybe_numbers, *(roles.features if log.is_text else ())], settings.decimal)
     values |= {role: numbers.strict(named[role], role).fill_nan(None) for role in _NUMBERS if role in named}
+    if "weight" in named:
+        is_wrong = visible & ~values["weight"].is_between(0, 1e100).fill_null(False)
+        refuse_rows(log, named["weight"], is_wrong, "a weight of zero or more", "Correct it, or leave --weight out.")
     values["actual"] = pl.lit(None, pl.Float64)
     for role in ("decision",) if has_labels else ("decision", "actual"):
         if role in named:

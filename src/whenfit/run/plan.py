@@ -46,6 +46,6 @@ def plan(
     return Plan(view.scope, diagnosis, funding, float(funding["refit_now"].sum()), 0.0)
 
 
-def explain(segment: str, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:
+def explain(segment: str, /, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:
     """The questions that led to one segment's verdict, with their evidence. Takes the arguments of `plan`."""
     return plan(log, labels, **options).explain(segment)

@@ -1,0 +1,13 @@
+"""`whenfit.demo`."""
+
+import os
+from pathlib import Path
+
+from whenfit.example.project import write_project
+from whenfit.report.plan import Plan
+from whenfit.run.plan import plan
+
+
+def demo(*, out: str | os.PathLike[str] = "whenfit-demo") -> Plan:
+    """Write a generated example project to `out`, and return its plan. Every verdict appears in it."""
+    return plan(config=write_project(Path(out)))
