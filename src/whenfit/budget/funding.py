@@ -1,21 +1,105 @@
-"""Which segments are refitted now."""
+"""Which segments are refitted now, and why the others are not."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import polars as pl
 
+from whenfit.budget.market import buy, corrections_pay, going_price
+from whenfit.budget.prospects import Prospects
+from whenfit.budget.terms import Terms, read_terms
+from whenfit.core.arrays import Array, known
+from whenfit.core.findings import Diagnosis, Funding, NextRefit
+from whenfit.core.periods import DAY, MICROSECOND
+from whenfit.core.settings import Settings
+from whenfit.core.view import Scope
+from whenfit.core.words import counted, number
 
-def fund_verdicts(verdict: pl.Series) -> pl.DataFrame:
-    """With no budget, every `refit` is funded and nothing else."""
-    funding = verdict.replace_strict({"fix": "blocked", "refit": "funded"}, default="not_needed")
-    reasons = {
-        "blocked": "A refit would learn from the broken feed.",
-        "funded": "Its verdict is refit, and no budget limits refits.",
-        "not_needed": "Its verdict calls for no refit.",
-    }
-    return pl.DataFrame(
+_PROMISING, _CONVINCING = 0.3, 1.0
+"""The strength that makes a refit worth considering: where corrections have paid in the fleet, and where not."""
+_RISKY = 0.25
+
+
+def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Settings) -> Funding:
+    terms = read_terms(settings, scope.segments["segment"])
+    verdict, age = diagnosis.table["verdict"].to_numpy(), terms.most(prospects.age)
+    is_blocked = terms.any(verdict == "fix")
+    is_cooling = age < (settings.cooldown // MICROSECOND if settings.cooldown else 0)
+    is_overdue = age >= (np.inf if settings.max_age is None else settings.max_age // MICROSECOND)
+    is_futile = (verdict == "respecify") & ~prospects.refits_help
+    counts = terms.weight * ~is_futile * ~diagnosis.is_spike
+    is_called_for = terms.any((verdict == "refit") & (terms.weight > 0))
+    priorities = terms.total(prospects.score * terms.weight[:, None]) / terms.cost[:, None]
+    priority = terms.total(prospects.score[:, -1] * counts) / terms.cost
+    is_open = ~is_blocked & ~is_cooling
+
+    if settings.budget is None:
+        wanted = is_called_for | is_overdue
+        funded, too_dear = wanted & is_open, np.zeros_like(wanted)
+    else:
+        price = going_price(priorities, terms.cost, settings.budget)
+        pays = corrections_pay(priorities, terms.total(known(prospects.gain) * terms.weight[:, None]), price)
+        is_promising = (prospects.strength >= (_PROMISING if pays else _CONVINCING)) | (prospects.unseen_risk >= _RISKY)
+        wanted = is_called_for | is_overdue | terms.any(is_promising & (counts > 0))
+        # Overdue models come before all others, the oldest first.
+        order = np.where(is_overdue, (3 * priority.max() + 1) * (1 + age / max(age.max(), 1)), priority)
+        funded, too_dear = buy(order, terms.cost, wanted & is_open, is_overdue | is_called_for, price, settings.budget, settings.banked)
+
+    def of_model(values: Array) -> Array:
+        return np.asarray(values[terms.model])
+
+    states = [
+        (verdict == "fix", "blocked", "A refit would learn from the broken feed."),
+        (of_model(is_blocked), "blocked", "It shares its model with a segment whose feed is broken."),
+        (of_model(funded & is_overdue), "funded", "The model has reached its maximum age."),
+        (of_model(funded) & (verdict == "respecify"), "funded", "A stopgap until the model is changed."),
+        (of_model(funded) & (verdict == "refit"), "funded", "Its verdict is refit."),
+        (of_model(funded) & (terms.total(np.ones(len(verdict))) > 1)[terms.model], "funded", "Its shared model is due."),
+        (of_model(funded) & (prospects.strength < _PROMISING), "funded", "Outcomes are late or thin, and at its rate of change it is due."),
+        (of_model(funded), "funded", "A routine refit: it has run up the most recoverable loss for its cost."),
+        (of_model(wanted & is_cooling), "deferred", "The model was refitted within the cooldown."),
+        (of_model(too_dear), "deferred", "The gain is below what a refit usually buys, so the budget is banked."),
+        (of_model(wanted), "deferred", "The budget does not reach it this period."),
+        (is_futile, "not_needed", "Its refits have not lowered its loss."),
+        (diagnosis.is_spike, "not_needed", "A refit now would absorb a spike that may prove a one-off."),
+        (np.full(len(verdict), settings.budget is None), "not_needed", "Its verdict calls for no refit."),
+        (verdict == "wait", "not_needed", "Nothing yet shows that a refit would gain, and its model is not old."),
+        (np.ones(len(verdict), dtype=bool), "not_needed", "A refit would recover no more than noise."),
+    ]
+    state = np.argmax([applies for applies, _, _ in states], axis=0)
+    gain = prospects.expected_gain * terms.weight * ~is_futile
+    table = pl.DataFrame(
         {
-            "refit_now": funding == "funded",
-            "funding": funding,
-            "funding_reason": funding.replace_strict(reasons),
-            "expected_gain": pl.Series([None] * len(verdict), dtype=pl.Float64),
-        }
-    )
+            "refit_now": of_model(funded),
+            "funding": pl.Series([name for _, name, _ in states]).gather(state),
+            "funding_reason": pl.Series([reason for _, _, reason in states]).gather(state),
+            "expected_gain": np.where(of_model(is_blocked), np.nan, gain),
+            "priority": of_model(np.where(is_blocked, np.nan, priority)),
+            "change_rate": prospects.rate,
+            "age_days": prospects.age / DAY,
+            "model": terms.model_names.gather(terms.model),
+            "cost": of_model(terms.cost),
+        },
+        nan_to_null=True,
+    ).with_columns(pl.col("expected_gain", "priority", "change_rate", "age_days").round_sig_figs(6))
+    spent = float(terms.cost[funded].sum())
+    banked = settings.banked if settings.budget is None else max(settings.budget + settings.banked - spent, 0.0)
+    upcoming = _next_refit(terms, wanted & is_open & ~funded, priority, gain)
+    return Funding(table, settings.budget, spent, banked, upcoming, tuple(_notes(scope, terms, settings)))
+
+
+def _next_refit(terms: Terms, waiting: Array, priority: Array, gain: Array) -> NextRefit | None:
+    if not waiting.any():
+        return None
+    model = int(np.argmax(np.where(waiting, priority, -1)))
+    total = float(gain[terms.model == model].sum())
+    return NextRefit(terms.model_names[model], float(terms.cost[model]), None if np.isnan(total) else float(f"{total:.6g}"))
+
+
+def _notes(scope: Scope, terms: Terms, settings: Settings) -> Iterator[str]:
+    if len(terms.cost) == 1 < len(terms.model):
+        note = f"One model serves all {counted(len(terms.model), 'segment')}, so refits are decided for it as a whole."
+        if settings.budget:
+            every = f"{number(terms.cost[0] / settings.budget)} {scope.periods.unit}s"
+            note += f" Any trigger on its age alone equals a timer: on this budget, a refit every {every}."
+        yield note

@@ -44,6 +44,16 @@ _READING = {
     "decimal": ("MARK", "The decimal mark, where a file leaves it unclear."),
     "encoding": ("NAME", "The encoding of a text file."),
 }
+_SPENDING = {
+    "budget": ("N", "Refit cost earned each period. A refit costs 1 by default. Needs --period."),
+    "banked": ("N", "What earlier periods left unspent."),
+    "weight": ("COLUMN", "Each row's worth."),
+    "weights": ("PAIRS", "Each segment's worth, such as lisbon=3,porto=2. Default: 1."),
+    "costs": ("PAIRS", "The cost of a refit, by segment or shared model, or one number for all."),
+    "models": ("PAIRS", "Segments that share a model, such as lisbon=south,porto=south, or one name for all."),
+    "max_age": ("LENGTH", "Refit any model this old first, such as 26w."),
+    "cooldown": ("LENGTH", "Refit no model younger than this, such as 2w."),
+}
 
 Log = Annotated[
     str | None, typer.Argument(help="Predictions: a Parquet or CSV file, folder or glob. Default: from whenfit.toml.")
@@ -72,7 +82,7 @@ def _with_flags(flags: dict[str, tuple[str, str]]) -> Callable[[Callable[..., No
     return declare
 
 
-@_with_flags(_READING)
+@_with_flags(_READING | _SPENDING)
 def plan(
     log: Log = None,
     as_json: Json = False,
@@ -93,7 +103,7 @@ def plan(
         raise typer.Exit(FAILED_ON_VERDICT)
 
 
-@_with_flags(_READING)
+@_with_flags(_READING | _SPENDING)
 def explain(
     name: Annotated[str, typer.Argument(metavar="SEGMENT", help="A segment, as the plan names it.")],
     log: Log = None,

@@ -39,6 +39,30 @@ class Diagnosis:
     """By segment: `verdict`, `cause`, `columns`, `reason`, `since`, `exclude`, `known_by`, `factor`, `correction`."""
     incidents: tuple[Incident, ...]
     notes: tuple[str, ...]
-    sound: Array
-    """The segment-periods in which no feed was broken."""
+    usable: Array
+    """The segment-periods with matured outcomes and no broken feed."""
+    is_spike: Array
+    """By segment: the latest such period is far out, and the one before was not."""
+    drifted_since: Array
+    """By segment, the period in which its relationship changed; past the last where it has not."""
     walk: Callable[[int], list[Step]]
+
+
+@dataclass(frozen=True)
+class NextRefit:
+    """What one more refit would buy."""
+
+    model: str
+    cost: float
+    expected_gain: float | None
+
+
+@dataclass(frozen=True)
+class Funding:
+    table: pl.DataFrame
+    """By segment: `refit_now`, `funding`, `funding_reason`, `expected_gain` and what they rest on."""
+    budget: float | None
+    spent: float
+    banked_after: float
+    next_refit: NextRefit | None
+    notes: tuple[str, ...]

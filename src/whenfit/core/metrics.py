@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from whenfit.core.arrays import Array
+import numpy as np
+
+from whenfit.core.arrays import Array, carried
 from whenfit.core.summary import Scores, Sums
 from whenfit.core.view import Column, Scope
 
@@ -60,3 +62,9 @@ class Evidence:
     """Rows by segment in the last 24 hours and the same hours of earlier weeks, oldest first; unknown if quiet."""
     ranking: Ranking | None
     links: dict[str, Sums]
+
+
+def trained_through(sums: Sums) -> Array:
+    """By segment and period, the end of the newest serving model's training data."""
+    trained = sums.get("trained", np.full(sums["rows"].shape, -np.inf))
+    return carried(np.where(np.isfinite(trained), trained, np.nan))

@@ -2,17 +2,11 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, carried, highest, last_true, pick, ratio, shifted
-from whenfit.core.metrics import Evidence
+from whenfit.core.arrays import Array, highest, last_true, pick, ratio, shifted
+from whenfit.core.metrics import Evidence, trained_through
 from whenfit.diagnose.normal import step_sd
 from whenfit.diagnose.reading import Miss
 from whenfit.diagnose.timeline import Timeline, average, total
-
-
-def trained_through(sums: dict[str, Array]) -> Array:
-    """By segment and period, the end of the newest serving model's training data."""
-    trained = sums.get("trained", np.full(sums["rows"].shape, -np.inf))
-    return carried(np.where(np.isfinite(trained), trained, np.nan))
 
 
 class Refits:

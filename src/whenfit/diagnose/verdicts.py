@@ -53,7 +53,10 @@ def diagnose(evidence: Evidence, accept: tuple[Accepted, ...]) -> Diagnosis:
         return steps
 
     table = _tabulate(questions, reading, excluded, evidence)
-    return Diagnosis(table, feed.incidents, feed.notes, ~feed.broken, walk)
+    is_spike = (table["cause"] == "young_miss").to_numpy() & (reading.odd[:, -2:].sum(axis=1) == 1)
+    has_drifted = table["cause"].is_in(["changed_relationship", "ranking_lost"]).to_numpy()
+    drifted_since = np.where(has_drifted, timeline.onset(remedies.length), scope.shape[1])
+    return Diagnosis(table, feed.incidents, feed.notes, usable, is_spike, drifted_since, walk)
 
 
 def _ask_of_feed(feed: Feed, evidence: Evidence) -> Question:

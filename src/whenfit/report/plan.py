@@ -9,7 +9,7 @@ import polars as pl
 
 from whenfit.core import words
 from whenfit.core.errors import InputError, suggest
-from whenfit.core.findings import VERDICTS, Diagnosis, Incident
+from whenfit.core.findings import VERDICTS, Diagnosis, Funding, Incident
 from whenfit.core.view import Scope
 from whenfit.report.explanation import COLOURS, Explanation
 from whenfit.report.result import Result, plain
@@ -41,9 +41,15 @@ class Plan(Result):
 
     _scope: Scope
     _diagnosis: Diagnosis
-    _funding: pl.DataFrame
-    spent: float
-    banked_after: float
+    _funding: Funding
+
+    @property
+    def spent(self) -> float:
+        return self._funding.spent
+
+    @property
+    def banked_after(self) -> float:
+        return self._funding.banked_after
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
@@ -51,11 +57,11 @@ class Plan(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self._scope.notes, *self._diagnosis.notes)
+        return (*self._scope.notes, *self._diagnosis.notes, *self._funding.notes)
 
     def to_frame(self) -> pl.DataFrame:
         """One row for each segment."""
-        return self._scope.segments.hstack(self._diagnosis.table).hstack(self._funding)
+        return self._scope.segments.hstack(self._diagnosis.table).hstack(self._funding.table)
 
     def to_dict(self) -> dict[str, Any]:
         incidents = [
@@ -65,8 +71,10 @@ class Plan(Result):
         return {
             **describe(self._scope),
             "notes": list(self.notes),
+            "budget": self._funding.budget,
             "spent": self.spent,
             "banked_after": self.banked_after,
+            "next_refit": self._funding.next_refit and asdict(self._funding.next_refit),
             "incidents": incidents,
             "segments": with_values(self.to_frame()),
         }
@@ -105,8 +113,26 @@ class Plan(Result):
             causes = Counter(frame.filter(verdict="hold")["cause"])
             held = ", ".join(f"{causes[cause]:,} {phrase}" for cause, phrase in _HOLDS.items() if causes[cause])
             parts += ["", plain("HOLD ", "bold") + plain(f"{words.counted(counts['hold'], 'segment')}: {held}")]
+        parts += self._spending(frame)
         footer = [*(f"Note: {note}" for note in self.notes), "`whenfit explain SEGMENT` shows the evidence."]
         return Group(*parts, "", *(plain(line, "dim") for line in footer))
+
+    def _spending(self, frame: pl.DataFrame) -> list["RenderableType"]:
+        funding, unit = self._funding, self._scope.periods.unit
+        funded = frame.filter("refit_now").sort("priority", "segment", descending=[True, False])
+        if funding.budget is None and funded["segment"].sort().equals(frame.filter(verdict="refit")["segment"].sort()):
+            return []
+
+        def saves(gain: float | None) -> str:
+            return "" if gain is None else f" Expected to save {words.number(gain)} of loss each {unit}."
+
+        money = f"{words.number(funding.spent)} spent, {words.number(funding.banked_after)} banked"
+        parts: list[RenderableType] = ["", plain("REFIT NOW ", "bold") + plain(money, "dim")]
+        rows = [(row["segment"], row["funding_reason"] + saves(row["expected_gain"])) for row in funded.rows(named=True)]
+        if upcoming := funding.next_refit:
+            more = f"{upcoming.model}, at a cost of {words.number(upcoming.cost)}.{saves(upcoming.expected_gain)}"
+            return [*parts, _two_columns(rows, _SHOWN), plain(f"  One more refit would go to {more}", "dim")]
+        return [*parts, _two_columns(rows, _SHOWN)]
 
     def _incident_rows(self) -> Iterator[tuple[str, str]]:
         for incident in self.incidents:

@@ -3,7 +3,8 @@
 import os
 from typing import Any
 
-from whenfit.budget.funding import fund_verdicts
+from whenfit.budget.funding import fund
+from whenfit.budget.prospects import assess
 from whenfit.core.view import Progress
 from whenfit.diagnose.verdicts import diagnose
 from whenfit.read.config import read_request
@@ -12,6 +13,8 @@ from whenfit.read.view import read_view
 from whenfit.report.explanation import Explanation
 from whenfit.report.plan import Plan
 from whenfit.run.measure import Measurement
+from whenfit.summarise.residuals import tally_residuals
+from whenfit.core.errors import InputError
 
 
 def plan(
@@ -38,12 +41,15 @@ def plan(
         InputError: With the place, the fault and the repair.
     """
     request = read_request({"log": log, "labels": labels, "reference": reference, **settings}, config)
+    if request.settings.budget is not None and request.settings.period is None:
+        raise InputError("budget", "a budget is earned each period, but no period is given.", "Add --period week, say.")
     with reading(request.name):
         view = read_view(request)
         evidence = Measurement(view, request.settings, progress).evidence()
+        residuals = tally_residuals(view, progress)
     diagnosis = diagnose(evidence, request.settings.accept)
-    funding = fund_verdicts(diagnosis.table["verdict"])
-    return Plan(view.scope, diagnosis, funding, float(funding["refit_now"].sum()), 0.0)
+    funding = fund(view.scope, diagnosis, assess(evidence, diagnosis, residuals), request.settings)
+    return Plan(view.scope, diagnosis, funding)
 
 
 def explain(segment: str, /, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:

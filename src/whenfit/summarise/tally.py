@@ -5,7 +5,7 @@ import polars as pl
 
 from whenfit.core.arrays import Array, logit
 from whenfit.core.periods import DAY, Periods
-from whenfit.core.summary import LAG_EDGES, Hours, Tally
+from whenfit.core.summary import LAG_EDGES, Hours, Sums, Tally
 from whenfit.core.view import Progress, Scope, View
 from whenfit.summarise.batches import Totals, batches, place, segments_of
 
@@ -94,7 +94,8 @@ def _add_outcomes(totals: Totals, cell: Array, batch: pl.DataFrame, scope: Scope
     if scope.task == "classifier":
         chosen = batch["decision"].to_numpy() if "decision" in batch.columns else np.full(len(cell), np.nan)
         decided = np.where(np.isnan(chosen), prediction >= (scope.threshold or 0), chosen > 0)
-        _add_classifier(totals, cell, prediction, actual, decided)
+        totals.add(cell, log_loss=log_loss(prediction, actual), decided=decided, hits=decided & (actual == 1))
+        totals.add(cell, **calibration_sums(prediction, actual))
         return
     totals.add(
         cell,
@@ -110,20 +111,19 @@ def _add_outcomes(totals: Totals, cell: Array, batch: pl.DataFrame, scope: Scope
         _add_intervals(totals, cell, batch["lower"].to_numpy(), batch["upper"].to_numpy(), prediction, actual)
 
 
-def _add_classifier(totals: Totals, cell: Array, score: Array, actual: Array, decided: Array) -> None:
-    likelihood = np.where(actual == 1, score, 1 - score)
+def log_loss(score: Array, actual: Array) -> Array:
+    return np.asarray(-np.log(np.maximum(np.abs(score + actual - 1), np.finfo(np.float64).eps)))
+
+
+def calibration_sums(score: Array, actual: Array) -> Sums:
+    """With the error, the gradient and curvature of log loss in an intercept and a slope on the logit."""
     odds, weight = logit(score), score * (1 - score)
-    totals.add(
-        cell,
-        log_loss=-np.log(np.maximum(likelihood, np.finfo(np.float64).eps)),
-        decided=decided,
-        hits=decided & (actual == 1),
-        # The gradient and curvature of log loss in an intercept and a slope on the logit.
-        error_logit=(actual - score) * odds,
-        weight=weight,
-        weight_logit=weight * odds,
-        weight_logit_squared=weight * odds * odds,
-    )
+    return {
+        "error_logit": (actual - score) * odds,
+        "weight": weight,
+        "weight_logit": weight * odds,
+        "weight_logit_squared": weight * odds * odds,
+    }
 
 
 def _add_intervals(totals: Totals, cell: Array, lower: Array, upper: Array, prediction: Array, actual: Array) -> None:

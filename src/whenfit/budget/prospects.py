@@ -1,0 +1,138 @@
+"""What a refit of each segment promises: from its outcomes where they are in, from its change rate where not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whenfit.budget.exposure import refit_index
+from whenfit.budget.rates import rates_from_checks
+from whenfit.budget.shadow import LevelCorrectors, LogitCorrectors, follow
+from whenfit.core.arrays import Array, carried, known, mean, ratio, shifted
+from whenfit.core.findings import Diagnosis
+from whenfit.core.metrics import Evidence, trained_through
+from whenfit.core.summary import Sums
+
+_RECENT = 6
+_CHANGE = {False: 2.0, True: 0.05}
+"""Recoverable loss, in periods' worth of loss, that counts as a change; for a classifier it is a smaller part."""
+_STAKE = {False: 0.3, True: 0.02}
+"""The share of its loss that a stale model is taken to waste, until the fleet shows otherwise."""
+_RARE = 20
+"""The rows, at even odds, that make a period's outcomes half as telling as plenty would."""
+
+
+@dataclass(frozen=True)
+class Prospects:
+    """Losses are weighted by row, and not yet by segment."""
+
+    score: Array
+    """By segment and period: the recoverable loss run up since the last refit, seen and expected."""
+    gain: Array
+    """By segment and period: what a correction set beforehand saved."""
+    expected_gain: Array
+    """A period. Unknown where no loss has been seen."""
+    strength: Array
+    """The part of `score` that outcomes show, as a share of what counts as a change."""
+    unseen_risk: Array
+    """The chance of a change that outcomes could not yet show."""
+    rate: Array
+    """Changes a period."""
+    age: Array
+    """Of the serving model, in microseconds."""
+    refits_help: Array
+    """The segment's latest refits lowered its loss."""
+
+
+def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
+    scope, is_classifier = evidence.scope, evidence.scope.task == "classifier"
+    recent = slice(-sums["worth"].shape[1], None)
+    usable = diagnosis.usable[:, recent]
+    trained, serving = trained_through(evidence.outcomes), trained_through(evidence.inputs)[:, -1]
+    is_new = (np.abs(trained - shifted(trained)) > 0)[:, recent]
+    shadow = follow((LogitCorrectors if is_classifier else LevelCorrectors)(sums), usable, is_new)
+    # A forecast's newest model may have served only for periods that lie ahead.
+    is_current = ~(np.abs(serving - trained[:, -1]) > 0)
+    loss = np.where(usable, sums["loss"].sum(axis=2), np.nan)
+    usual_loss = known(carried(_trailing_mean(loss, _RECENT)))
+    seen, pace = shadow.total.copy(), shadow.pace[:, -1]
+    lost, lost_pace = _lost_to_drift(loss, sums["worth"].sum(axis=2), diagnosis.drifted_since - scope.shape[1], is_new)
+    seen[:, -1], pace = np.maximum(seen[:, -1], lost) * is_current, np.maximum(pace, lost_pace) * is_current
+
+    edges, length = scope.periods.edges, scope.periods.rhythm.length
+    born = edges[np.argmax(evidence.outcomes["rows"] > 0, axis=1)]
+    ages = np.maximum(np.minimum(edges[1:], scope.as_of) - known(trained, born[:, None]), 0)[:, recent] / length
+    age = np.maximum(scope.as_of - known(serving, born), 0)
+    ages[:, -1] = age / length
+    unseen = _unseen_periods(evidence, usable, is_new, ages)
+    unseen[:, -1] = np.where(is_current, unseen[:, -1], ages[:, -1])
+
+    is_changed = shadow.total > _CHANGE[is_classifier] * usual_loss
+    rate = _change_rates(is_changed, usable, is_new, scope.periods.rhythm.season)
+    shown = np.where(is_changed, np.clip(ratio(shadow.pace, usual_loss), 0, 1), np.nan)
+    share = (known(shown).sum() + 10 * _STAKE[is_classifier]) / (np.count_nonzero(~np.isnan(shown)) + 10)
+    stake, has_loss = _stakes(evidence, loss, usual_loss[:, -1], recent)
+    expected = refit_index(share * stake[:, None], rate[:, None], 1.0, unseen)
+    risk = -np.expm1(-rate * unseen[:, -1])
+    return Prospects(
+        score=seen + expected,
+        gain=np.where(usable & ~is_new, shadow.gain, np.nan),
+        expected_gain=np.where(has_loss, pace + risk * share * stake, np.nan),
+        strength=known(ratio(seen[:, -1], _CHANGE[is_classifier] * usual_loss[:, -1])),
+        unseen_risk=risk,
+        rate=rate,
+        age=age,
+        refits_help=_refits_help(loss, is_new),
+    )
+
+
+def _trailing_mean(values: Array, width: int) -> Array:
+    sums, counts = np.cumsum(known(values), axis=1), np.cumsum(~np.isnan(values), axis=1)
+    return ratio(sums - known(shifted(sums, width)), counts - known(shifted(counts, width)))
+
+
+def _lost_to_drift(loss: Array, worth: Array, since: Array, is_new: Array) -> tuple[Array, Array]:
+    """No correction restores a changed relationship, so there the loss above its old level is what a refit offers."""
+    place = np.arange(-loss.shape[1], 0)
+    earlier = np.where(place < since[:, None], ratio(loss, worth), np.nan)
+    is_this_model = np.cumsum(is_new[:, ::-1], axis=1)[:, ::-1] - is_new == 0
+    excess = np.where((place >= since[:, None]) & is_this_model, loss - mean(earlier)[:, None] * worth, np.nan)
+    return known(excess).sum(axis=1), known(mean(excess))
+
+
+def _unseen_periods(evidence: Evidence, usable: Array, is_new: Array, ages: Array) -> Array:
+    """How much of each model's age outcomes have not vouched for, as it would have looked in each period."""
+    telling = usable.astype(np.float64)
+    if evidence.scope.task == "classifier":
+        rows = 4 * evidence.outcomes["weight"][:, -usable.shape[1] :]
+        telling *= rows / (rows + _RARE)
+    # Outcomes were as late in the past as they are now.
+    late = np.count_nonzero(~evidence.maturity.matured, axis=1)[:, None]
+    counted = np.cumsum(telling, axis=1)
+    at_refit = np.maximum.accumulate(np.where(is_new, counted - telling, 0), axis=1)
+    place = np.arange(usable.shape[1]) - late
+    arrived = np.where(place >= 0, np.take_along_axis(counted, np.maximum(place, 0), axis=1), 0)
+    vouched = np.maximum(arrived - at_refit, 0)
+    # A model is older than its first prediction, and whatever changed before then shows in its outcomes.
+    served = np.arange(1, usable.shape[1] + 1) - np.maximum.accumulate(is_new * np.arange(usable.shape[1]), axis=1)
+    return np.where(vouched > 0, np.minimum(ages, served) - vouched, ages).clip(0)
+
+
+def _change_rates(is_changed: Array, usable: Array, is_new: Array, season: int) -> Array:
+    """Each period in which a model was still sound is one check for a change."""
+    was_changed = (shifted(is_changed.astype(np.float64)) == 1) & ~is_new
+    checks = usable & ~was_changed
+    return known(rates_from_checks(checks.sum(axis=1), (checks & is_changed).sum(axis=1)), 1 / season)
+
+
+def _stakes(evidence: Evidence, loss: Array, own: Array, recent: slice) -> tuple[Array, bool]:
+    """Loss a period. A segment with no outcomes is given the fleet's loss a row."""
+    rows = evidence.inputs["rows"][:, -_RECENT:].mean(axis=1)
+    labelled = np.where(np.isnan(loss), 0, evidence.outcomes["labelled"][:, recent]).sum()
+    per_row = known(loss).sum() / labelled if labelled else 1.0
+    return np.where(np.isnan(loss).all(axis=1), rows * per_row, own), bool(labelled)
+
+
+def _refits_help(loss: Array, is_new: Array) -> Array:
+    latest = is_new & (np.cumsum(is_new[:, ::-1], axis=1)[:, ::-1] <= 3)
+    before = mean(np.where(latest, shifted(loss), np.nan))
+    return np.asarray(mean(np.where(latest, loss, np.nan)) < 0.8 * before)
