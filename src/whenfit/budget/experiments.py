@@ -9,7 +9,16 @@ import numpy as np
 from whenfit.budget import allocation
 from whenfit.budget.allocation import Rule, optimal_refits, total_exposure, uniform_refits
 from whenfit.budget.exposure import refit_index
-from whenfit.budget.simulation import Events, Policy, World, at_rates, by_priority, compare, draw_world
+from whenfit.budget.simulation import (
+    Events,
+    Policy,
+    World,
+    at_rates,
+    by_priority,
+    changes_by_period,
+    compare,
+    draw_world,
+)
 from whenfit.core.arrays import Array
 from whenfit.core.fleet import Fleet
 
@@ -94,7 +103,28 @@ def highest_index_first(world: World) -> Events:
     return by_priority(world, PERIODS, priority)
 
 
-RIVALS: dict[str, Policy] = {"index": highest_index_first}
+def watching_a_signal(world: World) -> Events:
+    """Sees, after each period, a reading with unit noise that is one higher while the model is stale."""
+    weight, rate, cost = (world.stacked(field) for field in ("weight", "rate", "cost"))
+    changed, random = changes_by_period(world, PERIODS) > 0, world.random(1)
+    length = world.horizon / PERIODS
+    is_stale, belief = np.zeros(world.shape, bool), np.zeros(world.shape)
+
+    def priority(period: int, age: Array) -> Array:
+        nonlocal is_stale, belief
+        if period:
+            has_served = age > 1.5 * length
+            is_stale = (is_stale & has_served) | changed[..., period - 1]
+            prior = 1 - (1 - belief * has_served) * np.exp(-rate * length)
+            odds = np.exp(is_stale + random.standard_normal(world.shape) - 0.5)
+            belief = prior * odds / (prior * odds + 1 - prior)
+        # A refit of a stale model buys fresh time until the next change.
+        return np.asarray(weight * belief / (rate * cost))
+
+    return by_priority(world, PERIODS, priority)
+
+
+RIVALS: dict[str, Policy] = {"index": highest_index_first, "signal": watching_a_signal}
 """Policies that Table 2 reports beside the paper's."""
 
 

@@ -43,7 +43,9 @@ def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Set
         wanted = is_called_for | is_overdue | terms.any(is_promising & (counts > 0))
         # Overdue models come before all others, the oldest first.
         order = np.where(is_overdue, (3 * priority.max() + 1) * (1 + age / max(age.max(), 1)), priority)
-        funded, too_dear = buy(order, terms.cost, wanted & is_open, is_overdue | is_called_for, price, settings.budget, settings.banked)
+        funded, too_dear = buy(
+            order, terms.cost, wanted & is_open, is_overdue | is_called_for, price, settings.budget, settings.banked
+        )
 
     def of_model(values: Array) -> Array:
         return np.asarray(values[terms.model])
@@ -54,8 +56,16 @@ def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Set
         (of_model(funded & is_overdue), "funded", "The model has reached its maximum age."),
         (of_model(funded) & (verdict == "respecify"), "funded", "A stopgap until the model is changed."),
         (of_model(funded) & (verdict == "refit"), "funded", "Its verdict is refit."),
-        (of_model(funded) & (terms.total(np.ones(len(verdict))) > 1)[terms.model], "funded", "Its shared model is due."),
-        (of_model(funded) & (prospects.strength < _PROMISING), "funded", "Outcomes are late or thin, and at its rate of change it is due."),
+        (
+            of_model(funded) & (terms.total(np.ones(len(verdict))) > 1)[terms.model],
+            "funded",
+            "Its shared model is due.",
+        ),
+        (
+            of_model(funded) & (prospects.strength < _PROMISING),
+            "funded",
+            "Outcomes are late or thin, and at its rate of change it is due.",
+        ),
         (of_model(funded), "funded", "A routine refit: it has run up the most recoverable loss for its cost."),
         (of_model(wanted & is_cooling), "deferred", "The model was refitted within the cooldown."),
         (of_model(too_dear), "deferred", "The gain is below what a refit usually buys, so the budget is banked."),
@@ -93,7 +103,9 @@ def _next_refit(terms: Terms, waiting: Array, priority: Array, gain: Array) -> N
         return None
     model = int(np.argmax(np.where(waiting, priority, -1)))
     total = float(gain[terms.model == model].sum())
-    return NextRefit(terms.model_names[model], float(terms.cost[model]), None if np.isnan(total) else float(f"{total:.6g}"))
+    return NextRefit(
+        terms.model_names[model], float(terms.cost[model]), None if np.isnan(total) else float(f"{total:.6g}")
+    )
 
 
 def _notes(scope: Scope, terms: Terms, settings: Settings) -> Iterator[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from whenfit.budget.exposure import refit_index
 from whenfit.budget.rates import rates_from_checks
 from whenfit.budget.shadow import LevelCorrectors, LogitCorrectors, follow
-from whenfit.core.arrays import Array, carried, known, mean, ratio, shifted
+from whenfit.core.arrays import Array, carried, count, known, mean, ratio, shifted
 from whenfit.core.findings import Diagnosis
 from whenfit.core.metrics import Evidence, trained_through
 from whenfit.core.summary import Sums
@@ -40,7 +40,7 @@ class Prospects:
     age: Array
     """Of the serving model, in microseconds."""
     refits_help: Array
-    """The segment's latest refits lowered its loss."""
+    """The segment's refits have lowered its loss during its miss."""
 
 
 def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
@@ -55,7 +55,9 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
     loss = np.where(usable, sums["loss"].sum(axis=2), np.nan)
     usual_loss = known(carried(_trailing_mean(loss, _RECENT)))
     seen, pace = shadow.total.copy(), shadow.pace[:, -1]
-    lost, lost_pace = _lost_to_drift(loss, sums["worth"].sum(axis=2), diagnosis.drifted_since - scope.shape[1], is_new)
+    during_miss = (np.arange(scope.shape[1]) >= diagnosis.since[:, None])[:, recent]
+    has_drifted = during_miss & diagnosis.has_drifted[:, None]
+    lost, lost_pace = _lost_to_drift(loss, sums["worth"].sum(axis=2), has_drifted, is_new)
     seen[:, -1], pace = np.maximum(seen[:, -1], lost) * is_current, np.maximum(pace, lost_pace) * is_current
 
     edges, length = scope.periods.edges, scope.periods.rhythm.length
@@ -81,7 +83,7 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
         unseen_risk=risk,
         rate=rate,
         age=age,
-        refits_help=_refits_help(loss, is_new),
+        refits_help=_refits_help(loss, is_new, during_miss),
     )
 
 
@@ -90,12 +92,11 @@ def _trailing_mean(values: Array, width: int) -> Array:
     return ratio(sums - known(shifted(sums, width)), counts - known(shifted(counts, width)))
 
 
-def _lost_to_drift(loss: Array, worth: Array, since: Array, is_new: Array) -> tuple[Array, Array]:
+def _lost_to_drift(loss: Array, worth: Array, has_drifted: Array, is_new: Array) -> tuple[Array, Array]:
     """No correction restores a changed relationship, so there the loss above its old level is what a refit offers."""
-    place = np.arange(-loss.shape[1], 0)
-    earlier = np.where(place < since[:, None], ratio(loss, worth), np.nan)
+    earlier = np.where(has_drifted, np.nan, ratio(loss, worth))
     is_this_model = np.cumsum(is_new[:, ::-1], axis=1)[:, ::-1] - is_new == 0
-    excess = np.where((place >= since[:, None]) & is_this_model, loss - mean(earlier)[:, None] * worth, np.nan)
+    excess = np.where(has_drifted & is_this_model, loss - mean(earlier)[:, None] * worth, np.nan)
     return known(excess).sum(axis=1), known(mean(excess))
 
 
@@ -132,7 +133,13 @@ def _stakes(evidence: Evidence, loss: Array, own: Array, recent: slice) -> tuple
     return np.where(np.isnan(loss).all(axis=1), rows * per_row, own), bool(labelled)
 
 
-def _refits_help(loss: Array, is_new: Array) -> Array:
-    latest = is_new & (np.cumsum(is_new[:, ::-1], axis=1)[:, ::-1] <= 3)
-    before = mean(np.where(latest, shifted(loss), np.nan))
-    return np.asarray(mean(np.where(latest, loss, np.nan)) < 0.8 * before)
+def _refits_help(loss: Array, is_new: Array, during_miss: Array) -> Array:
+    """Whether loss fell at the refits made during the miss: clearly in this segment, or across those like it."""
+    before = shifted(_trailing_mean(loss, 3))
+    after = _trailing_mean(loss[:, ::-1], 3)[:, ::-1]
+    fall = ratio(before - after, before + after)
+    noise = np.sqrt(mean(np.where(is_new, np.nan, fall**2)))
+    deviates = np.where(is_new & during_miss, ratio(fall, noise[:, None]), np.nan)
+    own = known(ratio(known(deviates).sum(axis=1), np.sqrt(count(deviates))))
+    fleet = known(deviates).sum() / np.sqrt(max(count(deviates).sum(), 1))
+    return np.asarray((own >= 2) | ((fleet >= 2) & (own > -1.5)))

@@ -120,4 +120,6 @@ class LogitCorrectors:
         slope = np.clip(known(ratio(a * tilt - b * up, a * c - b * b)), -2, 2)
         up, tilt, a, b, c = now = self._sums[period]
         self._state += _CLASSIFIER_SPEEDS * usable * (now[:, None] - self._state)
-        return np.asarray(intercept * up + slope * tilt - (a * intercept**2 + 2 * b * intercept * slope + c * slope**2) / 2)
+        return np.asarray(
+            intercept * up + slope * tilt - (a * intercept**2 + 2 * b * intercept * slope + c * slope**2) / 2
+        )

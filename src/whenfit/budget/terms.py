@@ -36,21 +36,24 @@ class Terms:
 
 
 def read_terms(settings: Settings, segments: pl.Series) -> Terms:
-    def laid_out(setting: str, names: pl.Series, default: object, dtype: type[pl.DataType]) -> pl.Series:
-        given: Mapping[str, object] = getattr(settings, setting)
-        named = {name: value for name, value in given.items() if name != EVERY_OTHER}
-        if strangers := sorted(set(named) - set(names)) if named else None:
-            fault = f'"{strangers[0]}" names no {"model or segment of its own" if setting == "costs" else "segment"}.'
-            raise InputError(setting, fault, f"{suggest(strangers[0], names)}Correct or remove it.")
-        otherwise = given.get(EVERY_OTHER, default)
-        fallback = otherwise if isinstance(otherwise, pl.Series) else pl.repeat(otherwise, len(names), dtype=dtype, eager=True)  # type: ignore[arg-type]
-        return names.replace_strict(named, default=fallback, return_dtype=dtype) if named else fallback
-
-    served_by = laid_out("models", segments, segments, pl.String)
+    served_by = _laid_out("models", settings.models, segments, segments)
     models = served_by.unique(maintain_order=True)
     return Terms(
-        weight=laid_out("weights", segments, 1.0, pl.Float64).to_numpy(),
+        weight=_laid_out("weights", settings.weights, segments, pl.ones(len(segments), eager=True)).to_numpy(),
         model=served_by.cast(pl.Enum(models)).to_physical().to_numpy().astype(np.intp),
         model_names=models,
-        cost=laid_out("costs", models, 1.0, pl.Float64).to_numpy(),
+        cost=_laid_out("costs", settings.costs, models, pl.ones(len(models), eager=True)).to_numpy(),
     )
+
+
+def _laid_out(setting: str, given: Mapping[str, str | float], names: pl.Series, defaults: pl.Series) -> pl.Series:
+    named = {name: value for name, value in given.items() if name != EVERY_OTHER}
+    if EVERY_OTHER in given:
+        defaults = pl.repeat(given[EVERY_OTHER], len(names), eager=True)
+    if not named:
+        return defaults
+    if strangers := sorted(set(named) - set(names)):
+        kind = "shared model, or segment with a model of its own," if setting == "costs" else "segment"
+        fault = f'the log has no {kind} named "{strangers[0]}".'
+        raise InputError(setting, fault, f"{suggest(strangers[0], names)}Correct or remove it.")
+    return names.replace_strict(named, default=defaults, return_dtype=defaults.dtype)

@@ -43,8 +43,10 @@ class Diagnosis:
     """The segment-periods with matured outcomes and no broken feed."""
     is_spike: Array
     """By segment: the latest such period is far out, and the one before was not."""
-    drifted_since: Array
-    """By segment, the period in which its relationship changed; past the last where it has not."""
+    since: Array
+    """By segment, the period in which its miss began; past the last where it has none."""
+    has_drifted: Array
+    """By segment: its relationship changed, which no correction of the level mends."""
     walk: Callable[[int], list[Step]]
 
 

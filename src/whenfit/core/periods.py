@@ -87,7 +87,7 @@ class Periods:
         """The period of each instant: -1 before the first, `len(self)` after the last."""
         lengths = np.diff(self.edges)
         if (lengths == lengths[0]).all():
-            return np.clip((instants - self.edges[0]) // lengths[0], -1, len(self))
+            return np.asarray(np.clip((instants - self.edges[0]) // lengths[0], -1, len(self)))
         return np.asarray(np.searchsorted(self.edges, instants, side="right") - 1)
 
     @cached_property

@@ -16,6 +16,15 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value + 0.0:.3g}"
 
 
+def roughly(value: float) -> str:
+    """
+    >>> roughly(985), roughly(2.23), roughly(12.2)
+    ('1,000', '2.2', '12')
+    """
+    power = 10.0 ** round(math.log10(value))
+    return number(power if abs(value / power - 1) < 0.1 else float(f"{value:.2g}"))
+
+
 def percent(share: float) -> str:
     if not math.isfinite(share):
         return "unknown"

@@ -100,7 +100,15 @@ class ClassifierReader:
         departures = (level, slope, auc)
         return Reading(
             too_narrow=None,
-            off_level=Miss("miscalibrated", is_off & ~is_lost, length, off_by, self._say_level(length, correction)),
+            # Scores that were never calibrated, as from class weights, are built that way.
+            off_level=Miss(
+                "miscalibrated",
+                is_off & ~is_lost,
+                length,
+                off_by,
+                self._say_level(length, correction, is_standing),
+                tests_refits=~is_standing,
+            ),
             drifted=(
                 Miss("ranking_lost", is_lost, ranking_length, auc_before - self._auc, self._say_fall(ranking_length)),
             ),
@@ -158,17 +166,18 @@ class ClassifierReader:
         rows, positives = total(self._rows, places), total(self._positives, places)
         return ratio(positives, rows), ratio(positives - total(self._error, places), rows)
 
-    def _say_level(self, length: Array, correction: Correction) -> Say:
-        timeline = self._timeline
+    def _say_level(self, length: Array, correction: Correction, is_standing: Array) -> Say:
+        timeline, periods = self._timeline, self._timeline.periods
         (seen, scored), auc = self._rates(timeline.last(length)), self._auc_over(timeline.last(length))
         onset = timeline.onset(length)
 
         def say(s: int) -> str:
+            when = f"Over the last {periods.count(length[s])}" if is_standing[s] else f"Since {periods.say(onset[s])}"
             fault = f"{percent(seen[s])} of outcomes were positive against {percent(scored[s])} predicted"
-            if abs(seen[s] - scored[s]) < 0.1 * seen[s]:
-                fault = f"the scores have been too {'timid' if correction.slope[s] > 1 else 'confident'}"
+            if abs(seen[s] - scored[s]) < 0.15 * seen[s] and abs(correction.slope[s] - 1) > _SLOPE_SHIFT:
+                fault = f"the scores were too {'timid' if correction.slope[s] > 1 else 'confident'}"
             return (
-                f"Since {timeline.periods.say(onset[s])}, {fault} while AUC held at {auc[s]:.2f}; the correction "
+                f"{when}, {fault} while AUC held at {auc[s]:.2f}; the correction "
                 f"{correction.slope[s]:.2f} * logit {'-' if correction.intercept[s] < 0 else '+'} "
                 f"{abs(correction.intercept[s]):.2f} recovers {percent(correction.recovered[s])} of log loss"
             )
@@ -190,16 +199,15 @@ class ClassifierReader:
         now, before = self._auc_over(timeline.last(length)), self._auc_over(timeline.earlier(length))
         seen, scored = self._rates(timeline.last(length))
         return lambda s: (
-            f"AUC is {_two_places(now[s])} over the last {timeline.periods.count(length[s])} "
-            f"({_two_places(before[s])} before), with {percent(seen[s])} positive against {percent(scored[s])} predicted"
+            f"AUC is {_two_places(now[s])} over the last {timeline.periods.count(length[s])}"
+            f"{'' if np.isnan(before[s]) else f' ({before[s]:.2f} before)'}, "
+            f"with {percent(seen[s])} positive against {percent(scored[s])} predicted"
         )
 
     def _say_odd(self, s: int, place: int) -> str:
         rows, positives = self._rows[s, place], self._positives[s, place]
-        return (
-            f"{percent(positives / rows)} of outcomes were positive against "
-            f"{percent((positives - self._error[s, place]) / rows)} predicted and AUC was {_two_places(self._auc[s, place])}"
-        )
+        seen, scored = percent(positives / rows), percent((positives - self._error[s, place]) / rows)
+        return f"{seen} of outcomes were positive against {scored} predicted and AUC was {_two_places(self._auc[s, place])}"
 
 
 def _is_one_sided(series: Series, timeline: Timeline, length: Array) -> Array:

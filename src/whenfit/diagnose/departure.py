@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from whenfit.core.arrays import Array, count, highest, known, median, pick, quantile, ratio
-from whenfit.diagnose.normal import Normal, learn_normal, step_sd
+from whenfit.core.arrays import Array, count, highest, known, median, quantile, ratio
+from whenfit.diagnose.normal import Normal, in_threes, learn_normal, step_sd
 from whenfit.diagnose.timeline import Timeline, average
 
 ALARM = 4.0
@@ -89,7 +89,8 @@ class _Search:
     def run(self, shortest: Array) -> Departure:
         contrast, lasting = self._contrast(), self._timeline.periods.rhythm.lasting
         lengths = np.arange(1, contrast.shape[1] + 1)
-        best, odd, passed = None, None, np.full(len(contrast), -np.inf)
+        best, odd = None, None
+        passed = merit = np.full(len(contrast), -np.inf)
         for low, high in ((1, max(lasting - 2, 4)), (max(lasting - 1, 5), 3 * lasting), (3 * lasting + 1, np.inf)):
             allowed = np.where((lengths >= np.maximum(low, shortest[:, None])) & (lengths <= high), contrast, -np.inf)
             if best is not None and not np.isfinite(allowed).any():
@@ -103,7 +104,9 @@ class _Search:
             window = replace(window, is_over=window.is_over | (allowed.max(axis=1) < passed))
             passed = np.where(window.is_over, np.maximum(passed, allowed.max(axis=1)), passed)
             odd = odd or self._odd(normal, history)
-            best = window if best is None else best.or_else(window, _merit(best) >= _merit(window))
+            own_merit = np.where(window.stands_out, allowed.max(axis=1), -1 / np.maximum(window.score, 1e-9))
+            best = window if best is None else best.or_else(window, merit >= own_merit)
+            merit = np.maximum(merit, own_merit)
         assert best is not None
         assert odd is not None
         return Departure(best, *odd)
@@ -168,9 +171,11 @@ class _Search:
         bar = normal.sd * np.sqrt(normal.freedom * np.expm1(_ODD**2 / normal.freedom))
         recurs = np.sign(self._values - centre) * (self._last_season - centre) > 0.55 * effect
         odd = (gap > bar[:, None]) & (effect >= 2 * np.reshape(self._series.matters, (-1, 1))) & ~recurs
-        tail = np.sort(np.where(np.isnan(history), 0, gap), axis=1)
-        second_worst = pick(tail, np.full(len(tail), max(tail.shape[1] - 2, 0)))
-        return odd, odd[:, -1] & (gap[:, -1] > 1.5 * second_worst)
+        # Where lone periods are often far out, that is the segment's heavy tail.
+        is_lone = ~np.isnan(history) & ~in_threes(odd)
+        tail = np.sort(np.pad(gap * is_lone, ((0, 0), (3, 0))), axis=1)
+        odd &= (gap > 1.6 * tail[:, -3:-2]) | in_threes(odd)
+        return odd, odd[:, -1] & (gap[:, -1] > 1.5 * tail[:, -2])
 
 
 def _is_over(excess: Array, weight: Array, effect: Array, length: Array, normal: Normal) -> Array:
@@ -190,7 +195,3 @@ def _is_over(excess: Array, weight: Array, effect: Array, length: Array, normal:
     first_half = average(excess, weight * (age > (length[:, None] + 1) // 2))
     has_faded = (first_half - half > 3 * half_error) & (half < _SUSPECT * half_error)
     return np.asarray(has_ended | has_faded | (third < 0.35 * effect))
-
-
-def _merit(window: Window) -> Array:
-    return np.asarray(window.score + 100 * window.stands_out)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -71,8 +72,9 @@ def _breaks(evidence: Evidence, watch: Watch) -> Iterator[Break]:
 
 
 def _incidents(faults: dict[int, list[Fault]], evidence: Evidence) -> tuple[Incident, ...]:
-    """Faults of one cause belong together if they share a column, or begin together in one segment."""
+    """Faults belong together if they share a cause and a column, or hit one segment's features at one time."""
     parents: dict[tuple[str, str | None], tuple[str, str | None]] = {}
+    features = {column.name for column in evidence.scope.columns[:-1]}
 
     def root(fault: Fault) -> tuple[str, str | None]:
         key = fault.cause, fault.column
@@ -81,9 +83,9 @@ def _incidents(faults: dict[int, list[Fault]], evidence: Evidence) -> tuple[Inci
         return key
 
     for in_segment in faults.values():
-        ordered = sorted(in_segment, key=lambda fault: (fault.cause, fault.since))
-        for one, other in zip(ordered, ordered[1:], strict=False):  # noqa: RUF007
-            if one.cause == other.cause and other.since - one.since <= 1 and root(one) != root(other):
+        in_features = sorted((fault for fault in in_segment if fault.column in features), key=lambda fault: fault.since)
+        for one, other in pairwise(in_features):
+            if other.since - one.since <= 1 and root(one) != root(other):
                 parents[root(other)] = root(one)
     groups = defaultdict(list)
     for segment in sorted(faults):
@@ -110,4 +112,5 @@ def _small_gaps(evidence: Evidence, broken: Array) -> Iterator[str]:
         if is_gap.any():
             gaps.append(f"{track.column.name} ({words.percent(share[is_gap, -1].max())})")
     if gaps:
-        yield f"More nulls than usual in the latest {evidence.scope.periods.unit}, too few to block refits: {words.listed(gaps)}."
+        unit = evidence.scope.periods.unit
+        yield f"More nulls than usual in the latest {unit}, too few to block refits: {words.listed(gaps)}."

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from whenfit.core.arrays import carried, known, last_true, pick, ratio
+from whenfit.core.arrays import Array, carried, known, last_true, pick, ratio
 from whenfit.core.metrics import Track
 from whenfit.core.words import percent
 from whenfit.diagnose.runs import Runs
@@ -15,7 +15,7 @@ _TELLING_ROWS = 12
 _RECENT_PERIODS = 4
 
 
-def find_renamings(track: Track) -> tuple[Runs, Callable[[int, str], str]]:
+def find_renamings(track: Track, was_varied: Callable[[Runs], Array]) -> tuple[Runs, Callable[[int, str], str]]:
     present, periods = track.present, track.present.shape[1]
     held = np.concatenate([track.held, (present - track.held.sum(axis=1))[:, None]], axis=1)
     first_seen = np.where(held.any(axis=2), np.argmax(held > 0, axis=2), periods)
@@ -28,6 +28,7 @@ def find_renamings(track: Track) -> tuple[Runs, Callable[[int, str], str]]:
     onsets = Runs.of((arrivals[:, :-1] >= _LEAST_SHARE) & (arrivals[:, :-1] * earlier_rows >= _TELLING_ROWS))
     # Campaigns and app versions come and go; such a column has no fixed names to break.
     onsets = onsets.where((np.bincount(onsets.row)[onsets.row] <= 2) & (onsets.stop - onsets.start <= 2))
+    onsets = onsets.where(was_varied(onsets))
 
     held, present, start = held[onsets.row], present[onsets.row], onsets.start[:, None]
     is_new = (first_seen[onsets.row] >= start) & (first_seen[onsets.row] <= start + 1)

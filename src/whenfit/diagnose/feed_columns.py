@@ -1,12 +1,13 @@
 """Breaks in a feature or the prediction: nulls, frozen and default values, units."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
-from whenfit.core.arrays import Array, carried, known, logarithm, logit, median, pick, ratio, shifted
+from whenfit.core.arrays import Array, carried, count, known, logarithm, logit, median, pick, ratio, shifted
 from whenfit.core.metrics import Track
-from whenfit.core.words import number, percent
+from whenfit.core.words import number, percent, roughly
 from whenfit.diagnose.feed_categories import find_renamings
 from whenfit.diagnose.runs import Break, Runs
 from whenfit.diagnose.steps import Rule, share_rule, shares
@@ -45,11 +46,13 @@ class ColumnChecks:
         """In the order in which one explains another."""
         track = self._track
         yield self._nulls()
+        if self._is_prediction:
+            yield self._never_scored()
         yield self._frozen()
         if track.held.shape[1]:
             yield self._default()
         if not track.column.numeric:
-            yield self._break("renamed_categories", *find_renamings(track))
+            yield self._break("renamed_categories", *find_renamings(track, self._was_varied))
         elif not self._is_prediction:
             yield self._rescaled()
             yield self._moved()
@@ -76,15 +79,29 @@ class ColumnChecks:
             ),
         )
 
-    def _frozen(self) -> Break:
+    def _never_scored(self) -> Break:
+        rows, present = self._track.rows, self._track.present
+        runs = Runs.of((rows[:, 1:].cumsum(axis=1) > 0) & (present[:, 1:].sum(axis=1, keepdims=True) == 0))
+        return Break("null_prediction", self._name, runs, lambda _: f"{self._name} has been empty in every row.")
+
+    @cached_property
+    def _commonest(self) -> tuple[Array, Array]:
+        """The rows that hold each period's commonest value, and the rows of which that can be told."""
         track, present = self._track, self._track.present
         most = track.held.max(axis=1, initial=0)
-        if track.column.numeric:
-            low, high = track.moments["low"], track.moments["high"]
-            most = np.where(present < _FEW_ROWS, present * repeats(low, high), np.where(low == high, present, most))
-            present = present * ((present >= _FEW_ROWS) | ~np.isnan(shifted(carried(low))))
-        else:
-            present = present * (present >= _FEW_ROWS)
+        if not track.column.numeric:
+            return most, present * (present >= _FEW_ROWS)
+        low, high = track.moments["low"], track.moments["high"]
+        most = np.where(present < _FEW_ROWS, present * repeats(low, high), np.where(low == high, present, most))
+        return most, present * ((present >= _FEW_ROWS) | ~np.isnan(shifted(carried(low))))
+
+    def _was_varied(self, runs: Runs) -> Array:
+        """A column such as the month holds one value at a time, and moving on is what it does."""
+        return np.asarray(~(runs.before(ratio(*self._commonest)) > 0.85))
+
+    def _frozen(self) -> Break:
+        track, (most, present) = self._track, self._commonest
+        low, high = track.moments.get("low", most), track.moments.get("high", most)
         runs = self._watch.steps(self._name, shares(most, present), FROZEN)
 
         def value_at(period: Array) -> Array:
@@ -104,7 +121,7 @@ class ColumnChecks:
             runs,
             lambda i, since: (
                 f"{self._name} has been stuck at {_say(value[i])} since {since}; "
-                f"before, {percent(1 - before[i])} of its values differed from the commonest."
+                f"before, its commonest value filled {percent(before[i])} of rows."
             ),
         )
 
@@ -143,6 +160,7 @@ class ColumnChecks:
         is_likely = is_sentinel(value) | (is_varied & (before > 0.02) & (now - before > 0.3))
         is_foreign = is_sentinel(value) & (before < 0.001)
         # In a handful of rows, a rounded value repeats by chance.
+        is_continuous &= self._was_varied(segments)
         is_continuous &= is_sentinel(value) | (now * segments.during(track.present) * (runs.stop - runs.start) >= 25)
         return np.asarray(is_continuous | is_foreign | (is_varied & is_likely & rest_is_spared & (now - before > 0.2)))
 
@@ -168,7 +186,7 @@ class ColumnChecks:
             "unit_change",
             runs,
             lambda i, since: (
-                f"{self._name} has been {number(np.exp(abs(step[i])))} times {'larger' if step[i] > 0 else 'smaller'} "
+                f"{self._name} has been about {roughly(np.exp(abs(step[i])))} times {'larger' if step[i] > 0 else 'smaller'} "
                 f"since {since} (typical size {number(np.exp(now[i]))}, before {number(np.exp(before[i]))})."
             ),
         )
@@ -178,7 +196,10 @@ class ColumnChecks:
         yardstick = median(np.where(present >= _FEW_ROWS, sd, np.nan))[:, None]
         runs = self._watch.steps(self._name, (ratio(mean, yardstick), ratio(1, np.sqrt(present))), _MOVED)
         gap = np.abs(runs.settled(mean) - runs.before(mean))
-        runs = runs.where((gap > 4 * runs.before(sd)) & (gap > 3 * runs.settled(sd)) & (runs.before(sd) > 0))
+        # A counter or a clock moves this far every period.
+        moves = np.abs(np.diff(mean[runs.row], axis=1))
+        is_ramp = (count(moves) >= 3) & (median(moves) > 0.2 * gap)
+        runs = runs.where(~is_ramp & (gap > 4 * runs.before(sd)) & (gap > 3 * runs.settled(sd)) & (runs.before(sd) > 0))
         now, before, spread = runs.settled(mean), runs.before(mean), runs.before(sd)
         return self._break(
             "unit_change",

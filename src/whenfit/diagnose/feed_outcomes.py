@@ -7,7 +7,7 @@ import numpy as np
 from whenfit.core.arrays import Array, carried, known, logarithm, median, ratio, shifted
 from whenfit.core.metrics import Evidence
 from whenfit.core.periods import DAY
-from whenfit.core.words import number, percent
+from whenfit.core.words import number, percent, roughly
 from whenfit.diagnose.feed_columns import is_sentinel, repeats
 from whenfit.diagnose.runs import Break, Runs
 from whenfit.diagnose.steps import share_rule, shares
@@ -18,6 +18,7 @@ _VANISHED = share_rule(lambda share, normal: 1.0 * (share <= 0.02 * normal), sid
 _UNHEARD_OF = share_rule(lambda share, normal: (share - normal) / 0.15 * (normal < 0.02), side=1, at_once=2)
 _ABSURD_FACTOR = 30
 _ABSURD_HISTORY = 4
+_MANY_ROWS = 20
 
 
 class OutcomeChecks:
@@ -38,8 +39,12 @@ class OutcomeChecks:
         size = ratio(self._sums["absolute_prediction"], self._labelled)
         far = size > 4 * median(ratio(self._sums["absolute_error"], self._labelled))[:, None]
         far &= self._sums["actual"] - self._sums["error"] > 0
-        yield self._in_share("zero", self._sums["zeros"], self._labelled * far)
-        yield self._in_share("negative", self._sums["negatives"], self._labelled * far)
+        zeros, negatives, low = self._sums["zeros"], self._sums["negatives"], self._sums["low"]
+        # Real demand that falls to zero in some rows is low in the others too.
+        rest = ratio(self._sums["absolute_actual"], self._labelled - zeros)
+        is_blank = ~(rest < 0.6 * size) & (far | (self._labelled - zeros >= _MANY_ROWS))
+        yield self._in_share("zero", zeros * is_blank, self._labelled)
+        yield self._in_share("negative", negatives * (far | is_sentinel(low)), self._labelled)
         yield self._frozen(far)
         if "reversed_ends" in self._sums:
             yield self._reversed_intervals()
@@ -131,7 +136,8 @@ class OutcomeChecks:
 
         def describe(i: int, since: str) -> str:
             pair = (self._name, prediction, factor[i]) if outcome_moved[i] else (prediction, self._name, 1 / factor[i])
-            return f"{pair[0]} has been {number(pair[2])} times {pair[1]} since {since}, as if its units had changed."
+            how = f"{roughly(max(pair[2], 1 / pair[2]))} times {'larger' if pair[2] > 1 else 'smaller'}"
+            return f"{pair[0]} has been about {how} than {pair[1]} since {since}, as if its units had changed."
 
         return self._break("unit_change", runs, describe)
 

@@ -38,10 +38,12 @@ def _collapse(evidence: Evidence, watch: Watch) -> Break:
     now, before = runs.during(whole), runs.before(roots**2) * runs.during(expected)
 
     def describe(i: int) -> str:
-        usual = f"{number(before[i])} {'an' if periods.unit == 'hour' else 'a'} {periods.unit}"
+        each = f"{'an' if periods.unit == 'hour' else 'a'} {periods.unit}"
         if now[i] == 0:
-            return f"No predictions have been logged since {watch.since(runs, i)}, against {usual} before."
-        return f"Volume has been {number(now[i])} rows since {watch.since(runs, i)}, against {usual} before."
+            return f"No predictions have been logged since {watch.since(runs, i)}; {number(before[i])} {each} is usual."
+        return (
+            f"Volume has been {number(now[i])} rows {each} since {watch.since(runs, i)}; {number(before[i])} is usual."
+        )
 
     return Break("volume_collapse", None, runs, describe)
 

@@ -47,6 +47,14 @@ def step_sd(values: Array) -> Array:
     return np.asarray(robust_sd(np.diff(values, axis=1)) / np.sqrt(2))
 
 
+def in_threes(mask: Array) -> Array:
+    """The true entries that lie in a run of three or more."""
+    triple, kept = mask[:, 2:] & mask[:, 1:-1] & mask[:, :-2], np.zeros_like(mask)
+    for offset in range(3):
+        kept[:, offset : offset + triple.shape[1]] |= triple
+    return kept
+
+
 def learn_normal(history: Array, root_weight: Array, sampling: Array, least_sd: Array | float) -> Normal:
     """`history` is unknown outside it. `sampling` is the variance that the number of rows alone explains."""
     middle = median(history)
@@ -54,12 +62,7 @@ def learn_normal(history: Array, root_weight: Array, sampling: Array, least_sd: 
     floor = np.fmax(np.sqrt(sampling), least_sd)
     limit = _OUTLYING * np.fmax(robust_sd(deviation), floor)[:, None]
     # A lone outlier is part of a heavy tail. Three in a row were an episode, and say nothing of normal times.
-    outlying = np.abs(deviation) > limit
-    triple = outlying[:, 2:] & outlying[:, 1:-1] & outlying[:, :-2]
-    episode = np.zeros_like(outlying)
-    for offset in range(3):
-        episode[:, offset : offset + triple.shape[1]] |= triple
-    deviation = np.where(episode, np.nan, np.clip(deviation, -limit, limit))
+    deviation = np.where(in_threes(np.abs(deviation) > limit), np.nan, np.clip(deviation, -limit, limit))
     periods, shift = count(deviation), mean(deviation)
     deviation = known(deviation - shift[:, None])
     squares = np.einsum("ij,ij->i", deviation, deviation)

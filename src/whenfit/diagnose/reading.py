@@ -25,6 +25,8 @@ class Miss:
     excess: Array
     """Packed: the miss in each period, where zero is normal and more is worse."""
     say: Say
+    tests_refits: Array | bool = True
+    """Whether refits that leave it standing tell against the model's structure."""
 
 
 @dataclass(frozen=True)

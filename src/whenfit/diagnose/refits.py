@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, highest, last_true, pick, ratio, shifted
+from whenfit.core.arrays import Array, highest, last_true, median, pick, ratio, shifted
 from whenfit.core.metrics import Evidence, trained_through
 from whenfit.diagnose.normal import step_sd
 from whenfit.diagnose.reading import Miss
+from whenfit.diagnose.runs import Runs
 from whenfit.diagnose.timeline import Timeline, average, total
 
 
@@ -40,10 +41,17 @@ class Refits:
         """Whether the miss jumps to and fro at refits and not between them; and by how many times as much."""
         inside, change = self._timeline.last(length), swing - shifted(swing)
         at_refits, between = inside & self._is_new, inside & ~self._is_new
-        times = ratio(average(np.abs(change), at_refits), average(np.abs(change), between))
-        turns = (highest(np.where(at_refits, change, np.nan)) > 0) & (highest(np.where(at_refits, -change, np.nan)) > 0)
-        least = np.where(at_refits.sum(axis=1) >= 5, 2.5, 3.5)
-        return (at_refits.sum(axis=1) >= 3) & (between.sum(axis=1) >= 3) & turns & (times >= least), times
+        jumps, calm = np.where(at_refits, change, np.nan), average(np.abs(change), between)
+        times = ratio(median(np.abs(jumps)), calm)
+        turns = np.minimum(highest(jumps), highest(-jumps)) >= 3 * calm
+        return (at_refits.sum(axis=1) >= 3) & (between.sum(axis=1) >= 3) & turns & (times >= 3), times
+
+    def cured(self, odd: Array) -> Array:
+        """Odd periods in a run that a refit ended. They were the world's new state, and no one-off."""
+        runs = Runs.of(odd)
+        after = np.minimum(runs.stop[:, None] + [-1, 0], self._timeline.width - 1)
+        is_cured = self._is_new[runs.row[:, None], after].any(axis=1) & (runs.stop - runs.start >= 3)
+        return runs.where(is_cured).paint((len(odd), odd.shape[1]))
 
     def worsen(self, loss: Array, length: Array) -> Array:
         """Whether loss stepped up at each of two or more refits, and hardly rose between them."""

@@ -28,7 +28,7 @@ class Remedies:
             if miss.found.any():
                 survived, unproven = refits.against(miss)
                 self._survived = np.where(miss.found, survived, self._survived)
-                is_unproven |= miss.found & unproven & (miss is not reading.too_narrow)
+                is_unproven |= miss.found & unproven & miss.tests_refits
                 self._structural += self._doubt_structure(miss, survived, refits)
         self._is_structural = np.any([self.has_miss & False, *(answer.applies for answer in self._structural)], axis=0)
         self.is_replaced = is_unproven & ~self._is_structural
@@ -62,7 +62,7 @@ class Remedies:
             ),
             Answer(
                 "survives_refits",
-                is_lasting & (survived >= _SURVIVED) & (miss is not reading.too_narrow),
+                is_lasting & (survived >= _SURVIVED) & miss.tests_refits,
                 lambda s: f"{miss.say(s)}, and {counted(survived[s], 'refit')} did not cure it",
                 since=onset,
             ),
@@ -86,8 +86,9 @@ class Remedies:
                 "respecify",
                 self._structural,
                 lambda s: (
-                    f"It has survived {counted(self._survived[s], 'refit')}"
-                    + (", but is young or fading" if self._survived[s] >= _SURVIVED else "")
+                    ("No refit has been tried on it", "Only one refit has been tried on it")[self._survived[s]]
+                    if self._survived[s] < _SURVIVED
+                    else f"It has survived {counted(self._survived[s], 'refit')}, but is young, fading or built in"
                 ),
             )
         )
@@ -135,11 +136,16 @@ class Remedies:
                 ),
                 columns=shifted,
             ),
+            Answer(
+                "steady",
+                is_fine & (timeline.filled.sum(axis=1) < 4),
+                lambda s: f"{reading.say_normal(s)}; the log is young, but its many outcomes show no miss",
+            ),
             Answer("steady", is_fine, lambda s: f"{reading.say_normal(s)}, which is within its normal range"),
         ]
         return Question(
             "Is the miss within this segment's normal range, a one-off, or a harmless input shift?",
             "hold",
             answers,
-            lambda s: next(miss.say(s) for miss in self._misses if miss.found[s]),
+            lambda s: f"The miss is material, more than noise, and has lasted {periods.count(self.length[s])}",
         )

@@ -51,24 +51,36 @@ def find_steps(values: Array, noise: Array, rule: Rule, rhythm: Rhythm, accepted
     top, bottom = highest(values), -highest(-values)
     rises, falls = rule.size(top, bottom) >= 1, rule.size(bottom, top) >= 1
     rows = np.flatnonzero({1: rises, -1: falls, 0: rises | falls}[rule.side] & (top > bottom))
-    broken = np.zeros((len(rows), values.shape[1]), dtype=bool)
-    if len(rows):
-        follower = _Follower(len(rows), rule, rhythm)
-        by_period, variances = values[rows].T.copy(), known(noise[rows].T) ** 2
-        for period in range(max(values.shape[1] - rhythm.memory, 0), values.shape[1]):
-            if accepted is not None and accepted[rows, period].any():
-                follower.restart(accepted[rows, period])
-            follower.see(by_period[period], variances[period], period, broken)
-    runs = Runs.of(broken)
+    if not len(rows):
+        return Runs(rows, rows, rows)
+    follower = _Follower((len(rows), values.shape[1]), rule, rhythm)
+    by_period, variances = values[rows].T.copy(), known(noise[rows].T) ** 2
+    for period in range(max(values.shape[1] - rhythm.memory, 0), values.shape[1]):
+        if accepted is not None and accepted[rows, period].any():
+            follower.restart(accepted[rows, period])
+        follower.see(by_period[period], variances[period], period)
+    runs = Runs.of(follower.broken)
+    runs = runs.where(~_is_routine(runs, rhythm.cycle))
     if rule.seasonal:
-        runs = runs.where(~_recurs(runs, broken, rhythm.season))
+        runs = runs.where(~_recurs(runs, follower.suspected, rhythm.season))
     return Runs(rows[runs.row], runs.start, runs.stop)
 
 
-def _recurs(runs: Runs, broken: Array, season: int) -> Array:
+def _is_routine(runs: Runs, cycle: int) -> Array:
+    """Steps that come at even gaps and last no longer than before, such as a market closed at weekends."""
+    if len(runs) < 2:
+        return np.zeros(len(runs), dtype=bool)
+    gap, length = np.diff(runs.start), runs.stop - runs.start
+    follows = (np.diff(runs.row) == 0) & (length[1:] <= length[:-1] + (gap > 7))
+    is_even = follows[1:] & follows[:-1] & (np.abs(np.diff(gap)) <= (gap[1:] > 7))
+    repeats = follows & (np.r_[False, is_even] | np.r_[is_even, False] | ((gap == cycle) & (cycle > 1)))
+    return np.asarray(np.r_[False, repeats] | np.r_[repeats, False])
+
+
+def _recurs(runs: Runs, suspected: Array, season: int) -> Array:
     def earlier(period: Array) -> Array:
         near = period[:, None] - season + np.arange(-1, 2)
-        was = broken[runs.row[:, None], np.clip(near, 0, None)] & (near >= 0) & (near < runs.start[:, None])
+        was = suspected[runs.row[:, None], np.clip(near, 0, None)] & (near >= 0) & (near < runs.start[:, None])
         return np.asarray(was.any(axis=1))
 
     return np.asarray(earlier(runs.start) & earlier(runs.stop - 1))
@@ -77,8 +89,9 @@ def _recurs(runs: Runs, broken: Array, season: int) -> Array:
 class _Follower:
     """Each row's normal level, learnt only from periods outside a step, and the step it is in."""
 
-    def __init__(self, rows: int, rule: Rule, rhythm: Rhythm) -> None:
-        self._rule, self._rhythm = rule, rhythm
+    def __init__(self, shape: tuple[int, int], rule: Rule, rhythm: Rhythm) -> None:
+        self.broken, self.suspected = np.zeros(shape, dtype=bool), np.zeros(shape, dtype=bool)
+        self._rule, self._rhythm, rows = rule, rhythm, shape[0]
         self._level, self._level_variance, self._seen = np.zeros(rows), np.zeros(rows), np.zeros(rows)
         self._excess, self._last, self._before_last = np.zeros(rows), np.zeros(rows), np.zeros(rows)
         self._start, self._sign, self._length = np.zeros(rows, dtype=np.intp), np.zeros(rows), np.zeros(rows)
@@ -89,7 +102,7 @@ class _Follower:
         self._seen[chosen] = self._excess[chosen] = self._length[chosen] = 0
         self._believed[chosen] = False
 
-    def see(self, value: Array, variance: Array, period: int, broken: Array) -> None:
+    def see(self, value: Array, variance: Array, period: int) -> None:
         present = ~np.isnan(value)
         value = np.where(present, value, self._level)
         if self._length.any():
@@ -106,8 +119,9 @@ class _Follower:
             self._first_jump[begins] = self._jumps[begins] = self._variances[begins] = 0
         inside = present & (begins | (self._length > 0))
         if inside.any():
-            self._weigh(inside, np.abs(jump), variance, wobble, period, broken)
-        broken[:, period] = self._believed
+            self._weigh(inside, np.abs(jump), variance, wobble, period)
+        self.broken[:, period] = self._believed
+        self.suspected[:, period] = (self._length > 0) & (self._sign != -self._rule.side)
         self._learn(present & ~inside, np.where(self._seen > 0, np.clip(jump, -4 * sd, 4 * sd), jump), variance, wobble)
         self._before_last = np.where(present, np.where(self._seen > 1, self._last, self._level), self._before_last)
         self._last = np.where(present, value, self._last)
@@ -128,7 +142,7 @@ class _Follower:
         self._length[ended], self._believed[ended] = 0, False
         self._last[ended] = self._before_last[ended] = self._level[ended]
 
-    def _weigh(self, inside: Array, jump: Array, variance: Array, wobble: Array, period: int, broken: Array) -> None:
+    def _weigh(self, inside: Array, jump: Array, variance: Array, wobble: Array, period: int) -> None:
         self._length += inside
         self._first_jump = np.where(inside & (self._length <= 2), np.maximum(self._first_jump, jump), self._first_jump)
         # A slope that carries on cannot add up to a step.
@@ -139,7 +153,7 @@ class _Follower:
         sure = height > _SURE * np.sqrt(self._variances / length**2 + self._level_variance + wobble / np.sqrt(length))
         matters = self._size(self._level + self._sign * height) >= np.where(length > 1, 1, self._rule.at_once)
         now = inside & ~self._believed & sure & matters & (self._sign != -self._rule.side)
-        broken[now, :period] |= np.arange(period) >= self._start[now, None]
+        self.broken[now, :period] |= np.arange(period) >= self._start[now, None]
         self._believed |= now
 
     def _learn(self, healthy: Array, jump: Array, variance: Array, wobble: Array) -> None:

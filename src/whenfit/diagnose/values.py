@@ -84,7 +84,7 @@ class ValueReader:
         # A level that has been off by the same amount from the start has not drifted.
         first_year = timeline.last(count(self._rows)) & timeline.earlier(count(self._rows) - self._year // 2)
         at_first = ratio(median(np.where(first_year, self._bias, np.nan)), average(self._bias, timeline.last(length)))
-        is_constant = is_standing & (np.abs(at_first - 1) < 0.3)
+        is_constant = is_standing & (np.abs(at_first - 1) < 0.3) & (self._refits.within(self._year) < 2)
         return Reading(
             too_narrow=too_narrow,
             off_level=_as_correctable(biased, is_constant, correction),
@@ -150,10 +150,10 @@ class ValueReader:
             clause = f"Outcomes have run {form(abs(amount))} {'above' if amount > 0 else 'below'} the predictions"
             if is_standing[s]:
                 return f"{clause} throughout the last {timeline.periods.count(length[s])}"
-            return (
-                f"{clause} for {timeline.periods.count(length[s])} since {timeline.periods.say(onset[s])} "
-                f"(usually {form(abs(usual))} {'above' if usual > 0 else 'below'})"
-            )
+            clause += f" for {timeline.periods.count(length[s])} since {timeline.periods.say(onset[s])}"
+            if not abs(usual) > 0.1 * abs(amount):
+                return f"{clause} (before, they were centred)"
+            return f"{clause} (before, {form(abs(usual))} {'above' if usual > 0 else 'below'})"
 
         correction = np.where(has_level, 0, now), np.where(has_level, 1 + now_share, 1)
         return Miss("bias", found, length, self._bias * np.sign(now)[:, None], say), correction
@@ -181,7 +181,7 @@ class ValueReader:
         factor, excess = ratio(grown.recent, grown.normal) ** 2, self._size / self._scale
         if not self._has_intervals.any():
             say = lambda s: f"{say_grown(s)} but are centred; widen any margins by {factor[s]:.1f}"  # noqa: E731
-            return Miss("larger_errors", has_grown, grown.length, excess, say), factor
+            return Miss("larger_errors", has_grown, grown.length, excess, say, tests_refits=False), factor
         intervals, covered = self._sum("intervals"), self._sum("covered")
 
         def coverage(length: Array) -> Array:
@@ -210,7 +210,7 @@ class ValueReader:
                 f"in the last {timeline.periods.count(length[s])}; widen them by a factor of {factor[s]:.1f}"
             )
 
-        return Miss("narrow_intervals", found & (factor > 1.1), length, excess, say_narrow), factor
+        return Miss("narrow_intervals", found & (factor > 1.1), length, excess, say_narrow, tests_refits=False), factor
 
     def _say_normal(self) -> Say:
         timeline = self._timeline
@@ -222,8 +222,9 @@ class ValueReader:
             self._over(self._error, inside),
         )
         return lambda s: (
-            f"MAE is {number(now[s])} over the last {timeline.periods.count(length[s])} "
-            f"({number(usual[s])} before), with a bias of {number(-bias[s])}"
+            f"MAE is {number(now[s])} over the last {timeline.periods.count(length[s])}"
+            f"{'' if np.isnan(usual[s]) else f' ({number(usual[s])} before)'}, "
+            f"with outcomes {number(abs(bias[s]))} {'above' if bias[s] > 0 else 'below'} the predictions on average"
         )
 
     def _say_odd(self) -> Callable[[int, int], str]:

@@ -1,9 +1,11 @@
 """Asking every segment the questions, and writing down the first yes."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array
+from whenfit.core.arrays import Array, median
 from whenfit.core.findings import Diagnosis, Step
 from whenfit.core.metrics import Evidence
 from whenfit.core.periods import Periods, on_clocks
@@ -24,13 +26,17 @@ from whenfit.diagnose.watch import Watch
 def diagnose(evidence: Evidence, accept: tuple[Accepted, ...]) -> Diagnosis:
     scope = evidence.scope
     feed = check_feed(evidence, Watch(scope, accept))
-    usable = evidence.maturity.matured & (evidence.outcomes["labelled"] > 0) & ~feed.broken
+    labelled, maturity = evidence.outcomes["labelled"], evidence.maturity
+    # The first hour of a week does not stand for the week.
+    is_sliver = maturity.partial & (labelled < 0.4 * median(np.where(labelled > 0, labelled, np.nan))[:, None])
+    usable = maturity.matured & (labelled > 0) & ~is_sliver & ~feed.broken
     timeline = Timeline.of(usable, scope.periods)
     refits = Refits(evidence, timeline)
     if evidence.ranking is None:
         reading = ValueReader(evidence, timeline, refits).read()
     else:
         reading = ClassifierReader(evidence, evidence.ranking, timeline, refits).read()
+    reading = replace(reading, odd=reading.odd & ~refits.cured(reading.odd))
     remedies = Remedies(evidence, timeline, reading, refits)
     questions = [
         _ask_of_feed(feed, evidence),
@@ -55,8 +61,8 @@ def diagnose(evidence: Evidence, accept: tuple[Accepted, ...]) -> Diagnosis:
     table = _tabulate(questions, reading, excluded, evidence)
     is_spike = (table["cause"] == "young_miss").to_numpy() & (reading.odd[:, -2:].sum(axis=1) == 1)
     has_drifted = table["cause"].is_in(["changed_relationship", "ranking_lost"]).to_numpy()
-    drifted_since = np.where(has_drifted, timeline.onset(remedies.length), scope.shape[1])
-    return Diagnosis(table, feed.incidents, feed.notes, usable, is_spike, drifted_since, walk)
+    since = np.where(remedies.has_miss, timeline.onset(remedies.length), scope.shape[1])
+    return Diagnosis(table, feed.incidents, feed.notes, usable, is_spike, since, has_drifted, walk)
 
 
 def _ask_of_feed(feed: Feed, evidence: Evidence) -> Question:

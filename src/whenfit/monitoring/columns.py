@@ -85,13 +85,10 @@ class ColumnMetrics:
         commonest = np.argmax(unseen * self._by_cell(slots >= 0), axis=1)
         has_baseline = baseline.any(axis=1)
         named = has_baseline & (pick(unseen, commonest) > 0)
-        return table | {
-            "default_rate": ratio((held * self._by_cell(is_placeholder)).sum(axis=1), counts.sums["rows"]),
-            "unseen_share": ratio(unseen.sum(axis=1), self._present * has_baseline),
-            "unseen_value": pl.Series(
-                np.where(named, pick(self._by_cell(values), commonest), None).tolist(), dtype=pl.String
-            ),
-        }
+        table["default_rate"] = ratio((held * self._by_cell(is_placeholder)).sum(axis=1), counts.sums["rows"])
+        table["unseen_share"] = ratio(unseen.sum(axis=1), self._present * has_baseline)
+        names = np.where(named, pick(self._by_cell(values), commonest), np.array(None))
+        return {**table, "unseen_value": pl.Series(names.tolist(), dtype=pl.String)}
 
     def _numbers(self, layout: NumberSlots, held: Array, values: Array) -> dict[str, Array | pl.Series]:
         moments = _moments(self._counts, self._by_cell(layout.centre))

@@ -128,7 +128,9 @@ class Plan(Result):
 
         money = f"{words.number(funding.spent)} spent, {words.number(funding.banked_after)} banked"
         parts: list[RenderableType] = ["", plain("REFIT NOW ", "bold") + plain(money, "dim")]
-        rows = [(row["segment"], row["funding_reason"] + saves(row["expected_gain"])) for row in funded.rows(named=True)]
+        rows = [
+            (row["segment"], row["funding_reason"] + saves(row["expected_gain"])) for row in funded.rows(named=True)
+        ]
         if upcoming := funding.next_refit:
             more = f"{upcoming.model}, at a cost of {words.number(upcoming.cost)}.{saves(upcoming.expected_gain)}"
             return [*parts, _two_columns(rows, _SHOWN), plain(f"  One more refit would go to {more}", "dim")]

@@ -1,6 +1,7 @@
 """A view, through the counting passes, into metrics."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from whenfit.core.summary import ColumnSummary
 from whenfit.core.view import Progress, View
 from whenfit.monitoring import tables
 from whenfit.monitoring.columns import ColumnMetrics
-from whenfit.monitoring.maturity import measure_maturity
+from whenfit.monitoring.maturity import measure_maturity, note_gaps
 from whenfit.monitoring.performance import rank
 from whenfit.summarise.columns import count_scores, summarise_columns
 from whenfit.summarise.sample import count_copies, draw_sample, early_periods, link_errors
@@ -21,11 +22,12 @@ class Measurement:
     """Runs the passes that `monitor` and `plan` share; each then asks for its own form of the rest."""
 
     def __init__(self, view: View, settings: Settings, progress: Progress | None) -> None:
-        self._view, self._scope, self._progress = view, view.scope, progress
+        self._view, self._progress = view, progress
         self._tally = tally(view, progress)
         rows = self._tally.inputs["rows"]
         self._maturity = measure_maturity(view.scope, self._tally, settings)
         self._early = early_periods(rows, view.scope, settings.baseline_periods)
+        self.scope = replace(view.scope, notes=view.scope.notes + note_gaps(rows, self._early, view.scope))
         self._sample = draw_sample(view, rows, self._early, progress)
         self._busy = tally_hours(view, rows.sum(axis=1), progress)
         self._ranking = None
@@ -37,7 +39,7 @@ class Measurement:
         return summarise_columns(self._view, rows, self._early, self._sample, self._progress, for_verdicts=for_verdicts)
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        scope, maturity = self._scope, self._maturity
+        scope, maturity = self.scope, self._maturity
         return {
             "columns": tables.columns_table(scope, self._columns(for_verdicts=False), maturity),
             "performance": tables.performance_table(scope, self._tally.outcomes, self._ranking, maturity),
@@ -49,7 +51,7 @@ class Measurement:
         }
 
     def evidence(self) -> Evidence:
-        scope = self._scope
+        scope = self.scope
         has_links = scope.task == "regression" or (scope.task == "forecast" and len(scope.columns) > 1)
         return Evidence(
             scope=scope,

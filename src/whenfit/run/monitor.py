@@ -26,5 +26,5 @@ def monitor(
     """
     request = read_request({"log": log, "labels": labels, "reference": reference, **settings}, config)
     with reading(request.name):
-        view = read_view(request)
-        return Monitor(view.scope, **Measurement(view, request.settings, progress).tables())
+        measurement = Measurement(read_view(request), request.settings, progress)
+        return Monitor(measurement.scope, **measurement.tables())

@@ -49,7 +49,7 @@ def plan(
         residuals = tally_residuals(view, progress)
     diagnosis = diagnose(evidence, request.settings.accept)
     funding = fund(view.scope, diagnosis, assess(evidence, diagnosis, residuals), request.settings)
-    return Plan(view.scope, diagnosis, funding)
+    return Plan(evidence.scope, diagnosis, funding)
 
 
 def explain(segment: str, /, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:
