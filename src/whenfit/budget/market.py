@@ -4,8 +4,8 @@ import numpy as np
 
 from whenfit.core.arrays import Array, known, pick
 
-_PRICE_MEMORY = 52
-_EAGERNESS = 0.025
+_PRICE_MEMORY = 26
+_EAGERNESS = 0.015
 """How much the price falls for each period's budget that would be left in the bank."""
 _WORTH_SAVING_FOR, _SAVING_PERIODS = 2.0, 6
 _ROUNDING = 1e-9

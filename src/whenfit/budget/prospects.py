@@ -13,6 +13,8 @@ from whenfit.core.metrics import Evidence, trained_through
 from whenfit.core.summary import Sums
 
 _RECENT = 6
+_CLEAR = 2.0
+"""In standard errors."""
 _CHANGE = {False: 2.0, True: 0.05}
 """Recoverable loss, in periods' worth of loss, that counts as a change; for a classifier it is a smaller part."""
 _STAKE = {False: 0.3, True: 0.02}
@@ -140,6 +142,8 @@ def _refits_help(loss: Array, is_new: Array, during_miss: Array) -> Array:
     fall = ratio(before - after, before + after)
     noise = np.sqrt(mean(np.where(is_new, np.nan, fall**2)))
     deviates = np.where(is_new & during_miss, ratio(fall, noise[:, None]), np.nan)
-    own = known(ratio(known(deviates).sum(axis=1), np.sqrt(count(deviates))))
-    fleet = known(deviates).sum() / np.sqrt(max(count(deviates).sum(), 1))
-    return np.asarray((own >= 2) | ((fleet >= 2) & (own > -1.5)))
+    refits = count(deviates)
+    own = known(ratio(known(deviates).sum(axis=1), np.sqrt(refits)))
+    fleet = np.clip(own, -_CLEAR, _CLEAR).sum() / np.sqrt(max(np.count_nonzero(refits), 1))
+    if_typical = known(deviates).sum() / max(refits.sum(), 1) * np.sqrt(refits)
+    return np.asarray((own >= _CLEAR) | ((fleet >= _CLEAR) & (own > if_typical - _CLEAR)))

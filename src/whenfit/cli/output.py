@@ -11,6 +11,8 @@ import typer
 if TYPE_CHECKING:
     from whenfit.report.result import Result
 
+_PATIENCE = 1.0
+
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
 
 
@@ -36,7 +38,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None] | None]:
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
     task = bar.add_task("Reading", total=1)
-    timer = Timer(1, bar.start)
+    timer = Timer(_PATIENCE, bar.start)
     timer.start()
     try:
         yield lambda stage, share: bar.update(task, description=stage, completed=share)

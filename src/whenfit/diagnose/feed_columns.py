@@ -97,7 +97,8 @@ class ColumnChecks:
 
     def _was_varied(self, runs: Runs) -> Array:
         """A column such as the month holds one value at a time, and moving on is what it does."""
-        return np.asarray(~(runs.before(ratio(*self._commonest)) > 0.85))
+        share = ratio(*self._commonest)
+        return np.asarray(~(runs.before(np.where(np.isnan(share), np.nan, share > 0.98)) >= 0.5))
 
     def _frozen(self) -> Break:
         track, (most, present) = self._track, self._commonest
@@ -115,6 +116,10 @@ class ColumnChecks:
         # A column such as the month is constant within a period, yet moves on.
         last = carried(np.where(present[runs.row] > 0, np.arange(present.shape[1]), np.nan))
         runs = runs.where(value_at(runs.start) == value_at(pick(last, runs.stop - 1).astype(np.intp)))
+        if self._is_prediction:
+            # A forecast that has sunk toward zero may come to rest there.
+            size = np.abs(track.moments["mean"])
+            runs = runs.where(~(size[runs.row, runs.start - 1] < 0.25 * median(size[runs.row])))
         value, before = value_at(runs.start), runs.before(ratio(most, present), present)
         return self._break(
             self._kind("constant"),

@@ -127,11 +127,13 @@ class OutcomeChecks:
         power, off = step.round(), np.abs(runs.during(decades) - runs.before(decades) - step.round())
         # Demand does fall to a tenth, so a fall needs a hundredth, and to be that exactly.
         is_round = (off < 0.02 + 2 * wobble) & (np.abs(step - power) < 0.02 + 3 * wobble) & (wobble < 0.1)
-        runs = runs.where(is_round & ((power >= 1) | (power <= -2)) & (np.abs(runs.before(decades)) < 0.4))
+        sizes = [logarithm(ratio(side, self._labelled)) for side in (actual, predicted)]
+        moves = np.abs([runs.settled(size) - runs.before(size) for size in sizes])
+        # New units move one side and leave the other. In a real upheaval both move.
+        kept = is_round & ((power >= 1) | (power <= -2)) & (np.abs(runs.before(decades)) < 0.4)
+        kept &= moves.min(axis=0) < 0.25 * moves.max(axis=0)
+        runs, outcome_moved = runs.where(kept), (moves[0] > moves[1])[kept]
         factor = 10 ** runs.during(decades)
-        mean_actual = ratio(actual, self._labelled)
-        moved = np.abs(logarithm(ratio(runs.during(mean_actual), runs.before(mean_actual))))
-        outcome_moved = ~(moved < 0.5 * np.abs(np.log(factor)))
         prediction = self._evidence.scope.columns[-1].name
 
         def describe(i: int, since: str) -> str:

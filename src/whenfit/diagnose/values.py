@@ -10,7 +10,7 @@ from whenfit.core.arrays import Array, count, known, logarithm, mean, median, ra
 from whenfit.core.metrics import Evidence
 from whenfit.core.words import number, percent
 from whenfit.diagnose.departure import Series, Window, find_departure
-from whenfit.diagnose.normal import robust_sd, step_sd
+from whenfit.diagnose.normal import in_threes, robust_sd, step_sd
 from whenfit.diagnose.reading import Miss, Reading, Say, shortest_window
 from whenfit.diagnose.refits import Refits
 from whenfit.diagnose.timeline import Timeline, average, total
@@ -34,6 +34,9 @@ class ValueReader:
         self._bias = self._error / self._scale
         within = ratio(np.maximum(self._sum("squared_error") - self._error**2 * self._rows, 0), self._rows - 1)
         self._within = known(median(within / self._scale**2))
+        # Small counts are mostly zero and look steady, but have at least Poisson's noise.
+        is_sparse = mean(self._mean("zeros")) > 0.2
+        self._within = np.maximum(self._within, is_sparse * known(median(np.minimum(self._level, 2) / self._scale**2)))
         # The noise in one row, apart from any bias.
         self._noise = np.sqrt(self._within + known(step_sd(self._bias)) ** 2)
         self._has_intervals = np.zeros(len(self._rows), dtype=bool)
@@ -67,19 +70,24 @@ class ValueReader:
         times = np.maximum(known(ratio(grown.recent, grown.normal), 1) ** 2, 1)
         is_clear = (bias.window.length >= 6) | (2 * bias.window.length >= grown.length)
         is_clear |= np.abs(bias.window.recent) > 3 * times * bias.window.sd
-        is_one_sided = (lean > 0.8) | (bias.window.found & is_clear & (self._lean(bias.window.length) > 0.45))
+        is_one_sided = (lean > np.where(bias.window.is_real | (grown.length < 8), 0.65, 0.8)) | (
+            bias.window.found & is_clear & (self._lean(bias.window.length) > 0.45)
+        )
         # Errors that grew over a year ago are the new normal, unless intervals promise otherwise.
         is_recent = self._has_intervals | (grown.length <= self._year)
-        has_grown = grown.found & ~is_one_sided & is_recent
+        is_broad = median(np.where(inside, roots, np.nan)) > grown.normal + 0.5 * (grown.recent - grown.normal)
+        has_grown = grown.found & ~is_one_sided & is_recent & is_broad
         explained = self._explained(inside) >= _EXPLAINED
         is_biased = bias.window.found & ~has_grown
         # Errors that are larger and all on one side are a bias, even where the test of their mean fell short.
         is_leaning = grown.found & is_one_sided & ~bias.window.stands_out & ~bias.window.is_over
         length = np.where(is_biased, bias.window.length, grown.length)
-        is_biased |= is_leaning & (grown.length >= 6)
+        is_biased |= is_leaning & (grown.length >= 6) & (lean > 0.8)
         is_standing = self._always_biased() & ~is_biased & ~has_grown
         length = np.where(is_standing, self._year, length)
-        too_narrow, factor = self._too_narrow(grown, has_grown & ~explained, ~is_biased & ~is_standing & ~has_grown)
+        too_narrow, factor = self._too_narrow(
+            grown, has_grown & ~explained, ~is_biased & ~is_standing & ~has_grown, in_threes(bias.odd)
+        )
         biased, correction = self._biased(is_biased | is_standing, length, is_standing)
         # A level that has been off by the same amount from the start has not drifted.
         first_year = timeline.last(count(self._rows)) & timeline.earlier(count(self._rows) - self._year // 2)
@@ -128,6 +136,8 @@ class ValueReader:
         noise = np.sqrt(self._within + robust_sd(bias - middle[:, None]) ** 2)
         same_side = mean(np.where(np.isnan(bias), np.nan, bias * middle[:, None] > 0))
         is_sure = (same_side >= 0.85) & (np.abs(middle) * np.sqrt(known(self._rows).sum(axis=1)) > 6 * noise)
+        # Skewed errors, as of intermittent demand, are mostly on one side yet centred.
+        is_sure &= mean(bias) * np.sign(middle) > 0.6 * np.abs(middle)
         is_current = median(self._bias[:, -3:]) * np.sign(middle) > 0.3 * np.abs(middle)
         is_large = (np.abs(middle) > 2 * noise) & (np.abs(middle) > 0.1)
         is_stubborn = (np.abs(middle) > np.maximum(noise, 0.02)) & (self._refits.within(self._year) >= 2)
@@ -138,9 +148,11 @@ class ValueReader:
         timeline = self._timeline
         inside, onset = timeline.last(length), timeline.onset(length)
         earlier = timeline.earlier(length) & found[:, None]
-        share = ratio(self._error, self._level)
-        now, now_share = self._over(self._error, inside), median(np.where(inside, share, np.nan))
-        before, before_share = (median(np.where(earlier, values, np.nan)) for values in (self._error, share))
+        now, before = self._over(self._error, inside), self._over(self._error, earlier)
+        now_share, before_share = (
+            ratio(now, self._over(self._level, inside)),
+            ratio(before, self._over(self._level, earlier)),
+        )
         has_level = self._over(self._level, inside) > 0.5 * self._over(self._size, inside)
         has_level &= self._over(self._mean("actual") - self._error, inside) > 0.99 * self._over(self._level, inside)
 
@@ -176,7 +188,7 @@ class ValueReader:
             f"{timeline.periods.count(grown.length[s])} since {timeline.periods.say(onset[s])}"
         )
 
-    def _too_narrow(self, grown: Window, has_grown: Array, is_steady: Array) -> tuple[Miss, Array]:
+    def _too_narrow(self, grown: Window, has_grown: Array, is_steady: Array, episodes: Array) -> tuple[Miss, Array]:
         timeline, level, say_grown = self._timeline, self._evidence.scope.level, self._say_grown(grown)
         factor, excess = ratio(grown.recent, grown.normal) ** 2, self._size / self._scale
         if not self._has_intervals.any():
@@ -184,8 +196,9 @@ class ValueReader:
             return Miss("larger_errors", has_grown, grown.length, excess, say, tests_refits=False), factor
         intervals, covered = self._sum("intervals"), self._sum("covered")
 
-        def coverage(length: Array) -> Array:
-            return ratio(total(covered, timeline.last(length)), total(intervals, timeline.last(length)))
+        def coverage(length: Array, counts: Array | bool = True) -> Array:
+            chosen = timeline.last(length) & counts
+            return ratio(total(covered, chosen), total(intervals, chosen))
 
         is_standing, length = np.zeros_like(has_grown), grown.length
         for stretch in (self._year // 3 + 1, self._year // 2 + 1, self._year):
@@ -193,7 +206,7 @@ class ValueReader:
             independent = total(np.minimum(intervals, 3 + intervals / 50), timeline.last(stretch))
             shortfall = np.maximum(_SHORTFALL, 4.6 * np.sqrt(ratio(level * (1 - level), independent)))
             lately = np.clip(np.ceil(ratio(14, known(intervals[:, -1]) + 1e-9)), 2, stretch // 5 + 2)
-            is_short = (coverage(stretch) < level - shortfall) & (coverage(lately) < level - shortfall / 1.5)
+            is_short = (coverage(stretch, ~episodes) < level - shortfall) & (coverage(lately) < level - shortfall / 1.5)
             is_short &= self._lean(stretch) < 0.45
             is_standing, length = is_standing | is_short, np.where(is_short & ~has_grown, stretch, length)
         covers, inside = coverage(length), timeline.last(length)

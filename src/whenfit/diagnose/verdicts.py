@@ -22,6 +22,8 @@ from whenfit.diagnose.values import ValueReader
 from whenfit.diagnose.waiting import ask_for_evidence
 from whenfit.diagnose.watch import Watch
 
+_SHARED_SHOCK, _SHARED_SEGMENTS = 0.2, 5
+
 
 def diagnose(evidence: Evidence, accept: tuple[Accepted, ...]) -> Diagnosis:
     scope = evidence.scope
@@ -60,6 +62,8 @@ def diagnose(evidence: Evidence, accept: tuple[Accepted, ...]) -> Diagnosis:
 
     table = _tabulate(questions, reading, excluded, evidence)
     is_spike = (table["cause"] == "young_miss").to_numpy() & (reading.odd[:, -2:].sum(axis=1) == 1)
+    # A shock that much of a fleet shares is not one segment's unexplained spike.
+    is_spike &= is_spike.sum() < max(_SHARED_SEGMENTS, _SHARED_SHOCK * len(is_spike))
     has_drifted = table["cause"].is_in(["changed_relationship", "ranking_lost"]).to_numpy()
     since = np.where(remedies.has_miss, timeline.onset(remedies.length), scope.shape[1])
     return Diagnosis(table, feed.incidents, feed.notes, usable, is_spike, since, has_drifted, walk)

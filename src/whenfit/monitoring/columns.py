@@ -43,7 +43,10 @@ class ColumnMetrics:
         if self._summary.layout is None:
             return np.full(len(self._cells), np.nan), np.full(len(self._cells), np.nan)
         if not self._summary.column.numeric:
-            return histograms.psi(self._counts.slots, self._by_cell(self._baseline))
+            baseline = self._by_cell(self._baseline)
+            return histograms.psi(
+                *(histograms.pool_rare(counts, baseline) for counts in (self._counts.slots, baseline))
+            )
         below = histograms.running(self._baseline)
         bounds = histograms.decile_bounds(below)
         current = histograms.merged(self._below, self._by_cell(bounds))
@@ -94,7 +97,7 @@ class ColumnMetrics:
         moments = _moments(self._counts, self._by_cell(layout.centre))
         low, high, below = moments["low"], moments["high"], self._below
         distance, critical = histograms.ks(below, self._by_cell(histograms.running(self._baseline)))
-        bounds = self._by_cell(np.pad(layout.edges, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf)))
+        starts, ends = map(self._by_cell, _slot_bounds(layout))
         inside = np.diff(np.take_along_axis(below, self._by_cell(layout.limits), axis=1))[:, 0]
         commonest = np.argmax(held, axis=1)
         repeats = pick(held, commonest)
@@ -104,7 +107,7 @@ class ColumnMetrics:
             "mean": moments["mean"],
             "sd": moments["sd"],
             "min": low,
-            **{name: histograms.quantile(below, bounds, share, low, high) for name, share in QUANTILES.items()},
+            **{name: histograms.quantile(below, starts, ends, share, low, high) for name, share in QUANTILES.items()},
             "max": high,
             "out_of_range_share": np.where(np.isnan(distance), np.nan, 1 - ratio(inside, self._present)),
             "ks": distance,
@@ -138,6 +141,15 @@ class ColumnMetrics:
             moments=series,
             psi=cells.spread(np.where(index > noise, index, np.nan)),
         )
+
+
+def _slot_bounds(layout: NumberSlots) -> tuple[Array, Array]:
+    edges = np.pad(layout.edges, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
+    starts, ends = edges[:, :-1].copy(), edges[:, 1:].copy()
+    row, place = np.nonzero(~np.isnan(layout.repeated))
+    slot = layout.repeated_slots[row, place]
+    starts[row, slot] = ends[row, slot] = layout.repeated[row, place]
+    return starts, ends
 
 
 def _present(counts: Counts) -> Array:

@@ -6,6 +6,7 @@ from whenfit.core.arrays import Array, known, pick, ratio
 
 _PSI_BINS = 10
 _SMOOTHING = 0.5
+_RARE = 0.005
 _KS_AT_5_PERCENT = 1.358
 _NORMAL_99 = 2.326
 
@@ -49,13 +50,19 @@ def ks(current: Array, baseline: Array) -> tuple[Array, Array]:
     return distance, _KS_AT_5_PERCENT * np.sqrt(per_row + per_baseline_row)[:, 0]
 
 
-def quantile(below: Array, bounds: Array, share: float, low: Array, high: Array) -> Array:
-    """Linear within the slot that holds it. `bounds` are the slots' ends, and `low` and `high` the cell's."""
+def quantile(below: Array, starts: Array, ends: Array, share: float, low: Array, high: Array) -> Array:
+    """Linear within the slot that holds it. `starts` and `ends` bound the slots, and `low` and `high` the cell."""
     wanted = share * below[:, -1]
     slot = np.clip((below < wanted[:, None]).sum(axis=1) - 1, 0, below.shape[1] - 2)
-    left, right = np.maximum(pick(bounds, slot), low), np.minimum(pick(bounds, slot + 1), high)
+    left, right = np.clip(pick(starts, slot), low, high), np.clip(pick(ends, slot), low, high)
     inside = ratio(wanted - pick(below, slot), pick(below, slot + 1) - pick(below, slot))
-    return np.asarray(np.clip(left + (right - left) * inside, low, high))
+    return np.asarray(left + (right - left) * inside)
+
+
+def pool_rare(counts: Array, baseline: Array) -> Array:
+    """Categories that are rare or unseen in the baseline, moved into one last bin. A long tail is always new."""
+    is_rare = baseline < _RARE * baseline.sum(axis=1, keepdims=True)
+    return np.column_stack([counts * ~is_rare, (counts * is_rare).sum(axis=1)])
 
 
 def distinct(sketch: Array) -> Array:

@@ -20,6 +20,8 @@ COLOURS = {"fix": "red", "respecify": "magenta", "refit": "yellow", "recalibrate
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Result):
+    """The path through the questions to one segment's verdict."""
+
     _scope: Scope
     _row: dict[str, Any]
     steps: tuple[Step, ...]

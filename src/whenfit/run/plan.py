@@ -5,6 +5,7 @@ from typing import Any
 
 from whenfit.budget.funding import fund
 from whenfit.budget.prospects import assess
+from whenfit.core.errors import InputError
 from whenfit.core.view import Progress
 from whenfit.diagnose.verdicts import diagnose
 from whenfit.read.config import read_request
@@ -14,7 +15,6 @@ from whenfit.report.explanation import Explanation
 from whenfit.report.plan import Plan
 from whenfit.run.measure import Measurement
 from whenfit.summarise.residuals import tally_residuals
-from whenfit.core.errors import InputError
 
 
 def plan(

@@ -1,0 +1,116 @@
+"""The commands, the demo and the printed views."""
+
+import io
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import polars as pl
+import pytest
+from logs import classifier_log, forecast_log, last, spoil
+
+import whenfit
+from whenfit.cli import logs, output
+from whenfit.core.findings import VERDICTS
+from whenfit.core.settings import Settings
+
+
+@pytest.fixture
+def project(monkeypatch):
+    plan = whenfit.demo(out="project")
+    monkeypatch.chdir("project")
+    return plan
+
+
+def test_the_demo_shows_every_verdict_and_says_it_is_generated(command):
+    assert {row["verdict"] for row in command("demo", "--json").json["segments"]} == set(VERDICTS)
+    assert "This data is generated" in command("demo").out
+
+
+def test_the_demo_overwrites_nothing_of_the_users(command):
+    Path("whenfit.toml").write_text('log = "mine.csv"')
+    assert command("demo", "--out", ".").status == 2
+    assert Path("whenfit.toml").read_text() == 'log = "mine.csv"'
+
+
+def test_json_is_the_python_result(project, command):
+    assert command("plan", "--json").json == project.to_dict()
+    assert (
+        command("plan", "--json", "--budget", "0.5", "--banked", "2").json
+        == whenfit.plan(budget=0.5, banked=2).to_dict()
+    )
+    assert command("explain", "paris", "--json").json == project.explain("paris").to_dict()
+    assert command("monitor", "--json").json["volume"] == whenfit.monitor().to_dict()["volume"]
+
+
+def test_a_segment_carries_its_separate_values():
+    log = classifier_log(2).with_columns(country=pl.lit("pt"), product=None)
+    (row,) = whenfit.plan(log, segment="country,product").to_dict()["segments"]
+    assert (row["segment"], row["values"]) == ("pt/(missing)", {"country": "pt", "product": None})
+
+
+def test_the_view_leads_with_action_and_folds_the_healthy(project, command):
+    shown = command("plan").out
+    assert shown.index("FIX") < shown.index("REFIT") < shown.index("WAIT") < shown.index("HOLD 9 segments")
+    assert "berlin" not in shown
+    assert "One more refit would go to" in command("plan", "--budget", "1").out
+
+
+def test_explain_stops_at_the_first_yes(project, command):
+    steps = command("explain", "madrid", "--json").json["steps"]
+    assert [step["answer"] for step in steps] == [False] * 6 + [True]
+    assert "1. Is a feed broken? Yes." in command("explain", "lisbon").out
+    outcome = command("explain", "madird")
+    assert outcome.status == 2
+    assert 'Did you mean "madrid"?' in outcome.err
+
+
+@pytest.mark.parametrize(("verdicts", "status"), [("fix,refit", 3), ("REFIT", 3), ("fix", 0), ("refitt", 2)])
+def test_fail_on(verdicts, status, command):
+    forecast_log({"a": last(8, 0.3)}).write_parquet("log.parquet")
+    assert command("plan", "log.parquet", "--fail-on", verdicts).status == status
+
+
+def test_monitor_saves_its_tables(project, command):
+    assert "Latest matured period (outcomes take up to 3 days)" in command("monitor", "--out", "tables").out
+    assert pl.read_parquet("tables/performance.parquet").equals(whenfit.monitor().performance)
+    assert len(list(Path("tables").iterdir())) == 5
+    assert command("monitor", "--out", "whenfit.toml").status == 2
+
+
+def test_names_stay_text_in_a_terminal_and_a_notebook():
+    name = "[red]<script>\x1b[2J"
+    log = spoil(classifier_log(segments=[name]), "x", None, 10).rename({"x": name + "x"})
+    plan = whenfit.plan(log)
+    for result in (plan, plan.explain(name), whenfit.monitor(log)):
+        assert "[red]<script>\\x1b[2J" in repr(result)
+        assert "<script>" not in result._repr_html_()
+        assert "\x1b" not in repr(result)
+
+
+def test_every_setting_has_a_flag():
+    assert set(Settings.model_fields) - {"accept"} <= set(logs._READING | logs._SPENDING)
+
+
+def test_progress_is_reported_and_drawn_on_a_terminal(monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(output, "_PATIENCE", 0)
+    with output.progress_bar() as progress:
+        whenfit.plan(classifier_log(), progress=progress)
+        while not terminal.getvalue():
+            time.sleep(0.01)
+    assert "Weighing refits" in terminal.getvalue()
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, whenfit.cli; print(sorted({'polars', 'numpy', 'pydantic'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_the_public_names():
+    assert all(getattr(whenfit, name).__doc__ for name in whenfit.__all__)
+    assert {"plan", "monitor", "explain", "demo", "allocate", "simulate", "equivalence"} <= set(dir(whenfit))
