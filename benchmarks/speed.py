@@ -64,9 +64,8 @@ def measure(name, path, rounds):
 
 if __name__ == "__main__":
     is_large = "--large" in sys.argv
-    print(
-        f"{os.cpu_count()} cores; --help takes {best({'help': lambda: run('-m', 'whenfit', '--help')}, 3)['help']:.2f} s"
-    )
+    start_up = best({"help": lambda: run("-m", "whenfit", "--help")}, 3)["help"]
+    print(f"{os.cpu_count()} cores; --help takes {start_up:.2f} s")
     with tempfile.TemporaryDirectory() as folder:
         for name, make in (LARGE if is_large else USUAL).items():
             make().write_parquet(Path(folder) / "log.parquet")

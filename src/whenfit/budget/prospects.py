@@ -144,6 +144,6 @@ def _refits_help(loss: Array, is_new: Array, during_miss: Array) -> Array:
     deviates = np.where(is_new & during_miss, ratio(fall, noise[:, None]), np.nan)
     refits = count(deviates)
     own = known(ratio(known(deviates).sum(axis=1), np.sqrt(refits)))
-    fleet = np.clip(own, -_CLEAR, _CLEAR).sum() / np.sqrt(max(np.count_nonzero(refits), 1))
+    fleet = np.clip(own, -_CLEAR, _CLEAR).sum() / np.sqrt(max((refits > 0).sum(), 1))
     if_typical = known(deviates).sum() / max(refits.sum(), 1) * np.sqrt(refits)
     return np.asarray((own >= _CLEAR) | ((fleet >= _CLEAR) & (own > if_typical - _CLEAR)))

@@ -12,7 +12,9 @@ Array: TypeAlias = NDArray[Any]
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Array:
     """`top / bottom`, unknown where `bottom` is zero."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return np.where(np.equal(bottom, 0), np.nan, np.true_divide(top, bottom))
+        quotient = np.asarray(np.true_divide(top, bottom))
+    np.copyto(quotient, np.nan, where=np.equal(bottom, 0))
+    return quotient
 
 
 def logarithm(values: Array) -> Array:
@@ -21,11 +23,13 @@ def logarithm(values: Array) -> Array:
 
 
 def known(values: Array, otherwise: ArrayLike = 0.0) -> Array:
-    return np.where(np.isnan(values), otherwise, values)
+    """Unknown entries replaced. Where there are none, this is `values` itself and not a copy."""
+    is_unknown = np.isnan(values)
+    return np.where(is_unknown, otherwise, values) if is_unknown.any() else values
 
 
 def count(values: Array) -> Array:
-    return np.asarray(np.count_nonzero(~np.isnan(values), axis=-1))
+    return np.asarray(values.shape[-1] - np.isnan(values).sum(axis=-1, dtype=np.int32))
 
 
 def mean(values: Array) -> Array:
@@ -57,7 +61,8 @@ def median(values: Array) -> Array:
 
 def shifted(values: Array, by: int = 1) -> Array:
     """What each entry was `by` periods earlier."""
-    earlier = np.full(values.shape, np.nan)
+    earlier = np.empty(values.shape)
+    earlier[..., :by] = np.nan
     earlier[..., by:] = values[..., : max(values.shape[-1] - by, 0)]
     return earlier
 
@@ -75,6 +80,8 @@ def last_true(mask: Array) -> Array:
 
 def carried(values: Array) -> Array:
     """Unknown entries replaced by the last known one."""
+    if not np.isnan(values).any():
+        return values
     source = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(values.shape[-1])), axis=-1)
     return np.take_along_axis(values, source, axis=-1)
 

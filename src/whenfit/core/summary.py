@@ -58,7 +58,10 @@ class Cells:
     def spread(self, values: Array, empty: float = np.nan) -> Array:
         """Values by cell, laid out by segment and period."""
         dense = np.full(self.shape + values.shape[1:], empty, dtype=np.result_type(values, empty))
-        dense[self.segment, self.period] = values
+        if len(self) == len(self.index):
+            dense[...] = values.reshape(dense.shape)
+        else:
+            dense[self.segment, self.period] = values
         return dense
 
     def total(self, values: Array, chosen: Array) -> Array:
@@ -66,7 +69,7 @@ class Cells:
         kept = chosen[self.segment, self.period]
         totals = np.zeros((self.shape[0], *values.shape[1:]))
         segments, starts = np.unique(self.segment[kept], return_index=True)
-        totals[segments] = np.add.reduceat(values[kept], starts, axis=0, dtype=np.float64)
+        totals[segments] = np.add.reduceat(values[kept], starts, axis=0)
         return totals
 
 

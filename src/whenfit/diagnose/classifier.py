@@ -207,7 +207,8 @@ class ClassifierReader:
     def _say_odd(self, s: int, place: int) -> str:
         rows, positives = self._rows[s, place], self._positives[s, place]
         seen, scored = percent(positives / rows), percent((positives - self._error[s, place]) / rows)
-        return f"{seen} of outcomes were positive against {scored} predicted and AUC was {_two_places(self._auc[s, place])}"
+        auc = _two_places(self._auc[s, place])
+        return f"{seen} of outcomes were positive against {scored} predicted and AUC was {auc}"
 
 
 def _is_one_sided(series: Series, timeline: Timeline, length: Array) -> Array:

@@ -191,8 +191,9 @@ class ColumnChecks:
             "unit_change",
             runs,
             lambda i, since: (
-                f"{self._name} has been about {roughly(np.exp(abs(step[i])))} times {'larger' if step[i] > 0 else 'smaller'} "
-                f"since {since} (typical size {number(np.exp(now[i]))}, before {number(np.exp(before[i]))})."
+                f"{self._name} has been about {roughly(np.exp(abs(step[i])))} times "
+                f"{'larger' if step[i] > 0 else 'smaller'} since {since} "
+                f"(typical size {number(np.exp(now[i]))}, before {number(np.exp(before[i]))})."
             ),
         )
 

@@ -43,6 +43,9 @@ def share_rule(size: Callable[[Array, Array], Array], side: int, at_once: float,
 
 def shares(part: Array, whole: Array) -> tuple[Array, Array]:
     """Shares on the arcsine scale, where their sampling noise depends on `whole` alone; and that noise."""
+    if not part.any():
+        nothing = np.broadcast_to(0.0, part.shape)
+        return nothing, nothing
     return np.arcsin(np.sqrt(np.clip(ratio(part, whole), 0, 1))), ratio(0.5, np.sqrt(whole))
 
 

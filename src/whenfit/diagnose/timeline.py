@@ -1,6 +1,7 @@
 """Each segment's usable periods, packed to the right so that "the last eight" is one slice for all."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,12 +26,18 @@ class Timeline:
     def width(self) -> int:
         return int(self.period.shape[1])
 
+    @cached_property
+    def _flat(self) -> Array:
+        return np.asarray(self.period + np.arange(len(self.period))[:, None] * len(self.periods))
+
     def pack(self, by_period: Array) -> Array:
-        return np.where(self.filled, np.take_along_axis(by_period, self.period, axis=1), np.nan)
+        packed = by_period.reshape(-1).take(self._flat).astype(np.float64, copy=False)
+        packed[~self.filled] = np.nan
+        return packed
 
     def unpack(self, packed: Array, empty: float = np.nan) -> Array:
         by_period = np.full((len(packed), len(self.periods)), empty, dtype=np.result_type(packed, empty))
-        np.put_along_axis(by_period, self.period, np.where(self.filled, packed, empty), axis=1)
+        by_period.reshape(-1)[self._flat] = np.where(self.filled, packed, empty)
         return by_period
 
     def last(self, length: Array | int) -> Array:
@@ -55,5 +62,7 @@ def total(values: Array, chosen: Array) -> Array:
 
 def average(values: Array, weights: Array) -> Array:
     """By segment. `weights` may be a mask."""
-    weights = np.where(np.isnan(values), 0.0, weights)
-    return ratio(total(values, weights), weights.sum(axis=1))
+    is_unknown = np.isnan(values)
+    if is_unknown.any():
+        values, weights = np.where(is_unknown, 0, values), weights * ~is_unknown
+    return ratio(np.einsum("ij,ij->i", values, weights), weights.sum(axis=1))

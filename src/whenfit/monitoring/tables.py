@@ -30,7 +30,7 @@ def _keys(scope: Scope, segment: Array, period: Array, periods: Periods, name: s
 
 
 def _frame(values: Mapping[str, Array | pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame(values, nan_to_null=True)
+    return pl.DataFrame([pl.Series(name, each, nan_to_null=True) for name, each in values.items()])
 
 
 def _table(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFrame:
@@ -40,29 +40,29 @@ def _table(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFra
     return _keys(scope, segment, period, scope.periods).hstack(chosen)
 
 
-def columns_table(scope: Scope, summaries: Iterable[ColumnSummary], maturity: Maturity) -> pl.DataFrame:
-    parts = []
-    for summary in summaries:
-        cells, rows = summary.cells, summary.counts.sums["rows"]
-        metrics = _frame(ColumnMetrics(summary).table())
-        marks = {
-            "rows": rows.astype(np.int64),
-            "partial": maturity.partial[cells.segment, cells.period],
-            "thin": rows < THIN_ROWS,
-            "baseline": summary.early[cells.segment, cells.period],
-        }
-        absent = [pl.lit(None, dtype).alias(name) for name, dtype in _COLUMN_METRICS.items() if name not in metrics]
-        parts.append(
-            _keys(scope, cells.segment, cells.period, scope.periods)
-            .hstack(metrics)
-            .hstack(_frame(marks))
-            .with_columns(*absent, column=pl.lit(summary.column.name))
-            .select("segment", "period", "column", "rows", *_COLUMN_METRICS, "partial", "thin", "baseline")
-        )
+def column_rows(summary: ColumnSummary, maturity: Maturity) -> pl.DataFrame:
+    """One column's part of `columns_table`."""
+    cells, rows = summary.cells, summary.counts.sums["rows"]
+    values = {
+        "segment": cells.segment,
+        "period": cells.period,
+        "column": pl.Series([summary.column.name]).new_from_index(0, len(cells)),
+        "rows": rows.astype(np.int64),
+        **ColumnMetrics(summary).table(),
+        "partial": maturity.partial[cells.segment, cells.period],
+        "thin": rows < THIN_ROWS,
+        "baseline": summary.early[cells.segment, cells.period],
+    }
+    return _frame(values)
+
+
+def columns_table(scope: Scope, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     psi = pl.col("psi")
     band = pl.when(psi < 0.1).then(pl.lit("stable")).when(psi <= pl.col("psi_noise")).then(pl.lit("noise"))
     band = band.when(psi < 0.25).then(pl.lit("moderate")).when(psi >= 0.25).then(pl.lit("large"))
-    table = pl.concat(parts)
+    table = pl.concat([pl.DataFrame(schema=_COLUMN_METRICS), *parts], how="diagonal", rechunk=True)
+    table = table.select("segment", "period", "column", "rows", *_COLUMN_METRICS, "partial", "thin", "baseline")
+    table = table.with_columns(_keys(scope, table["segment"].to_numpy(), table["period"].to_numpy(), scope.periods))
     return table.insert_column(table.get_column_index("ks"), band.alias("psi_band"))
 
 

@@ -11,10 +11,12 @@ from whenfit.core.summary import Sums
 from whenfit.core.view import Progress
 
 # Small enough for a column and its temporaries to stay in the processor's cache.
-BATCH_ROWS = 1 << 16
+BATCH_ROWS = 1 << 17
 
 
-def batches(frame: pl.LazyFrame, size: int, stage: str, progress: Progress | None) -> Iterator[pl.DataFrame]:
+def batches(
+    frame: pl.LazyFrame, size: int = 1, stage: str = "", progress: Progress | None = None
+) -> Iterator[pl.DataFrame]:
     done = 0
     for batch in frame.collect_batches(chunk_size=BATCH_ROWS):
         yield batch

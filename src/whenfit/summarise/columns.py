@@ -1,129 +1,102 @@
 """The wide pass: every column's histogram by segment and period."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, logit
-from whenfit.core.summary import CategorySlots, Cells, ColumnSummary, Counts, NumberSlots, Scores
+from whenfit.core.arrays import Array
+from whenfit.core.summary import CategorySlots, Cells, ColumnSummary, Counts, NumberSlots
 from whenfit.core.view import Column, Progress, View
 from whenfit.summarise.batches import batches, place, segments_of
 from whenfit.summarise.counter import Counter
 from whenfit.summarise.sample import ROWS_A_CELL, Sample
-from whenfit.summarise.slots import Drawn, find_slots, fit_category_slots, fit_number_slots, quantiles_by_row, single
-from whenfit.summarise.tally import scorable
+from whenfit.summarise.slots import Drawn, fit_category_slots, fit_number_slots
+
+T = TypeVar("T")
+Layouts = dict[Column, NumberSlots | CategorySlots | None]
 
 _CELLS_WITH_FINE_SLOTS = 500_000
 # Columns are counted a few at a time where all their histograms would not fit in this many bytes.
 _CUBE_BYTES = 400_000_000
+_BYTES_A_CELL = 600
 _THIN_ROWS = 10
 
 
-def summarise_columns(
-    view: View, rows: Array, early: Array, sample: Sample, progress: Progress | None, *, for_verdicts: bool
-) -> Iterator[ColumnSummary]:
-    cells = Cells.where(rows > 0)
-    fine = len(cells) <= _CELLS_WITH_FINE_SLOTS
-    # A verdict has no use for a histogram of a handful of forecasts.
-    skip_prediction = for_verdicts and view.size < _THIN_ROWS * len(cells)
-    # Thin periods are pooled, so that a value can repeat within a block.
-    block_of = np.cumsum(np.r_[0, np.diff((rows.cumsum(axis=1) - rows) // (ROWS_A_CELL // 2), prepend=-1).flat] != 0)
-    blocks = block_of[1:][sample.place]
-    at_once = max(1, _CUBE_BYTES // (len(cells) * (600 if fine else 400)))
+class ColumnPass:
+    def __init__(self, view: View, rows: Array, early: Array, sample: Sample, *, for_verdicts: bool) -> None:
+        self._view, self._early, self._sample, self._for_verdicts = view, early, sample, for_verdicts
+        self._cells, self._rows = Cells.where(rows > 0), rows[rows > 0]
+        self._in_reference = [] if view.reference is None else view.reference.collect_schema().names()
+        # Thin periods are pooled into blocks, so that a value can repeat within one.
+        block = (rows.cumsum(axis=1) - rows) // (ROWS_A_CELL // 2)
+        self._blocks = np.cumsum(np.diff(block, prepend=-1) != 0)[sample.place]
 
-    def lay_out(column: Column) -> NumberSlots | CategorySlots | None:
-        if skip_prediction and column.key == "prediction":
+    def run(self, measure: Callable[[ColumnSummary], T], progress: Progress | None) -> list[T]:
+        """Each column's summary, as `measure` reduces it, so that the histograms need not all be held at once."""
+        columns, results = self._view.scope.columns, list[T]()
+        at_once = max(1, _CUBE_BYTES // (len(self._cells) * _BYTES_A_CELL))
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            for start in range(0, len(columns), at_once):
+                results += pool.map(measure, self._summarise(pool, columns[start : start + at_once], progress))
+        return results
+
+    def _summarise(
+        self, pool: ThreadPoolExecutor, columns: Sequence[Column], progress: Progress | None
+    ) -> list[ColumnSummary]:
+        view, cells = self._view, self._cells
+        layouts = dict(zip(columns, pool.map(self._lay_out, columns), strict=True))
+        counters = {column: Counter(layouts[column], len(cells), for_verdicts=self._for_verdicts) for column in columns}
+        wide = view.rows.select("segment", "made", *(column.key for column in columns))
+        for batch in batches(wide, view.size, "Counting features", progress):
+            _count(pool, counters, batch, cells.index[place(batch, "made", view.scope.periods)])
+        references, summaries = self._count_reference(pool, layouts), []
+        for column, counter in counters.items():
+            reference = references.get(column)
+            own = self._early if reference is None else self._early & (reference.sums["rows"] == 0)[:, None]
+            summaries.append(ColumnSummary(column, cells, layouts[column], counter.result(self._rows), own, reference))
+        return summaries
+
+    def _lay_out(self, column: Column) -> NumberSlots | CategorySlots | None:
+        # A verdict has no use for a histogram of a handful of forecasts.
+        if self._for_verdicts and column.key == "prediction" and self._view.size < _THIN_ROWS * len(self._cells):
             return None
-        drawn = _draw(column, view, sample, blocks)
-        return fit_number_slots(drawn, fine=fine) if column.numeric else fit_category_slots(drawn, fine=fine)
+        fit = fit_number_slots if column.numeric else fit_category_slots
+        return fit(self._draw(column), fine=len(self._cells) <= _CELLS_WITH_FINE_SLOTS)
 
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        for start in range(0, len(view.scope.columns), at_once):
-            columns = view.scope.columns[start : start + at_once]
-            layouts = dict(zip(columns, pool.map(lay_out, columns), strict=True))
-            counters = {c: Counter(layouts[c], len(cells), for_verdicts=for_verdicts) for c in columns}
-            wide = view.rows.select("segment", "made", *(column.key for column in columns))
-            for batch in batches(wide, view.size, "Counting features", progress):
-                _count(pool, counters, batch, cells.index[place(batch, "made", view.scope.periods)])
-            references = _count_reference(pool, view, layouts, for_verdicts)
-            for column in columns:
-                counts, reference = counters.pop(column).result(rows[rows > 0]), references.get(column)
-                own = early if reference is None else early & (reference.sums["rows"] == 0)[:, None]
-                yield ColumnSummary(column, cells, layouts[column], counts, own, reference)
+    def _draw(self, column: Column) -> Drawn:
+        sample, segments, row = self._sample, self._cells.shape[0], segments_of(self._sample.rows)
+        if sample.reference is None or sample.reference.is_empty() or column.key not in self._in_reference:
+            return Drawn(sample.rows[column.key], row, self._blocks, sample.is_even, segments)
+        if "segment" not in self._in_reference:
+            segments, row = 1, np.zeros_like(row)
+        reference_row = segments_of(sample.reference)
+        lacks_reference = np.bincount(reference_row, minlength=segments)[row] == 0
+        return Drawn(
+            pl.concat([sample.rows[column.key], sample.reference[column.key]]),
+            np.r_[row, reference_row],
+            np.r_[self._blocks, reference_row + self._blocks.max(initial=0) + 1],
+            np.r_[sample.is_even & lacks_reference, np.ones(len(reference_row), dtype=bool)],
+            segments,
+        )
+
+    def _count_reference(self, pool: ThreadPoolExecutor, layouts: Layouts) -> dict[Column, Counts]:
+        columns = [column for column in layouts if column.key in self._in_reference]
+        if self._view.reference is None or not columns:
+            return {}
+        is_shared = "segment" not in self._in_reference
+        rows = np.zeros(1 if is_shared else self._cells.shape[0])
+        counters = {column: Counter(layouts[column], len(rows), for_verdicts=self._for_verdicts) for column in columns}
+        keys = [column.key for column in columns]
+        for batch in batches(self._view.reference.select(*keys, segment=0 if is_shared else "segment")):
+            np.add.at(rows, segments_of(batch), 1.0)
+            _count(pool, counters, batch, segments_of(batch))
+        return {column: counter.result(rows) for column, counter in counters.items()} if rows.any() else {}
 
 
 def _count(pool: ThreadPoolExecutor, counters: dict[Column, Counter], batch: pl.DataFrame, cell: Array) -> None:
     row = segments_of(batch)
     for work in [pool.submit(counter.add, batch[column.key], cell, row) for column, counter in counters.items()]:
         work.result()
-
-
-def _in_reference(view: View, columns: Sequence[Column]) -> list[Column]:
-    return [] if view.reference is None else [c for c in columns if c.key in view.reference.collect_schema()]
-
-
-def _is_shared(reference: pl.LazyFrame) -> bool:
-    return "segment" not in reference.collect_schema()
-
-
-def _draw(column: Column, view: View, sample: Sample, blocks: Array) -> Drawn:
-    segments, row = view.scope.shape[0], segments_of(sample.rows)
-    if view.reference is None or sample.reference is None or not _in_reference(view, [column]):
-        return Drawn(sample.rows[column.key], row, blocks, sample.is_even, segments)
-    if _is_shared(view.reference):
-        segments, row = 1, np.zeros_like(row)
-    reference_row = segments_of(sample.reference)
-    lacks_reference = np.bincount(reference_row, minlength=segments)[row] == 0
-    return Drawn(
-        pl.concat([sample.rows[column.key], sample.reference[column.key]]),
-        np.r_[row, reference_row],
-        np.r_[blocks, reference_row + blocks.max(initial=0) + 1],
-        np.r_[sample.is_even & lacks_reference, np.ones(len(reference_row), dtype=bool)],
-        segments,
-    )
-
-
-def _count_reference(
-    pool: ThreadPoolExecutor, view: View, layouts: dict[Column, NumberSlots | CategorySlots | None], for_verdicts: bool
-) -> dict[Column, Counts]:
-    columns = _in_reference(view, list(layouts))
-    if view.reference is None or not columns:
-        return {}
-    shared = _is_shared(view.reference)
-    rows = np.zeros(1 if shared else view.scope.shape[0])
-    counters = {column: Counter(layouts[column], len(rows), for_verdicts=for_verdicts) for column in columns}
-    frame = view.reference.select(*(column.key for column in columns), segment=0 if shared else "segment")
-    for batch in batches(frame, 1, "", None):
-        np.add.at(rows, segments_of(batch), 1.0)
-        _count(pool, counters, batch, segments_of(batch))
-    return {column: counter.result(rows) for column, counter in counters.items()} if rows.any() else {}
-
-
-def count_scores(view: View, labelled: Array, sample: Sample, progress: Progress | None) -> Scores:
-    """A classifier's labelled rows in slots of equal share, from which AUC and calibration follow."""
-    scope, cells = view.scope, Cells.where(labelled > 0)
-    width = 256 if len(cells) <= 100_000 else 32
-    drawn = sample.rows["prediction"].to_numpy()
-    usable = (drawn >= 0) & (drawn <= 1)
-    # Odds keep their digits at both ends in single precision; probabilities near 1 do not.
-    marks = quantiles_by_row(
-        segments_of(sample.rows)[usable], _odds(drawn[usable]), scope.shape[0], np.arange(1, width) / width
-    )
-    edges = np.where(np.isnan(marks), np.float32(np.inf), marks)
-    counts = np.zeros((len(cells), 2, width), dtype=np.uint32)
-    logits = np.zeros((scope.shape[0], width))
-    narrow = view.rows.select("segment", "time", "prediction", "actual").filter(pl.col("actual").is_not_null())
-    for batch in batches(narrow, view.size, "Ranking scores", progress):
-        batch = batch.filter(scorable(batch, scope)[1])
-        row, score = segments_of(batch), batch["prediction"].to_numpy()
-        slot = find_slots(edges, row, _odds(score))
-        cell = cells.index[place(batch, "time", scope.periods)] * 2 + batch["actual"].to_numpy().astype(np.intp)
-        np.add.at(counts.reshape(-1), cell * width + slot, np.uint32(1))
-        np.add.at(logits.reshape(-1), row * width + slot, logit(score))
-    return Scores(cells, counts, logits / np.maximum(cells.total(counts, labelled > 0).sum(axis=1), 1))
-
-
-def _odds(scores: Array) -> Array:
-    return single(scores / np.maximum(1 - scores, 1e-30))

@@ -6,7 +6,7 @@ import polars as pl
 from whenfit.core.arrays import Array
 from whenfit.core.summary import CategorySlots, Counts, NumberSlots
 from whenfit.summarise.batches import Totals
-from whenfit.summarise.slots import codes_of, find_slots, single
+from whenfit.summarise.slots import Vocabulary, find_slots
 
 _SKETCH_BITS = 6
 _ONE = np.uint32(1)
@@ -21,7 +21,7 @@ class Counter:
         self._totals = Totals(cells)
         self._sketch = None
         if isinstance(layout, CategorySlots):
-            self._vocabulary = pl.Enum(layout.vocabulary)
+            self._vocabulary = Vocabulary(layout.vocabulary)
         if not for_verdicts and not (isinstance(layout, CategorySlots) and layout.is_complete):
             self._sketch = np.zeros((cells, 1 << _SKETCH_BITS), dtype=np.uint32)
 
@@ -42,22 +42,24 @@ class Counter:
         if values.has_nulls():
             present = np.flatnonzero(values.is_not_null().to_numpy())
             values, cell, row = values.drop_nulls(), cell[present], row[present]
-        codes = codes_of(values, self._vocabulary)
-        self._add_slots(cell, layout.slot_of_code.reshape(-1).take(row * layout.slot_of_code.shape[1] + codes))
+        codes = self._vocabulary.codes(values)
+        if not layout.is_complete:
+            codes += row * layout.slot_of_code.shape[1]
+        self._add_slots(cell, layout.slot_of_code.reshape(-1).take(codes, mode="wrap"))
         if self._sketch is not None:
             _add_hashes(self._sketch, cell, values.hash().to_numpy().astype(np.uint32))
 
     def _add_numbers(self, layout: NumberSlots | None, values: Array, cell: Array, row: Array) -> None:
-        finite = np.abs(values) < 1e100
-        if not finite.all():
+        with np.errstate(over="ignore"):
+            rounded = values.astype(np.float32)
+        if not (finite := np.isfinite(rounded)).all():
             present = np.flatnonzero(finite)
-            values, cell, row = values.take(present), cell.take(present), row.take(present)
-        rounded = single(values)
+            values, rounded, cell, row = (each.take(present, mode="wrap") for each in (values, rounded, cell, row))
         if layout is None:
             around = values
             self._totals.add(cell, present=1.0)
         else:
-            around = values - layout.centre.take(row)
+            around = values - layout.centre.take(row, mode="wrap")
             self._add_slots(cell, find_slots(layout.edges, row, rounded))
         self._totals.add(cell, sum=around, squares=around * around)
         self._totals.lower("low", cell, values)
@@ -70,15 +72,23 @@ class Counter:
             _add_hashes(self._sketch, cell, _scramble(rounded.view(np.uint32)))
 
     def _add_slots(self, cell: Array, slot: Array) -> None:
-        np.add.at(self._slots.reshape(-1), cell * self._slots.shape[1] + slot, _ONE)
+        place = cell * self._slots.shape[1]
+        place += slot
+        np.add.at(self._slots.reshape(-1), place, _ONE)
 
 
 def _scramble(bits: Array) -> Array:
-    mixed = (bits ^ (bits >> 15)) * np.uint32(0x2C1B3C6D) + _ONE
-    mixed = (mixed ^ (mixed >> 13)) * np.uint32(0x297A2D39)
-    return np.asarray(mixed ^ (mixed >> 15))
+    mixed = bits >> 15
+    mixed ^= bits
+    mixed *= np.uint32(0x2C1B3C6D)
+    mixed ^= mixed >> 13
+    mixed *= np.uint32(0x297A2D39)
+    mixed ^= mixed >> 15
+    return np.asarray(mixed)
 
 
 def _add_hashes(sketch: Array, cell: Array, hashes: Array) -> None:
-    """A hash's low bits choose a register, which keeps the largest hash that it has met."""
-    np.maximum.at(sketch.reshape(-1), (cell << _SKETCH_BITS) + (hashes & (sketch.shape[1] - 1)), hashes | _ONE)
+    """A hash's low bits choose a bucket, which keeps the largest hash that it has met."""
+    place = cell << _SKETCH_BITS
+    place += hashes & (sketch.shape[1] - 1)
+    np.maximum.at(sketch.reshape(-1), place, hashes | _ONE)

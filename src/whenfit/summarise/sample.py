@@ -13,9 +13,9 @@ from whenfit.summarise.tally import scorable
 
 ROWS_A_CELL = 48
 _SPARE_ROWS = 20_000
-_BASELINE_ROWS = (512, 60_000)
-_FINGERPRINT_COLUMNS = 6
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_LEAST_BASELINE_ROWS, _BASELINE_ROWS_ALONE = 512, 15_000
+_FINGERPRINT_COLUMNS = 5
+_MARK_BITS = 38
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ def early_periods(rows: Array, scope: Scope, wanted: int | None) -> Array:
 
 
 def _baseline_rate(rows: Array) -> Array:
-    least, shared = _BASELINE_ROWS
-    return known(ratio(max(least, shared / len(rows) ** 0.75 / 4), rows))
+    return known(ratio(max(_LEAST_BASELINE_ROWS, _BASELINE_ROWS_ALONE / len(rows) ** 0.75), rows))
 
 
 def draw_sample(view: View, rows: Array, early: Array, progress: Progress | None) -> Sample:
@@ -47,12 +46,15 @@ def draw_sample(view: View, rows: Array, early: Array, progress: Progress | None
     cell_rate = known(ratio(max(ROWS_A_CELL, _SPARE_ROWS / np.count_nonzero(rows)), rows)).reshape(-1)
     even_rate = (early * _baseline_rate((rows * early).sum(axis=1))[:, None]).reshape(-1)
     rate = np.maximum(cell_rate, even_rate)
+    telling = [column.key for column in sorted(scope.columns, key=lambda column: column.numeric)][
+        -_FINGERPRINT_COLUMNS:
+    ]
     # Copies of a row share its hash and are drawn together, so the sample also measures duplication.
-    identity = ["id", "prediction"] if "id" in names else ["segment", "time", "made", *keys[-_FINGERPRINT_COLUMNS:]]
+    identity = ["id", "prediction"] if "id" in names else ["segment", "time", "made", *telling]
     wide = view.rows.select("segment", "time", "made", "actual", *keys, hash=pl.struct(identity).hash())
     parts = []
     for batch in batches(wide, view.size, "Sampling", progress):
-        parts.append(batch.filter(_chance(batch["hash"]) < rate[place(batch, "made", scope.periods)]))
+        parts.append(batch[np.flatnonzero(_chance(batch["hash"]) < rate[place(batch, "made", scope.periods)])])
     drawn = pl.concat(parts, rechunk=True)
     places = place(drawn, "made", scope.periods)
     reference = None if view.reference is None else _sample_reference(view.reference, scope.shape[0])
@@ -79,8 +81,8 @@ def _sample_reference(reference: pl.LazyFrame, segments: int) -> pl.DataFrame:
 def count_copies(sample: Sample, shape: tuple[int, int]) -> Sums:
     """Sampled rows, and those among them that repeat another of their segment and period."""
     totals = Totals(*shape)
-    marks = pl.Series(sample.rows["hash"].to_numpy() ^ (sample.place.astype(np.uint64) * _MIX))
-    totals.add(sample.place, rows=1.0, copies=~marks.is_first_distinct().to_numpy())
+    marks = np.sort(sample.place.astype(np.uint64) << _MARK_BITS | sample.rows["hash"].to_numpy() % (1 << _MARK_BITS))
+    totals.add((marks >> _MARK_BITS).astype(np.intp), rows=1.0, copies=np.r_[False, marks[1:] == marks[:-1]])
     return totals.sums
 
 

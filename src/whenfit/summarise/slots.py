@@ -9,6 +9,7 @@ from whenfit.core.arrays import Array, known
 from whenfit.core.summary import CategorySlots, NumberSlots
 
 MOST_CATEGORIES = 2_000
+_BUCKETS = 1 << 14
 _SIGN = np.uint32(1 << 31)
 _LARGEST = float(np.finfo(np.float32).max) / 4
 # Quantile slots, slots on each side of the baseline's range, and repeated values: 64 slots or 16.
@@ -33,20 +34,29 @@ def single(values: Array) -> Array:
 
 def find_slots(edges: Array, row: Array, values: Array) -> Array:
     """For each value, how many of its own row's 2**k - 1 edges lie at or below it: one binary search for all."""
-    flat, start = edges.reshape(-1), row * edges.shape[1]
-    found, step = start.copy(), (edges.shape[1] + 1) // 2
+    flat, place, step = edges.reshape(-1), row * edges.shape[1], (edges.shape[1] + 1) // 2
+    slot = np.zeros(values.shape, dtype=np.uint8)
     while step:
-        found += (flat[step - 1 :].take(found, mode="wrap") <= values).view(np.uint8) * np.uint8(step)
-        step //= 2
-    return np.asarray(found - start)
+        passed = (flat[step - 1 :].take(place, mode="wrap") <= values).view(np.uint8) * np.uint8(step)
+        slot += passed
+        if step := step // 2:
+            place += passed
+    return slot
+
+
+def _keys(group: Array, values: Array) -> Array:
+    """Whole numbers that sort as the groups do, and within them as the single-precision values do."""
+    bits = values.view(np.uint32)
+    return np.asarray(group.astype(np.uint64) << np.uint64(32) | bits ^ (-(bits >> 31) | _SIGN))
+
+
+def _split(keys: Array) -> tuple[Array, Array]:
+    bits = keys.astype(np.uint32)
+    return (keys >> np.uint64(32)).view(np.int64), (bits ^ (-(~bits >> 31) | _SIGN)).view(np.float32)
 
 
 def sort_within(group: Array, values: Array) -> tuple[Array, Array]:
-    """Groups and single-precision values, sorted by both in one pass over whole numbers."""
-    bits = values.view(np.uint32)
-    keys = np.sort(group.astype(np.uint64) << np.uint64(32) | np.where(bits >= _SIGN, ~bits, bits | _SIGN))
-    bits = keys.astype(np.uint32)
-    return (keys >> np.uint64(32)).astype(np.intp), np.where(bits >= _SIGN, bits ^ _SIGN, ~bits).view(np.float32)
+    return _split(np.sort(_keys(group, values)))
 
 
 def quantiles_by_row(row: Array, values: Array, rows: int, shares: Array) -> Array:
@@ -83,7 +93,7 @@ def fit_number_slots(drawn: Drawn, *, fine: bool) -> NumberSlots:
     rows = np.arange(drawn.rows)[:, None]
 
     def slots(points: Array) -> Array:
-        return find_slots(ordered, np.broadcast_to(rows, points.shape), points)
+        return find_slots(ordered, np.broadcast_to(rows, points.shape), points).astype(np.intp)
 
     centre = marks[:, inner // 2].astype(np.float64)
     return NumberSlots(ordered, repeated, slots(repeated), slots(np.hstack([bottom, top])), centre)
@@ -101,10 +111,10 @@ def _repeated_values(values: Array, row: Array, block: Array, rows: int, most: i
     times = np.diff(starts, append=len(values))
     starts, times = starts[times >= 3], times[times >= 3]
     share = times / (np.bincount(block)[block[starts]] + 5)
-    order = np.lexsort((values[starts], -share, row_of_block[block[starts]]))
-    row, values = row_of_block[block[starts]][order], values[starts][order]
-    first = np.sort(np.unique(row.astype(np.uint64) << np.uint64(32) | values.view(np.uint32), return_index=True)[1])
-    row, values = row[first], values[first]
+    pairs, pair_of = np.unique(_keys(row_of_block[block[starts]], values[starts]), return_inverse=True)
+    largest = np.zeros(len(pairs))
+    np.maximum.at(largest, pair_of, share)
+    row, values = _split(pairs[np.lexsort((-largest, pairs >> np.uint64(32)))])
     rank = _rank_within(row)
     repeated[row[rank < most], rank[rank < most]] = values[rank < most]
     return repeated
@@ -114,17 +124,37 @@ def _rank_within(sorted_groups: Array) -> Array:
     return np.asarray(np.arange(len(sorted_groups)) - np.searchsorted(sorted_groups, sorted_groups))
 
 
-def codes_of(values: pl.Series, vocabulary: pl.Enum) -> Array:
-    """Each value's place in the vocabulary; one past its end for a value outside it."""
-    codes = values.cast(vocabulary, strict=False).to_physical().cast(pl.UInt16)
-    return codes.fill_null(len(vocabulary.categories)).to_numpy()
+class Vocabulary:
+    """Looks categories up by hash, which is several times quicker than comparing their text."""
+
+    def __init__(self, words: list[str]) -> None:
+        self._enum = pl.Enum(words)
+        hashes = pl.Series(words, dtype=pl.String).hash().to_numpy()
+        self._hashes = np.r_[hashes, np.uint64(0)]
+        self._code_in_bucket = np.full(_BUCKETS, len(words), dtype=np.intp)
+        self._code_in_bucket[hashes % _BUCKETS] = np.arange(len(words))
+
+    def codes(self, values: pl.Series) -> Array:
+        """Each value's place in the vocabulary; one past its end for a null or a value outside it."""
+        hashes = values.hash().to_numpy()
+        codes = self._code_in_bucket.take(hashes.view(np.int64) & (_BUCKETS - 1), mode="wrap")
+        if len(missed := np.flatnonzero(self._hashes.take(codes, mode="wrap") != hashes)):
+            looked_up = values.gather(missed).cast(self._enum, strict=False).to_physical().cast(pl.UInt16)
+            codes[missed] = looked_up.fill_null(len(self._hashes) - 1).to_numpy()
+        return codes
 
 
 def fit_category_slots(drawn: Drawn, *, fine: bool) -> CategorySlots:
     seen = drawn.values.drop_nulls().rename("value").value_counts().sort("count", "value", descending=[True, False])
     vocabulary = seen["value"].head(MOST_CATEGORIES).to_list()
     size = len(vocabulary) + 1
-    codes = codes_of(drawn.values, pl.Enum(vocabulary))
+    most = 62 if fine else 14
+    if len(seen) <= most:
+        # Few enough for every segment to have them all, whatever its own sample held.
+        slot_of_code = np.tile(np.r_[np.arange(size - 1), size], (drawn.rows, 1)).astype(np.uint8)
+        code_of_slot = np.tile(np.r_[np.arange(size - 1), -1, -1], (drawn.rows, 1))
+        return CategorySlots(vocabulary, slot_of_code, code_of_slot, is_complete=True)
+    codes = Vocabulary(vocabulary).codes(drawn.values)
     pairs, pair_of, times = np.unique(drawn.row * size + codes, return_inverse=True, return_counts=True)
     in_baseline = np.bincount(pair_of, drawn.is_baseline) > 0
     row, code = np.divmod(pairs, size)
@@ -132,12 +162,6 @@ def fit_category_slots(drawn: Drawn, *, fine: bool) -> CategorySlots:
     order = np.lexsort((code, -times * np.where(in_baseline, 1, 4), row))
     order = order[code[order] < size - 1]
     row, code, in_baseline = row[order], code[order], in_baseline[order]
-    most = 62 if fine else 14
-    if len(seen) <= most:
-        # Few enough for every segment to have them all, whatever its own sample held.
-        slot_of_code = np.tile(np.r_[np.arange(size - 1), size], (drawn.rows, 1)).astype(np.uint8)
-        code_of_slot = np.tile(np.r_[np.arange(size - 1), -1, -1], (drawn.rows, 1))
-        return CategorySlots(vocabulary, slot_of_code, code_of_slot, is_complete=True)
     rank = _rank_within(row)
     named = rank < most
     slot_of_code = np.full((drawn.rows, size), most + 1, dtype=np.uint8)

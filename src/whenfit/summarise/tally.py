@@ -38,7 +38,7 @@ def tally(view: View, progress: Progress | None) -> Tally:
     return Tally(inputs.sums, outcomes.sums, lags.sums.get("lags", nothing), longest.sums.get("lag", nothing[:, 0]))
 
 
-def tally_hours(view: View, rows: Array, progress: Progress | None) -> Hours | None:
+def tally_hours(view: View, rows: Array) -> Hours | None:
     """Hourly sums for segments that average `BUSY_ROWS_A_DAY`, given `rows` by segment."""
     scope = view.scope
     busy = np.flatnonzero(rows >= BUSY_ROWS_A_DAY * max((scope.log_end - scope.log_start) / DAY, 1))
@@ -49,7 +49,7 @@ def tally_hours(view: View, rows: Array, progress: Progress | None) -> Hours | N
     row_of = np.full(len(rows), len(busy))
     row_of[busy] = np.arange(len(busy))
     totals = Totals(len(busy) + 1, len(hours))
-    for batch in batches(view.rows.select("segment", "made", "prediction"), view.size, "Counting hours", progress):
+    for batch in batches(view.rows.select("segment", "made", "prediction")):
         cell = row_of[segments_of(batch)] * len(hours) + hours.index(batch["made"].to_numpy())
         prediction = _add_inputs(totals, cell, batch, scope)
         totals.add(cell, predicted=np.where(np.isfinite(prediction), prediction, 0))
