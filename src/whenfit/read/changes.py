@@ -11,7 +11,7 @@ from whenfit.core.errors import InputError
 from whenfit.core.periods import RHYTHMS, to_instant
 from whenfit.core.words import counted, listed
 from whenfit.read.amounts import Layout, Sheet
-from whenfit.read.numbers import refuse_rows, text_of
+from whenfit.read.numbers import refuse_rows
 from whenfit.read.tables import Source
 from whenfit.read.times import read_instants
 
@@ -52,7 +52,7 @@ def read_changes(
     time = read_instants(table, table.require(settings.time or "time", "time"), "time", settings, required=True)
     rows = pl.DataFrame([sheet.segments(), sheet.series(time.alias("time"))])
     if changed := table.find("changed"):
-        answer = text_of(changed).str.to_lowercase().replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
+        answer = table.text(changed).str.to_lowercase().replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
         refuse_rows(table, changed, answer.is_null(), "true or false", "Correct the value, or remove the row.")
         rows = rows.with_columns(changed=sheet.series(answer))
 

@@ -10,6 +10,7 @@ from typing import Any
 from whenfit.core.errors import InputError
 from whenfit.core.settings import Settings, check_settings
 from whenfit.read.tables import Source
+from whenfit.read.text import read_text
 
 FILE = Path("whenfit.toml")
 TABLES = ("log", "labels", "reference")
@@ -45,13 +46,20 @@ def read_request(given: Mapping[str, Any], config: str | os.PathLike[str] | None
 
 
 def _is_same_path(source: Source, path: Path) -> bool:
-    return not isinstance(source, str | os.PathLike) or Path(source).resolve() == path.resolve()
+    return not isinstance(source, str | os.PathLike) or Path(source).expanduser().resolve() == path.resolve()
 
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        saved = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(str(path), f"it cannot be read ({error}).", "It should be a TOML file in UTF-8.") from None
+        saved = tomllib.loads(read_text(path))
+    except OSError as error:
+        raise InputError(str(path), f"it cannot be opened ({error.strerror}).", "Check --config.") from None
+    except tomllib.TOMLDecodeError as error:
+        repair = 'Write each setting as name = "value", in straight quotes, with / in paths.'
+        raise InputError(str(path), f"it is not TOML ({error}).", repair) from None
     check_settings({name: value for name, value in saved.items() if name not in TABLES}, str(path))
-    return {name: path.parent / str(value) if name in TABLES else value for name, value in saved.items()}
+    for name in saved.keys() & TABLES:
+        if not isinstance(saved[name], str) or not saved[name]:
+            raise InputError(str(path), f"{name} cannot be {saved[name]!r}.", "Give one file, folder or glob.")
+        saved[name] = path.parent / Path(saved[name]).expanduser()
+    return saved

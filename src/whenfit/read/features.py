@@ -8,7 +8,7 @@ from whenfit.core import words
 from whenfit.core.errors import InputError
 from whenfit.core.settings import Settings
 from whenfit.core.view import Column
-from whenfit.read.numbers import Numbers, is_missing, is_textual, text_of
+from whenfit.read.numbers import Numbers, is_textual
 from whenfit.read.roles import as_text
 from whenfit.read.tables import Table
 
@@ -23,24 +23,17 @@ class Features:
     notes: list[str]
 
 
-def read_features(
-    table: Table, names: tuple[str, ...], settings: Settings, numbers: Numbers, visible: pl.Expr
-) -> Features:
-    """Only `visible` rows decide a column's type, so that the future cannot."""
+def read_features(table: Table, names: tuple[str, ...], settings: Settings, numbers: Numbers) -> Features:
     if len(names) > MOST_FEATURES:
         fault = f"it has {len(names):,} features; the limit is {MOST_FEATURES:,}."
         raise InputError(table.name, fault, "List the ones to watch with --features.")
     declared = {table.require(name, "categorical") for name in settings.categorical}
     kinds = {name: "category" if name in declared else _kind_of(table.schema[name]) for name in names}
     notes = []
-    if table.is_text:
-        for name, census in _census(table, [name for name in names if name not in declared], numbers, visible).items():
-            if 2 * census["dates"] > census["present"]:
-                kinds[name] = "other"
-            elif 2 * census["numbers"] >= census["present"] and not census["padded"]:
-                kinds[name] = "number"
-                if strays := census["present"] - census["numbers"]:
-                    notes.append(f"{name} has {words.counted(strays, 'value')} that are not numbers, read as missing.")
+    for name in (name for name in names if table.is_text and name not in declared):
+        kinds[name], strays = _kind_of_text(table, name, numbers)
+        if strays:
+            notes.append(f"{name} has text among its numbers in {words.counted(strays, 'row')}, read as missing.")
     if skipped := [name for name in names if kinds[name] == "other"]:
         notes.append(f"Not monitored, as neither numbers nor categories: {words.listed(skipped)}.")
     kept = [name for name in names if kinds[name] != "other"]
@@ -62,15 +55,14 @@ def _kind_of(dtype: pl.DataType) -> str:
     return "category" if is_textual(dtype) or dtype == pl.Boolean else "other"
 
 
-def _census(table: Table, names: list[str], numbers: Numbers, visible: pl.Expr) -> dict[str, dict[str, int]]:
-    def count(name: str) -> pl.Expr:
-        is_number = numbers.lenient(name).is_not_null()
-        others = text_of(name).filter(~is_number).drop_nulls()
-        return pl.struct(
-            numbers=is_number.sum(),
-            present=is_number.sum() + (~is_missing(others)).sum(),
-            dates=others.str.contains(_DATE).sum(),
-            padded=text_of(name).str.contains(r"^0\d+$").sum(),
-        ).alias(name)
-
-    return table.frame.filter(visible).select(map(count, names)).collect().row(0, named=True) if names else {}
+def _kind_of_text(table: Table, name: str, numbers: Numbers) -> tuple[str, int]:
+    """What most of the values are; and for numbers, how many are not."""
+    strays = numbers.strays(name)
+    others = int(strays["len"].sum())
+    dates = strays.filter(pl.col("text").str.contains(_DATE))["len"].sum()
+    # A leading zero marks a code, such as a postcode.
+    padded = table.text(name).str.contains(r"^0\d+$").any()
+    present, has_codes = table.frame.select(present=numbers.lenient(name).count(), codes=padded).collect().row(0)
+    if 2 * dates > present + others:
+        return "other", 0
+    return ("number", others) if present >= others and not has_codes else ("category", 0)

@@ -1,6 +1,7 @@
 """Columns into numbers, without guessing where a spelling is ambiguous."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Literal
 
 import polars as pl
@@ -24,63 +25,75 @@ def is_missing(text: pl.Expr) -> pl.Expr:
     return text.is_null() | text.str.to_lowercase().is_in(MISSING)
 
 
-def text_of(column: str) -> pl.Expr:
-    return pl.col(column).cast(pl.String).str.strip_chars()
-
-
 def _fits(text: pl.Expr, mark: str) -> pl.Expr:
     return text.str.contains(f"{_GROUPED.format(group=_OTHER[mark], mark=mark)}|{_PLAIN.format(mark=mark)}")
 
 
 class Numbers:
-    """Reads a table's columns as numbers, with one decimal mark for the whole table."""
+    """Reads a table's columns as numbers. A column that does not show its decimal mark takes the table's."""
 
     def __init__(self, table: Table, columns: Iterable[str], mark: Mark | None = None) -> None:
-        self._table = table
-        texts = [column for column in dict.fromkeys(columns) if is_textual(table.schema[column])]
-        # Most files hold plain numbers. Only columns where those fail pay for the regular expressions.
-        failures = table.frame.select(
-            text_of(column).filter(text_of(column).cast(pl.Float64, strict=False).is_null()).unique().implode()
-            for column in texts
-        ).collect()
-        self._dressed = {
-            column
-            for column in texts
-            if failures[column][0].to_frame().select((_fits(pl.first(), ".") | _fits(pl.first(), ",")).any()).item()
-        }
-        self._mark = mark or self._infer_mark(texts)
+        self._table, self._mark = table, mark
+        self._texts = [column for column in dict.fromkeys(columns) if is_textual(table.schema[column])]
+        # Most files hold plain numbers. Only the distinct values that are not pay for regular expressions.
+        odd = pl.col("text").is_not_null() & pl.col("text").cast(pl.Float64, strict=False).is_null()
+        counts = [table.frame.select(text=table.text(name)).filter(odd).group_by("text").len() for name in self._texts]
+        self._odd = dict(zip(self._texts, pl.collect_all(counts), strict=True))
+        self._marks: dict[str, str | None] = {}
 
-    def _infer_mark(self, texts: list[str]) -> str:
-        if not self._dressed:
-            return "."
+    def strays(self, column: str) -> pl.DataFrame:
+        """Each `text` that is neither a number nor missing, and as `len` its number of rows."""
+        text, mark = pl.col("text"), self._mark_of(column)
+        return self._odd[column].filter(~is_missing(text), ~_fits(text, mark) if mark else True)
 
-        def count(columns: Iterable[str], mark: str) -> int:
-            sure = [(_fits(text_of(name), mark) & ~_fits(text_of(name), _OTHER[mark])).sum() for name in columns]
-            return int(self._table.frame.select(pl.sum_horizontal(sure)).collect().item())
+    def _mark_of(self, column: str) -> str | None:
+        """None where the column's numbers are all plain."""
+        if column not in self._marks:
+            dressed = self._odd[column].filter(_fits(pl.col("text"), ".") | _fits(pl.col("text"), ","))["text"]
+            if self._mark == "," or len(dressed):
+                self._marks[column] = self._mark or self._infer_mark(column, dressed)
+            else:
+                self._marks[column] = "," if self._hides_thousands(column) else None
+        return self._marks[column]
 
-        for columns in (self._dressed, texts):
-            points, commas = count(columns, "."), count(columns, ",")
-            if points != commas:
-                return "." if points > commas else ","
-        column = min(self._dressed)
-        unsure = self._table.frame.select(text_of(column)).filter(pl.first().str.contains(r"\d,\d")).head(1).collect()
+    def _hides_thousands(self, column: str) -> bool:
+        """Beside decimal commas, 1.234 is over a thousand, though it looks plain."""
+        return self._mark is None and self._has_commas and not self._lead(column) and self._table_lead < 0
+
+    @cached_property
+    def _has_commas(self) -> bool:
+        return any(odd.select(_fits(pl.col("text"), ",").any()).item() for odd in self._odd.values())
+
+    @cached_property
+    def _table_lead(self) -> int:
+        return sum(map(self._lead, self._texts))
+
+    def _lead(self, column: str) -> int:
+        """How many more values can only have a decimal point than can only have a decimal comma."""
+        text = self._table.text(column)
+        lead = _fits(text, ".").cast(pl.Int64) - _fits(text, ",").cast(pl.Int64)
+        return int(self._table.frame.select(lead.sum()).collect().item())
+
+    def _infer_mark(self, column: str, dressed: pl.Series) -> str:
+        if lead := self._lead(column) or self._table_lead:
+            return "." if lead > 0 else ","
+        unsure = dressed.filter(dressed.str.contains(",", literal=True)).sort()
         if unsure.is_empty():
             return "."
         raise InputError(
             self._table.name,
-            f'"{unsure.item()}" in column "{column}" could have a decimal comma or a thousands separator.',
+            f'"{unsure[0]}" in column "{column}" could have a decimal comma or a thousands separator.',
             'Say which mark is the decimal one: --decimal "," or --decimal ".".',
         )
 
     def lenient(self, column: str) -> pl.Expr:
         """The column as floats; null where a value is not a number."""
-        dtype = self._table.schema[column]
-        if not is_textual(dtype):
+        if not is_textual(self._table.schema[column]):
             return pl.col(column).cast(pl.Float64)
-        text = text_of(column)
-        if column in self._dressed or self._mark == ",":
-            bare = text.str.replace_all(f"[{_OTHER[self._mark]} '\u00a0\u202f]", "").str.replace(",", ".")
-            text = pl.when(_fits(text, self._mark)).then(bare).otherwise(text)
+        text = self._table.text(column)
+        if mark := self._mark_of(column):
+            bare = text.str.replace_all(f"[{_OTHER[mark]} '\u00a0\u202f]", "").str.replace(",", ".")
+            text = pl.when(_fits(text, mark)).then(bare).otherwise(text)
         return text.cast(pl.Float64, strict=False)
 
     def strict(self, column: str, setting: str | None = None) -> pl.Expr:
@@ -88,8 +101,9 @@ class Numbers:
         dtype, name = self._table.schema[column], self._table.name
         repair = f"Check that --{setting.replace('_', '-')} names the right column" if setting else "Check the column"
         if is_textual(dtype):
-            wrong = self.lenient(column).is_null() & ~is_missing(text_of(column))
-            refuse_rows(self._table, column, wrong, "a number", f"{repair}, or correct the value.")
+            if len(strays := self.strays(column)):
+                wrong = self._table.text(column).is_in(strays["text"].implode())
+                refuse_rows(self._table, column, wrong, "a number", f"{repair}, or correct the value.")
         elif not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
             raise InputError(name, f'column "{column}" holds {dtype}, not numbers.', f"{repair}.")
         return self.lenient(column)
@@ -97,9 +111,11 @@ class Numbers:
 
 def refuse_rows(table: Table, column: str, wrong: pl.Expr, wanted: str, repair: str) -> None:
     """Raise if any row is `wrong`, naming the first."""
+    if not table.frame.select(wrong.any()).collect().item():
+        return
     first = pl.col(column).filter(wrong).first().cast(pl.String)
-    rows, row, value = table.frame.select(rows=wrong.sum(), row=wrong.arg_max(), value=first).collect().row(0)
-    if rows:
-        others = f" Nor are {rows - 1:,} more." if rows > 1 else ""
-        shown = "an empty value" if value is None else f'"{value[:60]}"'
-        raise InputError(table.name, f'{shown} in column "{column}", row {row + 1:,}, is not {wanted}.{others}', repair)
+    rows, row, value = table.frame.select(rows=wrong.sum(), row=pl.arg_where(wrong).min(), value=first).collect().row(0)
+    others = f" Nor {'is' if rows == 2 else 'are'} {rows - 1:,} more." if rows > 1 else ""
+    shown = "an empty value" if value is None else f'"{value[:60]}"'
+    fault = f'{shown} in column "{column}", row {table.row_number(row):,}, is not {wanted}.{others}'
+    raise InputError(table.name, fault, repair)

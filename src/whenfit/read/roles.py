@@ -52,17 +52,23 @@ def find_roles(log: Table, settings: Settings, *, has_labels: bool) -> Roles:
         fault = f'"{columns[has]}" is one end of an interval, but there is no other end.'
         raise InputError(log.name, fault, f"Name it with {flag(lacks)}, or pass --ignore {columns[has]}.")
     taken = {*columns.values(), *segment, *ignored}
-    features = log.schema if settings.features is None else [log.require(f, "features") for f in settings.features]
+    features = [name for name in log.schema if name not in log.partitions]
+    if settings.features is not None:
+        features = [log.require(name, "features") for name in settings.features]
     return Roles(columns, segment, tuple(dict.fromkeys(name for name in features if name not in taken)))
 
 
 def as_text(table: Table, column: str) -> pl.Expr:
     """A key as text, such that 7, 7.0 and "7" from different tables agree."""
     dtype = table.schema[column]
-    if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+    if dtype.is_nested() or dtype in (pl.Object, pl.Duration):
         raise InputError(table.name, f'column "{column}" holds {dtype}.', "Use a column of text or whole numbers.")
-    if dtype.is_float():
-        return pl.col(column).fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if dtype == pl.Binary:
+        return pl.col(column).bin.encode("hex")
+    if dtype.is_float() or dtype.is_decimal():
+        value = pl.col(column).fill_nan(None) if dtype.is_float() else pl.col(column)
+        whole = pl.when(value == value.floor()).then(value.cast(pl.Int128, strict=False))
+        return pl.coalesce(whole.cast(pl.String), value.cast(pl.String))
     return pl.col(column).cast(pl.String)
 
 

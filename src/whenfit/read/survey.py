@@ -13,6 +13,7 @@ from whenfit.core.settings import Period, Settings, Task
 MOST_SEGMENTS = 200_000
 MOST_CELLS = 30_000_000
 MOST_PERIODS = 50_000
+_ROUND_TIME = HOUR // 12
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,14 @@ class Survey:
     last_made: int
     last_known: int
     grain: int
+    is_series: bool
+    """Each segment has one row at each of evenly spaced times."""
     scores_are_shares: bool
-    outcome_range: tuple[float, float] | None
-    """The lowest and highest early outcome, where no other value occurs among them."""
-    has_outcomes: bool
+    classes: frozenset[int] | None
+    """Which of -1, 0, 1 and 2 the outcomes are, if hardly any is anything else. None without outcomes."""
 
 
-def survey(rows: pl.LazyFrame) -> Survey | None:
+def survey(rows: pl.LazyFrame) -> Survey:
     time, made, actual = pl.col("time"), pl.col("made"), pl.col("actual")
     known = pl.col("known") if "known" in rows.collect_schema() else time
     hours = (
@@ -42,31 +44,27 @@ def survey(rows: pl.LazyFrame) -> Survey | None:
             last_known=pl.when(actual.is_not_null()).then(known).max(),
             unlike_share=(~pl.col("prediction").is_between(0, 1)).sum(),
             labelled=actual.count(),
-            low=actual.min(),
-            high=actual.max(),
-            classes=actual.is_in([-1.0, 0.0, 1.0, 2.0]).sum(),
         )
         .sort("hour")
         .collect()
     )
-    if hours.is_empty():
-        return None
     # A broken feed late in the log must not change what kind of model it is taken for.
     early = hours.filter(_is_early("rows"))
-    first_outcomes = hours.filter(pl.col("labelled") > 0).filter(_is_early("labelled"))
-    low, high = first_outcomes.select(pl.col("low").min(), pl.col("high").max()).row(0)
-    are_classes = low is not None and first_outcomes["classes"].sum() >= 0.98 * first_outcomes["labelled"].sum()
-    steps = np.diff(hours["first"].to_numpy())
+    grain, is_series = _rhythm(rows, hours)
+    scores_are_shares = early["unlike_share"].sum() <= 0.02 * int(early["rows"].sum())
+    labelled = hours.filter(pl.col("labelled") > 0)
+    # A series has few rows, and a slow seller may take all of them to sell two at once.
+    telling = labelled if is_series else labelled.filter(_is_early("labelled"))
     last_made = int(hours["last_made"].to_numpy().max())
     return Survey(
         rows=int(hours["rows"].sum()),
         first=min(hours["first"][0], int(hours["first_made"].to_numpy().min())),
         last_made=last_made,
         last_known=hours.select(pl.col("last_known").max().fill_null(last_made)).item(),
-        grain=int(np.median(steps)) if len(steps) and (hours["first"] == hours["last"]).mean() == 1 else 0,
-        scores_are_shares=early["unlike_share"].sum() <= 0.02 * early["rows"].sum(),
-        outcome_range=(low, high) if are_classes else None,
-        has_outcomes=low is not None,
+        grain=grain,
+        is_series=is_series,
+        scores_are_shares=scores_are_shares,
+        classes=_classes(rows.filter(time <= telling["last"][-1])) if len(telling) else None,
     )
 
 
@@ -74,26 +72,61 @@ def _is_early(count: str) -> pl.Expr:
     return pl.col(count).cum_sum() - pl.col(count) < (pl.col(count).sum() / 3).clip(lower_bound=200)
 
 
+def _rhythm(rows: pl.LazyFrame, hours: pl.DataFrame) -> tuple[int, bool]:
+    """The step between times, or 0 where they are continuous; and whether the log is a set of series."""
+    first, last = pl.col("first"), pl.col("last")
+    alone, rounded = hours.select(
+        alone=(first == last).mean(), rounded=((first % _ROUND_TIME == 0) & (last % _ROUND_TIME == 0)).mean()
+    ).row(0)
+    if max(alone, rounded) < 0.98:
+        return 0, False
+    times = rows.group_by("time").agg(rows=pl.len(), series=pl.col("name").n_unique()).sort("time").collect()
+    steps = np.diff(times["time"].to_numpy())
+    if not len(steps):
+        return 0, False
+    usual = int(np.quantile(steps, 0.5, method="lower"))
+    # The margin covers months, and days on which the clocks change.
+    if np.mean(np.abs(steps - usual) <= usual / 8) < 0.6:
+        # A thin log: of dates, or of times that merely never share an hour.
+        are_dates = np.mean((steps + HOUR) % DAY <= 2 * HOUR) == 1 and steps.min() >= DAY - HOUR
+        return (DAY if are_dates else 0), False
+    early = times.filter(_is_early("rows"))
+    return usual, early["series"].sum() >= 0.9 * int(early["rows"].sum())
+
+
+def _classes(rows: pl.LazyFrame) -> frozenset[int]:
+    actual = pl.col("actual")
+    codes = (-1, 0, 1, 2)
+    counts = [(actual == code).sum().alias(str(code)) for code in codes]
+    shares = actual.is_between(0, 1, closed="none").sum()
+    total, between, *found = rows.select(actual.count(), shares.alias("between"), *counts).collect().row(0)
+    if between or sum(found) < 0.98 * total:
+        return frozenset()
+    # A rare -1 stands for unknown. A rare 2 does not: it shows that the outcomes are counts.
+    return frozenset(code for code, many in zip(codes, found, strict=True) if many > 0.02 * total * (code < 0))
+
+
 def infer_task(found: Survey, settings: Settings, is_forecast: bool, place: str) -> Task:
-    are_binary = found.outcome_range in ((0, 1), (0, 0), (1, 1))
+    classes = None if found.classes is None else set(found.classes)
+    are_binary = bool(classes and classes <= {0, 1})
     if settings.task == "classifier" or (settings.task is None and settings.positive is not None):
         if not found.scores_are_shares:
             fault = "a classifier's predictions must be probabilities between 0 and 1."
             raise InputError(place, fault, "Check --prediction, or convert scores and percentages to probabilities.")
-        if found.has_outcomes and not are_binary:
+        if classes is not None and not are_binary:
             raise InputError(place, "the outcomes are not 0 and 1.", "Name the positive class with --positive.")
         return "classifier"
-    if settings.task:
-        return settings.task
-    if found.scores_are_shares and (are_binary or not (found.has_outcomes or is_forecast)):
+    if settings.task or is_forecast:
+        return settings.task or "forecast"
+    if found.scores_are_shares and (are_binary or classes is None):
         return "classifier"
-    if found.scores_are_shares and found.outcome_range in ((-1, 1), (1, 2)):
+    if found.scores_are_shares and classes in ({-1, 1}, {-1, 0, 1}, {1, 2}):
         fault = "the predictions look like probabilities, but the outcomes are not 0 and 1."
         raise InputError(place, fault, "Name the positive class with --positive, or pass --task regression.")
-    if found.outcome_range == (0, 1) and not is_forecast and found.rows >= 200:
+    if classes == {0, 1} and not found.is_series and found.rows >= 200:
         fault = "the outcomes are 0 and 1, but the predictions are not probabilities."
         raise InputError(place, fault, "Convert them to probabilities between 0 and 1, or pass --task regression.")
-    return "forecast" if is_forecast or found.grain else "regression"
+    return "forecast" if found.is_series else "regression"
 
 
 def infer_period(found: Survey) -> Period:
@@ -129,3 +162,11 @@ def list_segments(values: pl.LazyFrame, columns: tuple[str, ...], place: str) ->
         raise InputError(place, fault, 'Rename one of them: "/" joins values, and "(missing)" stands for null.')
     parts = [pl.col(f"part{index}").alias(name) for index, name in enumerate(columns)]
     return found.select(segment="name", values=pl.struct(parts) if parts else None)
+
+
+def note_lookalikes(names: pl.Series) -> list[str]:
+    """Names that differ only in case, spacing or the coding of accents are kept apart, and may be a slip."""
+    plain = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" .")
+    alike = pl.DataFrame({"plain": plain, "name": names}).filter(pl.col("plain").is_duplicated()).sort("plain", "name")
+    quoted = [f'"{name}"' for name in alike["name"]]
+    return [f"These segments look alike, and are kept apart: {words.listed(quoted)}."] if quoted else []

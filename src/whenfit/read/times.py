@@ -2,43 +2,72 @@
 
 import re
 from datetime import datetime
+from itertools import islice
 
 import polars as pl
 
 from whenfit.core.errors import InputError, flag
-from whenfit.core.periods import DAY
+from whenfit.core.periods import DAY, to_instant
 from whenfit.core.settings import Settings
-from whenfit.read.numbers import is_missing, is_textual, refuse_rows, text_of
+from whenfit.read.numbers import is_missing, is_textual, refuse_rows
+from whenfit.read.roles import as_text
 from whenfit.read.tables import Table
 
-_YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
-_NAMED_MONTH = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"]
-_CLOCKS = ["", " %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"]
+_YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]
+_NAMED_MONTH = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y"]
+_CLOCKS = [" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"]
 _ZONES = ["", "%#z", " %#z", " UTC"]
 _NUMERIC_DATE = re.compile(r"\d{1,2}([/.-])\d{1,2}\1(\d{4}|\d{2})\b")
+_MOST_SPELLINGS = 20
 _EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY
 
 
-def read_instants(table: Table, column: str, setting: str, settings: Settings, *, required: bool = False) -> pl.Expr:
-    """The column in microseconds since 1970, UTC. Times without a zone are on the clocks of `settings.timezone`."""
+def read_as_of(settings: Settings) -> int | None:
+    if settings.as_of is None:
+        return None
+    if not 1900 <= settings.as_of.year < 2200:
+        raise InputError("--as-of", f"it cannot be {settings.as_of.date()}.", "Give a time between 1900 and 2200.")
+    return to_instant(settings.as_of, settings.timezone)
+
+
+def read_instants(
+    table: Table, column: str, setting: str, settings: Settings, *, required: bool = False, before: int | None = None
+) -> pl.Expr:
+    """The column in microseconds since 1970, UTC. Times without a zone are on the clocks of `settings.timezone`.
+
+    Only times earlier than `before` can show whether the day or the month comes first.
+    """
     dtype = table.schema[column]
     repair = f"Check that {flag(setting)} names a column of dates or times"
+    is_text = is_textual(dtype) or (dtype.is_numeric() and settings.date_format is not None)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         instants = pl.col(column).dt.epoch("us")
     elif isinstance(dtype, pl.Datetime) or dtype in (pl.Date, pl.Null):
-        instants = _from_clock(pl.col(column).cast(pl.Datetime("us")), settings.timezone)
-    elif is_textual(dtype) or (dtype.is_integer() and settings.date_format):
-        instants = _from_text(table, column, settings)
+        instants = _from_clock(pl.col(column).cast(pl.Datetime("us"), strict=False), settings.timezone)
+    elif is_text:
+        instants, is_whole = _from_text(table, column, settings, before)
         repair += ", or give their format with --date-format, such as %d/%m/%Y"
+        if is_whole:
+            return instants
     elif table.frame.select(pl.col(column).is_null().all()).collect().item():
-        instants = pl.lit(None, pl.Int64)
+        instants = _nothing(column)
     else:
+        repair += ". For seconds since 1970 pass --date-format %s; for 20240131, %Y%m%d" * dtype.is_numeric()
         raise InputError(table.name, f'column "{column}" holds {dtype}, not dates or times.', f"{repair}.")
-    wrong = ~instants.is_between(_EARLIEST, _LATEST).fill_null(False)
+    wrong = _plausible(instants).is_null()
     if not required:
-        wrong &= ~is_missing(text_of(column)) if is_textual(dtype) else pl.col(column).is_not_null()
+        wrong &= ~is_missing(table.text(column)) if is_text else pl.col(column).is_not_null()
     refuse_rows(table, column, wrong, "a date or time between 1900 and 2200", f"{repair}.")
     return instants
+
+
+def _nothing(column: str) -> pl.Expr:
+    """Null in every row, where a literal would be one value."""
+    return pl.when(pl.col(column).is_null()).then(pl.lit(None, pl.Int64))
+
+
+def _plausible(instants: pl.Expr) -> pl.Expr:
+    return pl.when(instants.is_between(_EARLIEST, _LATEST)).then(instants)
 
 
 def _from_clock(clock: pl.Expr, timezone: str) -> pl.Expr:
@@ -54,53 +83,76 @@ def _from_clock(clock: pl.Expr, timezone: str) -> pl.Expr:
 
 def _parse(text: pl.Expr, form: str, timezone: str) -> pl.Expr:
     parsed = text.str.to_datetime(form, time_unit="us", strict=False)
-    return parsed.dt.epoch("us") if re.search(r"%[:#]*z|%s|UTC", form) else _from_clock(parsed, timezone)
+    has_zone = re.search(r"%[:#]*z|%s|%\+|UTC|Z$", form)
+    return _plausible(parsed.dt.epoch("us") if has_zone else _from_clock(parsed, timezone))
 
 
-def _from_text(table: Table, column: str, settings: Settings) -> pl.Expr:
-    text = text_of(column)
-    # One value of each shape, so that a column may mix spellings such as whole and fractional seconds.
-    present = table.frame.select(text.alias("text")).filter(~is_missing(pl.col("text")))
-    shape = pl.col("text").str.len_bytes() * 2 + pl.col("text").str.contains("T", literal=True)
-    examples = present.group_by(shape.alias("shape")).agg(pl.col("text").min()).sort("shape").head(40).collect()
-    forms: list[str] = []
-    for example in examples["text"]:
-        forms += _forms_of(example, table, column, settings)[:1]
-    parsed = [_parse(text, form, settings.timezone) for form in dict.fromkeys(forms)]
-    return pl.coalesce(parsed) if parsed else pl.lit(None, pl.Int64)
-
-
-def _forms_of(example: str, table: Table, column: str, settings: Settings) -> list[str]:
-    if settings.date_format and _matching(example, [settings.date_format]):
-        return [settings.date_format]
-    if numeric := _NUMERIC_DATE.match(example):
-        dates = [settings.date_format or _day_or_month_first(table, column, numeric)]
+def _from_text(table: Table, column: str, settings: Settings, before: int | None) -> tuple[pl.Expr, bool]:
+    """The instants, and whether every row has one. A column may mix spellings, each learnt from one example."""
+    text = table.text(column) if is_textual(table.schema[column]) else as_text(table, column)
+    parsed: list[pl.Expr] = []
+    unread = table.frame.select(text=text)
+    rest = pl.col("text")
+    has_gaps = False
+    for _ in range(_MOST_SPELLINGS):
+        example = unread.select(rest.drop_nulls().first()).collect().item()
+        if example is None:
+            has_gaps |= not unread.head(1).collect().is_empty()
+            break
+        if forms := _forms_of(example, table, column, settings, before):
+            parsed.append(_parse(text, forms[0], settings.timezone))
+            unread = unread.filter(_parse(rest, forms[0], settings.timezone).is_null()).collect().lazy()
+        else:
+            has_gaps, unread = True, unread.filter(rest != example, ~is_missing(rest))
     else:
-        dates = _YEAR_FIRST if re.match(r"\d{4}\D", example) else _NAMED_MONTH
-    clocks = [clock + zone for clock in _CLOCKS[1:] for zone in _ZONES] if ":" in example else [""]
+        has_gaps = True
+    return pl.coalesce(parsed) if parsed else _nothing(column), not has_gaps
+
+
+def _forms_of(example: str, table: Table, column: str, settings: Settings, before: int | None) -> list[str]:
+    given = settings.date_format
+    if given and _matching(example, [given]):
+        return [given]
+    if numeric := _NUMERIC_DATE.match(example):
+        dates = [given or _day_or_month_first(table, column, numeric, settings.timezone, before)]
+    elif re.match(r"\d{4}\D|\d{8}$", example):
+        # The order of the user's own format must not be overruled where it fails.
+        dates = [given] if given and re.match(r"%Y.?%d", given) else _YEAR_FIRST
+    else:
+        dates = _NAMED_MONTH
+    clocks = [clock + zone for clock in _CLOCKS for zone in _ZONES] if ":" in example else [""]
     return _matching(example, [date + clock for date in dates for clock in clocks])
 
 
 def _matching(example: str, forms: list[str]) -> list[str]:
+    """The first form that reads the example, if any."""
     try:
-        tried = pl.select(_parse(pl.lit(example), form, "UTC").alias(form) for form in forms)
+        matches = (form for form in forms if pl.select(_parse(pl.lit(example), form, "UTC")).item() is not None)
+        return list(islice(matches, 1))
     except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
         fault = f'"{forms[0]}" is not a date format.'
         raise InputError("--date-format", fault, "Write it as for strftime, such as %d/%m/%Y %H:%M.") from None
-    return [form for form in forms if tried[form].item() is not None]
 
 
-def _day_or_month_first(table: Table, column: str, example: re.Match[str]) -> str:
+def _day_or_month_first(table: Table, column: str, example: re.Match[str], timezone: str, before: int | None) -> str:
     mark, year = example[1], "%Y" if len(example[2]) == 4 else "%y"
     day_first, month_first = f"%d{mark}%m{mark}{year}", f"%m{mark}%d{mark}{year}"
-    parts = [text_of(column).str.extract(r"^(\d{1,2})\D(\d{1,2})\D", group).cast(pl.Int8).max() for group in (1, 2)]
-    first, second = table.frame.select(first=parts[0], second=parts[1]).collect().row(0)
-    if (first > 12) != (second > 12):
-        return day_first if first > 12 else month_first
+    written = table.text(column).str.extract(r"^(\d{1,2}\D\d{1,2}\D\d+)").unique()
+    # Marks may differ between rows, and their order may not.
+    dates = table.frame.select(written.str.replace_all(r"\D", mark)).collect()
+
+    def is_shown(form: str, other: str) -> bool:
+        only = _parse(pl.first(), form, timezone).filter(_parse(pl.first(), other, timezone).is_null())
+        return bool(dates.select((only < (_LATEST if before is None else before)).any()).item())
+
+    by_day, by_month = is_shown(day_first, month_first), is_shown(month_first, day_first)
+    if by_day != by_month:
+        return day_first if by_day else month_first
     shown = datetime(2024, 2, 1)
+    fault = f'"{example[0]}" in column "{column}" could have the day or the month first.'
     raise InputError(
         table.name,
-        f'"{example[0]}" in column "{column}" could have the day or the month first.',
+        f'column "{column}" has dates with the day first and dates with the month first.' if by_day else fault,
         f"Give the format: --date-format {day_first} if 1 February is {shown.strftime(day_first)}, "
         f"or {month_first} if it is {shown.strftime(month_first)}.",
     )

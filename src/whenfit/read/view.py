@@ -4,32 +4,37 @@ import polars as pl
 
 from whenfit.core import words
 from whenfit.core.errors import InputError
-from whenfit.core.periods import DAY, MICROSECOND, to_clock, to_instant, to_iso
+from whenfit.core.periods import DAY, to_clock, to_iso
 from whenfit.core.settings import Settings
 from whenfit.core.view import Column, Scope, View
+from whenfit.read.classes import read_classes
 from whenfit.read.config import Request
 from whenfit.read.features import read_features, values_of
 from whenfit.read.numbers import Numbers, refuse_rows
-from whenfit.read.outcomes import join_labels, read_classes, read_labels
+from whenfit.read.outcomes import is_known, join_labels, known_at
 from whenfit.read.roles import Roles, as_text, find_roles, segment_name
-from whenfit.read.survey import infer_period, infer_task, lay_periods, list_segments, survey
-from whenfit.read.tables import Table, open_table
-from whenfit.read.times import read_instants
+from whenfit.read.survey import infer_period, infer_task, lay_periods, list_segments, note_lookalikes, survey
+from whenfit.read.tables import Table, open_table, reading
+from whenfit.read.times import read_as_of, read_instants
 
 _NUMBERS = ("prediction", "lower", "upper", "weight")
 
 
 def read_view(request: Request) -> View:
     settings = request.settings
-    as_of = None if settings.as_of is None else to_instant(settings.as_of, settings.timezone)
+    as_of = read_as_of(settings)
     log = open_table(request.log, "log", settings.encoding)
     roles = find_roles(log, settings, has_labels=request.labels is not None)
-    rows, columns, notes = _canonical_rows(log, roles, settings, as_of, has_labels=request.labels is not None)
+    log, times = _made_before(log, roles, settings, as_of)
+    rows, columns, notes = _canonical_rows(log, times, roles, settings, as_of, has_labels=request.labels is not None)
+    if log.is_small:
+        rows = rows.collect().lazy()
     is_forecast = "issued_at" in roles.columns or settings.task == "forecast"
     labels = log
     if request.labels is not None:
         labels = open_table(request.labels, "labels", settings.encoding)
-        rows, join_notes = join_labels(rows, *read_labels(labels, log, roles, settings, as_of), labels.name)
+        with reading(labels.name if log.is_small else f"{log.name} or {labels.name}"):
+            rows, join_notes = join_labels(rows, labels, log, roles, settings, as_of)
         notes += join_notes
     if "known" in rows.collect_schema() and not is_forecast:
         _refuse_early_outcomes(rows, labels.name, settings)
@@ -38,10 +43,8 @@ def read_view(request: Request) -> View:
         rows = rows.collect().lazy()
 
     found = survey(rows)
-    if found is None:
-        fault = f"no prediction was made before as_of, {to_iso(as_of or 0)}."
-        raise InputError(log.name, fault, "Choose a later --as-of, or leave it out.")
     segments = list_segments(rows.select("name", pl.col(r"^part\d+$")), roles.segment, log.name)
+    notes += note_lookalikes(segments["segment"])
     code = pl.col("name").cast(pl.Enum(segments["segment"]), strict=False).to_physical().alias("segment")
     now = max(found.last_made, found.last_known) + 1 if as_of is None else as_of
     log_end = found.last_made + 1 if as_of is None else as_of
@@ -50,7 +53,7 @@ def read_view(request: Request) -> View:
     # A forecast's outcomes run on past the last issue; anything else is dated by its prediction.
     last = (now if "issued_at" in roles.columns else log_end) - 1
     delay_is_known = "known" in rows.collect_schema()
-    if found.has_outcomes and not delay_is_known:
+    if found.classes is not None and not delay_is_known:
         notes.append("Outcomes count as known at once, since neither actual_at nor label_delay is given.")
     if now - log_end > DAY:
         ended = words.day(to_clock(found.last_made, settings.timezone))
@@ -70,51 +73,62 @@ def read_view(request: Request) -> View:
         delay_is_known=delay_is_known,
         notes=tuple(notes),
     )
-    reference = None if request.reference is None else _read_reference(request, roles, columns, code)
-    rows = rows.with_columns(code).drop("name", pl.col(r"^part\d+$"))
+    reference = None if request.reference is None else _read_reference(request, roles, columns, code, as_of)
+    rows = rows.with_columns(code).drop("name", pl.selectors.matches(r"^part\d+$"))
     return View(scope, rows.collect().lazy() if log.is_small else rows, found.rows, reference)
 
 
+def _made_before(log: Table, roles: Roles, settings: Settings, as_of: int | None) -> tuple[Table, dict[str, pl.Expr]]:
+    """The log without later predictions, before any other column is looked at; and its `made` and `time`."""
+    role = "issued_at" if "issued_at" in roles.columns else "time"
+    made = read_instants(log, roles.columns[role], role, settings, required=True, before=as_of)
+    if as_of is not None:
+        log = log.where(made < as_of)
+        if log.frame.head(1).collect().is_empty():
+            fault = f"no prediction was made before as_of, {to_iso(as_of)}."
+            raise InputError(log.name, fault, "Choose a later --as-of, or leave it out.")
+    time = made if role == "time" else read_instants(log, roles.columns["time"], "time", settings, required=True)
+    return log, {"time": time, "made": made}
+
+
 def _canonical_rows(
-    log: Table, roles: Roles, settings: Settings, as_of: int | None, *, has_labels: bool
+    log: Table, times: dict[str, pl.Expr], roles: Roles, settings: Settings, as_of: int | None, *, has_labels: bool
 ) -> tuple[pl.LazyFrame, tuple[Column, ...], list[str]]:
-    named = roles.columns
-
-    def instants(role: str) -> pl.Expr:
-        return read_instants(log, named[role], role, settings, required=role in ("time", "issued_at"))
-
-    values = {"time": instants("time")}
-    values["made"] = instants("issued_at") if "issued_at" in named else values["time"]
-    visible = pl.lit(True) if as_of is None else values["made"] < as_of
-    for role, key in (("trained_through", "trained"), ("actual_at", "known")):
-        if role in named:
-            values[key] = instants(role)
+    named = {role: column for role, column in roles.columns.items() if not (has_labels and role == "actual")}
+    values = dict(times)
+    if "trained_through" in named:
+        values["trained"] = read_instants(log, named["trained_through"], "trained_through", settings)
+    if "actual_at" in named:
+        values["known"] = read_instants(log, named["actual_at"], "actual_at", settings, before=as_of and as_of + 1)
+    if "actual" in named and as_of is not None:
+        log = log.masked(named["actual"], is_known(values["time"], values.get("known"), settings, as_of))
     maybe_numbers = [named[role] for role in (*_NUMBERS, "actual", "decision") if role in named]
     numbers = Numbers(log, [*maybe_numbers, *(roles.features if log.is_text else ())], settings.decimal)
     values |= {role: numbers.strict(named[role], role).fill_nan(None) for role in _NUMBERS if role in named}
     if "weight" in named:
-        is_wrong = visible & ~values["weight"].is_between(0, 1e100).fill_null(False)
+        is_wrong = ~values["weight"].is_between(0, 1e100).fill_null(False)
         refuse_rows(log, named["weight"], is_wrong, "a weight of zero or more", "Correct it, or leave --weight out.")
     values["actual"] = pl.lit(None, pl.Float64)
-    for role in ("decision",) if has_labels else ("decision", "actual"):
+    for role in ("decision", "actual"):
         if role in named:
-            arrived = role == "actual" and as_of is not None and "known" in values
-            seen = visible & (values["known"] <= as_of) if arrived else visible
-            values[role] = read_classes(log, named[role], role, settings, numbers, seen).fill_nan(None)
+            values[role] = read_classes(log, named[role], role, settings, numbers)
     if "id" in named:
         values["id"] = pl.col(named["id"]) if log.schema[named["id"]].is_integer() else as_text(log, named["id"])
     values["name"] = segment_name(log, roles.segment)
-    if "model_version" in named and "trained" not in values:
-        # A version cannot have been trained on anything after its first prediction.
-        version = as_text(log, named["model_version"])
-        first_use = values["made"].min().over(*roles.segment, named["model_version"])
-        values["trained"] = pl.when(version.is_not_null()).then(first_use - 1)
     values |= {f"part{index}": as_text(log, column) for index, column in enumerate(roles.segment)}
-    features = read_features(log, roles.features, settings, numbers, visible)
-    rows = log.frame.select(**values, **features.values)
-    if as_of is not None:
-        rows = rows.filter(pl.col("made") < as_of)
+    features = read_features(log, roles.features, settings, numbers)
+    if "model_version" in named and "trained" not in values:
+        rows = log.frame.select(**values, **features.values, version=as_text(log, named["model_version"]))
+        rows = _date_versions(rows)
+    else:
+        rows = log.frame.select(**values, **features.values)
     return rows, (*features.columns, Column(named["prediction"], "prediction", numeric=True)), features.notes
+
+
+def _date_versions(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """A version cannot have been trained on anything after its first prediction."""
+    first_uses = rows.group_by("name", "version").agg(trained=pl.col("made").min() - 1).collect()
+    return rows.join(first_uses.lazy(), on=["name", "version"], how="left", maintain_order="left").drop("version")
 
 
 def _refuse_early_outcomes(rows: pl.LazyFrame, place: str, settings: Settings) -> None:
@@ -133,32 +147,32 @@ def _refuse_early_outcomes(rows: pl.LazyFrame, place: str, settings: Settings) -
 
 def _hide_unknown_outcomes(rows: pl.LazyFrame, settings: Settings, as_of: int | None) -> pl.LazyFrame:
     time = pl.col("time")
-    assumed = time + (settings.label_delay // MICROSECOND if settings.label_delay else 0)
-    if "known" in rows.collect_schema():
-        rows = rows.with_columns(known=pl.max_horizontal(pl.col("known").fill_null(assumed), time))
-    elif settings.label_delay is not None:
-        rows = rows.with_columns(known=assumed)
-    if as_of is None:
+    arrival = pl.col("known") if "known" in rows.collect_schema() else None
+    if as_of is not None:
+        rows = rows.with_columns(actual=pl.when(is_known(time, arrival, settings, as_of)).then("actual"))
+    if arrival is None and settings.label_delay is None:
         return rows
-    is_known = time < as_of
-    if "known" in rows.collect_schema():
-        is_known &= pl.col("known") <= as_of
-    return rows.with_columns(actual=pl.when(is_known).then("actual"))
+    return rows.with_columns(known=pl.when(pl.col("actual").is_not_null()).then(known_at(time, arrival, settings)))
 
 
-def _read_reference(request: Request, roles: Roles, columns: tuple[Column, ...], code: pl.Expr) -> pl.LazyFrame:
+def _read_reference(
+    request: Request, roles: Roles, columns: tuple[Column, ...], code: pl.Expr, as_of: int | None
+) -> pl.LazyFrame:
     settings = request.settings
     table = open_table(request.reference, "reference", settings.encoding)
     shared = {name: column for column in columns if (name := table.find(column.name))}
     if not shared:
         wanted = words.listed([column.name for column in columns])
         raise InputError(table.name, "it has none of the log's columns.", f"A reference needs some of {wanted}.")
+    if as_of is not None and (time := table.find(roles.columns.get("issued_at", roles.columns["time"]))):
+        table = table.where((read_instants(table, time, "time", settings, before=as_of) < as_of).fill_null(True))
     numbers = Numbers(table, [name for name, column in shared.items() if column.numeric], settings.decimal)
     values = {column.key: values_of(table, name, column, numbers) for name, column in shared.items()}
-    frame = table.frame
-    if settings.as_of and (time := table.find(roles.columns.get("issued_at", roles.columns["time"]))):
-        made = read_instants(table, time, "time", settings)
-        frame = frame.filter((made < to_instant(settings.as_of, settings.timezone)).fill_null(True))
-    if not any(map(table.find, roles.segment)):
-        return frame.select(**values)
-    return frame.select(**values, name=segment_name(table, roles.segment)).select(code, *values).drop_nulls("segment")
+    rows = table.frame.select(**values)
+    if any(map(table.find, roles.segment)):
+        rows = table.frame.select(**values, name=segment_name(table, roles.segment))
+        rows = rows.select(code, *values).drop_nulls("segment")
+    if rows.head(1).collect().is_empty():
+        fault = "none of its rows is from before as_of and from a segment of the log."
+        raise InputError(table.name, fault, "Check its dates and how it spells the segments, or leave --reference out.")
+    return rows
