@@ -96,10 +96,10 @@ def open_table(source: Source, name: str, encoding: str | None = None) -> Table:
 def reading(name: str, *others: type[Exception]) -> Iterator[None]:
     """Report a file that cannot be decoded as bad input."""
     faults = pl.exceptions
-    caught = (faults.ComputeError, faults.SchemaError, faults.PanicException, OSError, *others)
+    caught: list[type[BaseException]] = [faults.ComputeError, faults.SchemaError, faults.PanicException, OSError]
     try:
         yield
-    except caught as error:
+    except tuple(caught + list(others)) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         repair = "Check that it is whole Parquet or CSV, with the same columns in every row and file."
         raise InputError(name, f"it cannot be read ({cause}).", repair) from error
