@@ -1,6 +1,6 @@
 """The monitors, against SciPy, scikit-learn and values worked by hand."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -266,3 +266,13 @@ def test_coarse_slots_for_huge_fleets_agree_with_fine_ones(monkeypatch):
     monkeypatch.setattr(columns, "_CELLS_WITH_FINE_SLOTS", 0)
     coarse = compare(*values, "early week")
     assert (coarse["psi"], coarse["ks"]) == pytest.approx((fine["psi"], fine["ks"]), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("zone", "day", "hours"), [("America/Sao_Paulo", date(2018, 11, 4), 23), ("Europe/Lisbon", date(2018, 10, 28), 25)]
+)
+def test_a_day_on_which_the_clocks_change_is_one_period(zone, day, hours):
+    times = pl.datetime_range(date(2018, 10, 20), date(2018, 11, 8), "1h", time_zone="UTC", eager=True)
+    volume = whenfit.monitor(pl.DataFrame({"time": times, "prediction": 3.0}), timezone=zone, period="day").volume
+    assert volume["period"].is_unique().all()
+    assert volume.filter(~pl.col("partial"), pl.col("rows") != 24).select("period", "rows").rows() == [(day, hours)]

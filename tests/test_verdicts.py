@@ -56,6 +56,11 @@ def test_a_column_broken_from_the_start_shows_against_the_reference():
     assert row["reason"] == "x has been empty in 100% of rows since 1 Jan 2024 (baseline 0%)."
 
 
+def test_a_column_that_only_the_reference_has_is_noted():
+    result = plan(classifier_log(3).drop("x", "actual"), 3, reference=classifier_log(2, seed=1))
+    assert result.notes == ("In the reference but not in the log, so not monitored: x.",)
+
+
 def test_a_prediction_that_was_always_empty_is_a_broken_feed():
     assert only(spoil(classifier_log(), "prediction", None, 0), 12, task="classifier")["cause"] == "null_prediction"
 

@@ -15,7 +15,7 @@ from whenfit.core.settings import Settings
 from whenfit.core.view import Scope
 from whenfit.core.words import counted, number
 
-_PROMISING, _CONVINCING = 0.3, 1.0
+_PROMISING, _CONVINCING = 0.15, 1.0
 """The strength that makes a refit worth considering: where corrections have paid in the fleet, and where not."""
 _RISKY = 0.25
 

@@ -136,14 +136,19 @@ def _stakes(evidence: Evidence, loss: Array, own: Array, recent: slice) -> tuple
 
 
 def _refits_help(loss: Array, is_new: Array, during_miss: Array) -> Array:
-    """Whether loss fell at the refits made during the miss: clearly in this segment, or across those like it."""
+    """Whether loss fell at the refits made during the miss, or falls at the fleet's and these do not say otherwise."""
     before = shifted(_trailing_mean(loss, 3))
     after = _trailing_mean(loss[:, ::-1], 3)[:, ::-1]
     fall = ratio(before - after, before + after)
     noise = np.sqrt(mean(np.where(is_new, np.nan, fall**2)))
-    deviates = np.where(is_new & during_miss, ratio(fall, noise[:, None]), np.nan)
-    refits = count(deviates)
-    own = known(ratio(known(deviates).sum(axis=1), np.sqrt(refits)))
-    fleet = np.clip(own, -_CLEAR, _CLEAR).sum() / np.sqrt(max((refits > 0).sum(), 1))
-    if_typical = known(deviates).sum() / max(refits.sum(), 1) * np.sqrt(refits)
-    return np.asarray((own >= _CLEAR) | ((fleet >= _CLEAR) & (own > if_typical - _CLEAR)))
+    deviates = np.where(is_new, ratio(fall, noise[:, None]), np.nan)
+
+    def pooled(values: Array) -> Array:
+        return known(ratio(known(values).sum(axis=-1), np.sqrt(count(values))))
+
+    own = np.where(during_miss, deviates, np.nan)
+    # Capped, so that one or two segments cannot speak for the fleet.
+    by_segment = np.where(count(deviates) > 0, np.clip(pooled(deviates), -_CLEAR, _CLEAR), np.nan)
+    if_typical = known(mean(deviates.ravel())) * np.sqrt(count(own))
+    is_like_fleet = (pooled(by_segment) > _CLEAR) & (pooled(own) > if_typical - _CLEAR)
+    return np.asarray((pooled(own) >= _CLEAR) | is_like_fleet)

@@ -33,6 +33,7 @@ _READING = {
     "upper": ("COLUMN", "Its upper end."),
     "level": ("SHARE", "What the interval should cover. Default: 0.8."),
     "decision": ("COLUMN", "The decision that was served."),
+    "weight": ("COLUMN", "Each row's worth, in the planner's losses."),
     "threshold": ("N", "A prediction at or above it is a yes. Default for classifiers: 0.5."),
     "positive": ("CLASS", "The outcome that a classifier scores."),
     "task": ("TASK", "classifier, regression or forecast. Default: inferred."),
@@ -47,7 +48,6 @@ _READING = {
 _SPENDING = {
     "budget": ("N", "Refit cost earned each period. A refit costs 1 by default. Needs --period."),
     "banked": ("N", "What earlier periods left unspent."),
-    "weight": ("COLUMN", "Each row's worth."),
     "weights": ("PAIRS", "Each segment's worth, such as lisbon=3,porto=2. Default: 1."),
     "costs": ("PAIRS", "The cost of a refit, by segment or shared model, or one number for all."),
     "models": ("PAIRS", "Segments that share a model, such as lisbon=south,porto=south, or one name for all."),

@@ -1,7 +1,7 @@
 """The time axis. Instants are whole microseconds since 1970, UTC."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -70,11 +70,15 @@ class Periods:
 
     @classmethod
     def spanning(cls, first: int, last: int, unit: Period, timezone: str) -> "Periods":
-        every = RHYTHMS[unit].every
-        start, end = on_clocks(np.array([first, last]), timezone).dt.truncate(every)
-        starts = pl.datetime_range(start, end, every, time_zone=timezone, eager=True)
-        edges = pl.concat([starts, starts.tail(1).dt.offset_by(every)])
-        return cls(unit, timezone, edges.dt.epoch("us").to_numpy())
+        every, clock = RHYTHMS[unit].every, on_clocks(np.array([first, last]), timezone)
+        if unit == "hour":
+            start, end = clock.dt.truncate(every).dt.epoch("us")
+            return cls(unit, timezone, np.arange(start, end + 2 * HOUR, HOUR))
+        # Counted on the calendar and only then placed in the zone, since some clocks skip midnight.
+        start, end = clock.dt.date().dt.truncate(every)
+        dates = pl.date_range(start, end, every, eager=True)
+        dates = pl.concat([dates, dates.tail(1).dt.offset_by(every)])
+        return cls(unit, timezone, np.array([to_instant(datetime.combine(date, time()), timezone) for date in dates]))
 
     def __len__(self) -> int:
         return len(self.edges) - 1

@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import polars as pl
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -52,7 +53,8 @@ def _instant(value: Any) -> datetime:
 def _zone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+        pl.Series(dtype=pl.Datetime).dt.replace_time_zone(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError, pl.exceptions.ComputeError):
         raise ValueError("it should be a time zone such as UTC or Europe/Lisbon") from None
     return name
 

@@ -97,6 +97,8 @@ class ClassifierReader:
         )
         auc_before = self._auc_over(timeline.earlier(ranking_length))[:, None]
         loss, usual_loss = ratio(self._sum("log_loss"), self._rows), median(ratio(self._sum("log_loss"), self._rows))
+        falls = [median(values)[:, None] - values for values in (self._auc, self._gap)]
+        odd_ranking = auc.odd & (falls[1] > 0.7 * falls[0])
         departures = (level, slope, auc)
         return Reading(
             too_narrow=None,
@@ -114,10 +116,8 @@ class ClassifierReader:
             ),
             loss=ratio(loss, usual_loss[:, None]),
             swing=level_series.values,
-            odd=level.odd | auc.odd,
-            is_young=level.is_unprecedented
-            | slope.is_unprecedented
-            | (auc.is_unprecedented & self._is_models_fault(np.ones_like(length))),
+            odd=level.odd | odd_ranking,
+            is_young=level.is_unprecedented | slope.is_unprecedented | (auc.is_unprecedented & odd_ranking[:, -1]),
             is_seasonal=np.any([each.window.stands_out & each.window.is_seasonal for each in departures], axis=0),
             say_normal=self._say_normal(),
             say_odd=self._say_odd,

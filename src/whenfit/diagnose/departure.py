@@ -100,6 +100,11 @@ class _Search:
             history = np.where(self._timeline.earlier(length), self._values, np.nan)
             normal = learn_normal(history, self._root_weight, self._sampling, np.multiply(self._series.matters, 0.1))
             window = self._judge(length, normal, is_possible)
+            # The sharpest onset may lie just short of this band.
+            nearby = np.where(
+                (lengths >= np.maximum(low - 3, shortest[:, None])) & (lengths <= high), contrast, -np.inf
+            )
+            window = replace(window, length=np.where(is_possible, nearby.argmax(axis=1) + 1, 1))
             # A longer window that only dilutes an episode which is over is over too.
             window = replace(window, is_over=window.is_over | (allowed.max(axis=1) < passed))
             passed = np.where(window.is_over, np.maximum(passed, allowed.max(axis=1)), passed)

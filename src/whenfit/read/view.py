@@ -58,6 +58,11 @@ def read_view(request: Request) -> View:
     if now - log_end > DAY:
         ended = words.day(to_clock(found.last_made, settings.timezone))
         notes.append(f"Predictions end on {ended}, before the last outcomes. Give as_of to check volume since.")
+    reference = None
+    if request.reference is not None:
+        table = open_table(request.reference, "reference", settings.encoding)
+        reference = _read_reference(table, settings, roles, columns, code, as_of)
+        notes += _note_vanished(table, log, settings)
     scope = Scope(
         task=task,
         as_of=now,
@@ -73,7 +78,6 @@ def read_view(request: Request) -> View:
         delay_is_known=delay_is_known,
         notes=tuple(notes),
     )
-    reference = None if request.reference is None else _read_reference(request, roles, columns, code, as_of)
     rows = rows.with_columns(code).drop("name", pl.selectors.matches(r"^part\d+$"))
     return View(scope, rows.collect().lazy() if log.is_small else rows, found.rows, reference)
 
@@ -156,10 +160,8 @@ def _hide_unknown_outcomes(rows: pl.LazyFrame, settings: Settings, as_of: int | 
 
 
 def _read_reference(
-    request: Request, roles: Roles, columns: tuple[Column, ...], code: pl.Expr, as_of: int | None
+    table: Table, settings: Settings, roles: Roles, columns: tuple[Column, ...], code: pl.Expr, as_of: int | None
 ) -> pl.LazyFrame:
-    settings = request.settings
-    table = open_table(request.reference, "reference", settings.encoding)
     shared = {name: column for column in columns if (name := table.find(column.name))}
     if not shared:
         wanted = words.listed([column.name for column in columns])
@@ -176,3 +178,10 @@ def _read_reference(
         fault = "none of its rows is from before as_of and from a segment of the log."
         raise InputError(table.name, fault, "Check its dates and how it spells the segments, or leave --reference out.")
     return rows
+
+
+def _note_vanished(reference: Table, log: Table, settings: Settings) -> list[str]:
+    """Training rows often have extra columns, so one that the log lacks is not proof of a broken feed."""
+    outcome = {reference.find(settings.actual or "actual"), reference.find(settings.actual_at or "actual_at")}
+    absent = [name for name in reference.schema if name not in outcome and log.find(name) is None]
+    return [f"In the reference but not in the log, so not monitored: {words.listed(absent)}."] if absent else []
