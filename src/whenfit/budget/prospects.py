@@ -85,7 +85,7 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
         unseen_risk=risk,
         rate=rate,
         age=age,
-        refits_help=_refits_help(loss, is_new, during_miss),
+        refits_help=_refits_help(loss, is_new, during_miss, scope.periods.rhythm.lasting),
     )
 
 
@@ -135,7 +135,7 @@ def _stakes(evidence: Evidence, loss: Array, own: Array, recent: slice) -> tuple
     return np.where(np.isnan(loss).all(axis=1), rows * per_row, own), bool(labelled)
 
 
-def _refits_help(loss: Array, is_new: Array, during_miss: Array) -> Array:
+def _refits_help(loss: Array, is_new: Array, during_miss: Array, lasting: int) -> Array:
     """Whether loss fell at the refits made during the miss, or falls at the fleet's and these do not say otherwise."""
     before = shifted(_trailing_mean(loss, 3))
     after = _trailing_mean(loss[:, ::-1], 3)[:, ::-1]
@@ -150,5 +150,7 @@ def _refits_help(loss: Array, is_new: Array, during_miss: Array) -> Array:
     # Capped, so that one or two segments cannot speak for the fleet.
     by_segment = np.where(count(deviates) > 0, np.clip(pooled(deviates), -_CLEAR, _CLEAR), np.nan)
     if_typical = known(mean(deviates.ravel())) * np.sqrt(count(own))
-    is_like_fleet = (pooled(by_segment) > _CLEAR) & (pooled(own) > if_typical - _CLEAR)
+    # Its own evidence expires, or a segment that is refused once could never show that it has changed.
+    differs = (pooled(own) <= if_typical - _CLEAR) & is_new[:, -lasting:].any(axis=1)
+    is_like_fleet = (pooled(by_segment) > _CLEAR) & ~differs
     return np.asarray((pooled(own) >= _CLEAR) | is_like_fleet)
