@@ -55,6 +55,7 @@ def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Set
         (of_model(is_blocked), "blocked", "It shares its model with a segment whose feed is broken."),
         (of_model(funded & is_overdue), "funded", "The model has reached its maximum age."),
         (of_model(funded) & (verdict == "respecify"), "funded", "A stopgap until the model is changed."),
+        (of_model(funded) & (verdict == "recalibrate"), "funded", "Its correction would gain as much without a refit."),
         (of_model(funded) & (verdict == "refit"), "funded", "Its verdict is refit."),
         (
             of_model(funded) & (terms.total(np.ones(len(verdict))) > 1)[terms.model],

@@ -23,7 +23,7 @@ _ADVICE = {
     "fix": "repair the feed; refits are blocked until then",
     "respecify": "change the model; refits will not cure this",
     "refit": "fit the same model on newer data",
-    "recalibrate": "correct the level; no refit is needed",
+    "recalibrate": "correct the level, which is cheaper than a refit",
     "widen": "widen the intervals; the centre is fine",
     "wait": "too little evidence to tell",
 }

@@ -12,6 +12,7 @@ from whenfit.core.view import Progress
 
 # Small enough for a column and its temporaries to stay in the processor's cache.
 BATCH_ROWS = 1 << 17
+_LONG_RUN = 16
 
 
 def batches(
@@ -40,6 +41,8 @@ class Totals:
     def __init__(self, *shape: int) -> None:
         self._shape = shape
         self.sums: Sums = {}
+        self._cell: Array | None = None
+        self._starts: Array | None = None
 
     def _flat(self, name: str, start: float) -> Array:
         if name not in self.sums:
@@ -48,13 +51,23 @@ class Totals:
 
     def add(self, cell: Array, **values: Array | float) -> None:
         for name, value in values.items():
-            if isinstance(value, np.ndarray) and value.dtype == np.bool_:
-                np.add.at(self._flat(name, 0), np.compress(value, cell), 1.0)
-            else:
-                np.add.at(self._flat(name, 0), cell, np.asarray(value, dtype=np.float64))
+            self._fold(np.add, self._flat(name, 0), cell, np.broadcast_to(value, cell.shape))
 
     def lower(self, name: str, cell: Array, values: Array) -> None:
-        np.minimum.at(self._flat(name, np.inf), cell, values)
+        self._fold(np.minimum, self._flat(name, np.inf), cell, values)
 
     def lift(self, name: str, cell: Array, values: Array) -> None:
-        np.maximum.at(self._flat(name, -np.inf), cell, values)
+        self._fold(np.maximum, self._flat(name, -np.inf), cell, values)
+
+    def _fold(self, how: np.ufunc, totals: Array, cell: Array, values: Array) -> None:
+        if cell is not self._cell:
+            changes = cell[1:] != cell[:-1]
+            has_runs = np.count_nonzero(changes) < len(cell) // _LONG_RUN
+            self._cell, self._starts = cell, np.r_[0, np.flatnonzero(changes) + 1] if has_runs else None
+        if self._starts is not None:
+            # Rows of one cell often come together, and updating one total row by row is slow.
+            how.at(totals, cell[self._starts], how.reduceat(values, self._starts, dtype=np.float64))
+        elif values.dtype == np.bool_:
+            how.at(totals, np.compress(values, cell), 1.0)
+        else:
+            how.at(totals, cell, values.astype(np.float64, copy=False))
