@@ -140,14 +140,24 @@ def test_a_partial_period_raises_no_volume_alarm():
     [
         (pl.int_range(pl.len()), "week"),
         (pl.col("time").dt.month(), "week"),
+        ((pl.col("x") * 2 + 3 * (pl.col("time") >= after(50))).round() + 40, "week"),
+        (pl.when(pl.col("time") < after(3)).then(24).otherwise(0), "week"),
         (pl.col("time").dt.strftime("%B"), "week"),
         (pl.col("time").dt.weekday() > 5, "day"),
         (pl.when(pl.col("time").dt.weekday() <= 5).then("x"), "day"),
     ],
 )
-def test_counters_calendars_and_closed_weekends_are_not_breaks(values, period):
+def test_counters_calendars_rounding_and_closed_weekends_are_not_breaks(values, period):
     log = classifier_log(weeks=55, rows=350).with_columns(y=values)
     assert whenfit.plan(log, as_of=after(55), period=period).incidents == ()
+
+
+def test_the_return_from_bursts_of_look_alike_rows_is_no_break():
+    log = classifier_log(40, rows=200).with_columns(
+        pl.col("time").dt.truncate("1d"), pl.col("x", "prediction").round(2)
+    )
+    bursts = log.filter(pl.col("time").dt.week().is_in([9, 30]))
+    assert plan(pl.concat([log, *[bursts] * 5]), 40).incidents == ()
 
 
 def test_a_july_like_last_july_is_held():

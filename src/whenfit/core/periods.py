@@ -108,5 +108,10 @@ class Periods:
         start = to_clock(self.edges[period], self.timezone)
         return words.day(start) + (f" {start:%H:%M}" if self.unit == "hour" else "")
 
+    def during(self, period: int) -> str:
+        return {"hour": "in the hour from", "day": "on"}.get(
+            self.unit, f"in the {self.unit} of"
+        ) + f" {self.say(period)}"
+
     def count(self, many: float) -> str:
         return words.counted(many, self.unit)

@@ -9,7 +9,7 @@ from whenfit.core.metrics import Track
 from whenfit.core.words import percent
 from whenfit.diagnose.runs import Runs
 
-_LEAST_SHARE = 0.04
+_LEAST_SHARE, _LEAST_SHARE_AMONG_MANY, _MANY = 0.04, 0.15, 8
 # A category that should have had this many rows is not absent by chance.
 _TELLING_ROWS = 12
 _RECENT_PERIODS = 4
@@ -37,7 +37,9 @@ def find_renamings(track: Track, was_varied: Callable[[Runs], Array]) -> tuple[R
     usual = ratio((held * is_recent[:, None]).sum(axis=2), (present * is_recent).sum(axis=1, keepdims=True))
     is_gone = held <= 0.05 * usual[..., None] * present[:, None]
     new_share, gone_share = ratio((held * is_new[..., None]).sum(axis=1), present), (is_gone * usual[..., None]).sum(1)
-    replaced = (new_share >= _LEAST_SHARE) & (gone_share >= 0.6 * new_share)
+    # Among many categories, a few are always coming and going.
+    least = np.where((usual > 0.005).sum(axis=1, keepdims=True) > _MANY, _LEAST_SHARE_AMONG_MANY, _LEAST_SHARE)
+    replaced = (new_share >= least) & (gone_share >= 0.6 * new_share)
     replaced = (carried(np.where(present > 0, replaced, np.nan)) == 1) & (np.arange(periods) >= start)
 
     runs = Runs.of(replaced)

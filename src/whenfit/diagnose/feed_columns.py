@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from whenfit.core.arrays import Array, carried, count, known, logarithm, logit, median, pick, ratio, shifted
+from whenfit.core.arrays import Array, carried, count, highest, known, logarithm, logit, median, pick, ratio, shifted
 from whenfit.core.metrics import Track
 from whenfit.core.words import number, percent, roughly
 from whenfit.diagnose.feed_categories import find_renamings
@@ -20,7 +20,8 @@ _DEFAULT = share_rule(
 )
 _RESCALED = Rule(lambda logs, normal: np.abs(logs - normal) / np.log(1.45), wobble=lambda _: 0.08, side=0)
 _MOVED = Rule(lambda means, normal: np.abs(means - normal) / 4.5, wobble=lambda _: 0.5, side=0)
-_FEW_ROWS = 5
+_FEW_ROWS, _SOME_ROWS = 5, 20
+_TOWERING = 3
 
 
 def is_sentinel(values: Array) -> Array:
@@ -150,24 +151,30 @@ class ColumnChecks:
         )
 
     def _is_default(self, runs: Runs, share: Array) -> Array:
-        """In a column of few values, one of them gains whenever the population moves. A default spares the rest."""
+        """Whenever the population moves, some rounded or discrete value gains. A default stands alone."""
         track, followed = self._track, self._track.held.shape[1]
-        segments = Runs(runs.row // followed, runs.start, runs.stop)
-        value, now, before = track.values[np.divmod(runs.row, followed)], runs.settled(share), runs.before(share)
+        segments, place = Runs(runs.row // followed, runs.start, runs.stop), runs.row % followed
+        value, now, before = track.values[segments.row, place], runs.settled(share), runs.before(share)
         by_value = ratio(track.held.swapaxes(0, 1), track.present)
-        others = np.array([segments.before(each) for each in by_value])
-        is_continuous = others.sum(axis=0) - before < 0.4 * (1 - before)
+        is_other = np.arange(followed)[:, None] != place
+        others_before, others_now = (
+            is_other * [when(each) for each in by_value] for when in (segments.before, segments.settled)
+        )
+        commonest_before = segments.before(ratio(*self._commonest))
+        towers = now - before > _TOWERING * np.fmax(highest(others_now.T), commonest_before)
+        is_continuous = others_before.sum(axis=0) < 0.4 * (1 - before)
+        # In a handful of rows, a rounded value repeats by chance.
+        is_imputed = towers & (now * segments.settled(track.present) >= 10) & (now - before > 0.15)
+
         mean = track.moments["mean"]
         rest_now = ratio(segments.settled(mean) - value * now, 1 - now)
         rest_before = ratio(segments.before(mean) - value * before, 1 - before)
-        rest_is_spared = ~(np.abs(rest_now - rest_before) > 0.3 * segments.before(track.moments["sd"]))
-        is_varied = (others > 0.02).sum(axis=0) >= 4
-        is_likely = is_sentinel(value) | (is_varied & (before > 0.02) & (now - before > 0.3))
-        is_foreign = is_sentinel(value) & (before < 0.001)
-        # In a handful of rows, a rounded value repeats by chance.
-        is_continuous &= self._was_varied(segments)
-        is_continuous &= is_sentinel(value) | (now * segments.during(track.present) * (runs.stop - runs.start) >= 25)
-        return np.asarray(is_continuous | is_foreign | (is_varied & is_likely & rest_is_spared & (now - before > 0.2)))
+        spares_rest = ~(np.abs(rest_now - rest_before) > 0.3 * segments.before(track.moments["sd"]))
+        is_count = ((others_before > 0.02).sum(axis=0) >= 3) & spares_rest & (now - before > 0.2)
+        if_sentinel = is_continuous | (before < 0.001) | is_count
+        otherwise = (is_continuous & is_imputed) | (is_count & (before > 0.02) & (now - before > 0.3))
+        is_new = ~(median(runs.history(share)) > 0.5)
+        return np.asarray(np.where(is_sentinel(value), if_sentinel, otherwise) & is_new & self._was_varied(segments))
 
     def _rescaled(self) -> Break:
         moments = self._track.moments
@@ -179,6 +186,7 @@ class ColumnChecks:
         # New units scale the spread too. A modest factor counts only where it is far outside the column's range.
         is_large = (size > np.log(5)) & (widened > 0.5 * size)
         is_clear = (size > 2.5 * runs.before(log_sd)) & (np.abs(widened - size) < 0.1 + 0.3 * size)
+        is_clear &= runs.before(moments["sized"]) >= _SOME_ROWS
         in_some_rows = widened > np.log(10)
         decades = np.abs(runs.settled(logs) - runs.before(logs)) / np.log(10)
         is_round = np.isnan(widened) & (decades > 1.5) & (np.abs(decades - decades.round()) < 0.25)
@@ -204,8 +212,14 @@ class ColumnChecks:
         gap = np.abs(runs.settled(mean) - runs.before(mean))
         # A counter or a clock moves this far every period.
         moves = np.abs(np.diff(mean[runs.row], axis=1))
-        is_ramp = (count(moves) >= 3) & (median(moves) > 0.2 * gap)
-        runs = runs.where(~is_ramp & (gap > 4 * runs.before(sd)) & (gap > 3 * runs.settled(sd)) & (runs.before(sd) > 0))
+        is_usual = (count(moves) >= 3) & (median(moves) > 0.2 * gap)
+        # A few rows understate a spread, so a level that the column has held before needs a longer jump.
+        earlier, level = runs.history(mean), runs.settled(mean)
+        is_familiar = (runs.before(present) < _SOME_ROWS) & (level <= highest(earlier)) & (-level <= highest(-earlier))
+        is_usual |= is_familiar & (gap < 8 * runs.before(sd))
+        runs = runs.where(
+            ~is_usual & (gap > 4 * runs.before(sd)) & (gap > 3 * runs.settled(sd)) & (runs.before(sd) > 0)
+        )
         now, before, spread = runs.settled(mean), runs.before(mean), runs.before(sd)
         return self._break(
             "unit_change",

@@ -159,8 +159,8 @@ class OutcomeChecks:
         return self._break(
             "absurd_outcomes",
             runs,
-            lambda i, since: (
-                f"{self._name} reached {number(value[at][i])} in the {self._evidence.scope.periods.unit} of {since}, "
+            lambda i, _: (
+                f"{self._name} reached {number(value[at][i])} {self._evidence.scope.periods.during(runs.start[i])}, "
                 f"when it had never passed {number(record[at][i])}."
             ),
         )
@@ -168,7 +168,8 @@ class OutcomeChecks:
     def _frozen(self, far: Array) -> Break:
         low, high = (np.where(self._labelled > 0, self._sums[end], np.nan) for end in ("low", "high"))
         # Several forecasts may share one outcome, so a period counts only if it repeats the one before.
-        weight = np.minimum(self._labelled, 3) * far
+        scope = self._evidence.scope
+        weight = np.minimum(self._labelled, 1 if scope.grain > scope.periods.rhythm.length / 2 else 3) * far
         runs = self._watch.steps(self._name, shares(weight * repeats(low, high), weight), FROZEN)
         value = low[runs.row, runs.start]
         return self._break(

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from whenfit.core.arrays import Array, count, known, mean, median, quantile, ratio
+from whenfit.core.arrays import Array, count, known, mean, median, preceding, quantile, ratio
 from whenfit.core.metrics import Evidence
 from whenfit.core.words import counted, number, percent
 from whenfit.diagnose.runs import Break, Runs
 from whenfit.diagnose.steps import Rule, shares
 from whenfit.diagnose.watch import MORE_ROWS, Watch
 
-_COLLAPSE = Rule(lambda roots, normal: (1 - ratio(roots, normal) ** 2) / 0.4, lambda _: 0.05, side=-1, at_once=1.75)
+_COLLAPSE = Rule(
+    lambda roots, normal: (1 - ratio(np.maximum(roots, 0), normal) ** 2) / 0.4, lambda _: 0.05, side=-1, at_once=1.75
+)
 """On the square root of the rows: down by 40% for two periods, or by 70% for one."""
 _LAST_DAY_SHARE = 0.15
 _LAST_DAY_ROWS = 50
@@ -35,6 +37,9 @@ def _collapse(evidence: Evidence, watch: Watch) -> Break:
     is_regular = (median(np.abs(np.diff(whole, axis=1))) == 0) & (median(whole) >= 1) & (scope.grain > 0)
     noise = ratio(0.5, np.sqrt(expected)) * np.sqrt(np.where(is_regular, steadiness, 1))[:, None]
     runs = watch.steps(None, (roots, noise), _COLLAPSE)
+    # Bursts raise the level that is followed, and the return from one is no collapse.
+    typical = median(preceding(roots[runs.row], periods.rhythm.lasting)[np.arange(len(runs)), runs.start])
+    runs = runs.where(runs.during(roots) < 0.85 * typical)
     now, before = runs.during(whole), runs.before(roots**2) * runs.during(expected)
 
     def describe(i: int) -> str:
@@ -84,7 +89,7 @@ def _copies(evidence: Evidence, watch: Watch) -> Break:
     # Copies are not a sample of anything, so even one says more than a sampled row would.
     runs = watch.steps(None, shares(2 * copies, 2 * sampled), MORE_ROWS)
     # Where rows often look alike by chance, more traffic or a frozen column brings more look-alikes.
-    runs = runs.where(runs.before(share) < 0.05)
+    runs = runs.where(median(runs.history(share)) < 0.03)
     now, before = runs.during(share, sampled), runs.before(share, sampled)
     return Break(
         "duplicate_rows",

@@ -123,8 +123,8 @@ class Remedies:
                 "one_off",
                 is_fine & recent_odd.any(axis=1),
                 lambda s: (
-                    f"In the {periods.unit} of {periods.say(timeline.period[s, odd_place[s]])} "
-                    f"{reading.say_odd(s, odd_place[s])}, but no lasting miss has followed"
+                    f"{reading.say_odd(s, odd_place[s])} {periods.during(timeline.period[s, odd_place[s]])}, "
+                    "but no lasting miss has followed"
                 ),
             ),
             Answer(

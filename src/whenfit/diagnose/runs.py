@@ -43,6 +43,10 @@ class Runs:
         mean = self._mean(values, weights, self.start - _PERIODS_BEFORE - 1, self.start - 1)
         return known(mean, self._mean(values, weights, np.zeros_like(self.start), self.start))
 
+    def history(self, values: Array) -> Array:
+        """For each run, every period before it; unknown from there on."""
+        return np.where(np.arange(values.shape[1]) < self.start[:, None], values[self.row], np.nan)
+
     def during(self, values: Array, weights: Array | None = None) -> Array:
         """The mean of each run, less its first period where it has others."""
         return known(self._mean(values, weights, self.start + 1, self.stop), values[self.row, self.start])

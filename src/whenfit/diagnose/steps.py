@@ -33,7 +33,7 @@ class Rule:
 def share_rule(size: Callable[[Array, Array], Array], side: int, at_once: float, *, seasonal: bool = True) -> Rule:
     """A rule for `shares`, whose `size` takes plain shares."""
     return Rule(
-        size=lambda value, normal: size(np.sin(value) ** 2, np.sin(normal) ** 2),
+        size=lambda value, normal: size(np.sin(np.clip(value, 0, np.pi / 2)) ** 2, np.sin(normal) ** 2),
         wobble=lambda normal: 0.02 + 0.25 * np.minimum(np.minimum(normal, np.pi / 2 - normal), 0.4),
         side=side,
         at_once=at_once,
@@ -109,7 +109,7 @@ class _Follower:
         present = ~np.isnan(value)
         value = np.where(present, value, self._level)
         if self._length.any():
-            self._end(value, present)
+            self._end(value, present, np.sqrt(variance))
         jump, prior = value - self._level, np.square(self._rule.wobble(self._level))
         wobble = np.maximum((_PRIOR_PERIODS * prior + self._excess) / (_PRIOR_PERIODS + self._seen), prior / 16)
         sd = np.sqrt(variance + self._level_variance + wobble)
@@ -132,9 +132,10 @@ class _Follower:
     def _size(self, value: Array) -> Array:
         return self._rule.size(value, self._level)
 
-    def _end(self, value: Array, present: Array) -> None:
+    def _end(self, value: Array, present: Array, noise: Array) -> None:
         inside, height = present & (self._length > 0), self._jumps / np.maximum(self._length, 1)
         is_back = (value - self._level) * self._sign < self._rule.remaining * height
+        is_back |= self._believed & (self._size(value + 2 * noise * self._sign) < 0.5)
         # A step that did no harm, or was never believed, becomes the new normal in time.
         moved_on = ~self._believed & (self._length >= self._rhythm.lasting)
         if self._rule.side == 0:

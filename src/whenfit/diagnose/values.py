@@ -229,16 +229,18 @@ class ValueReader:
         timeline = self._timeline
         length = np.clip(count(self._rows) // 3, 1, timeline.periods.rhythm.lasting)
         inside, earlier = timeline.last(length), timeline.last(self._year) & timeline.earlier(length)
-        now, usual, bias = (
-            self._over(self._size, inside),
-            self._over(self._size, earlier),
-            self._over(self._error, inside),
-        )
-        return lambda s: (
-            f"MAE is {number(now[s])} over the last {timeline.periods.count(length[s])}"
-            f"{'' if np.isnan(usual[s]) else f' ({number(usual[s])} before)'}, "
-            f"with outcomes {number(abs(bias[s]))} {'above' if bias[s] > 0 else 'below'} the predictions on average"
-        )
+        now, usual = self._over(self._size, inside), self._over(self._size, earlier)
+        bias, growth = self._over(self._error, inside), ratio(*(self._over(self._level, p) for p in (inside, earlier)))
+
+        def say(s: int) -> str:
+            level = f", when predictions were {number(1 / growth[s])} times as large" if growth[s] > 1.5 else ""
+            before = "" if np.isnan(usual[s]) else f" ({number(usual[s])} before{level})"
+            return (
+                f"MAE is {number(now[s])} over the last {timeline.periods.count(length[s])}{before}, "
+                f"with outcomes {number(abs(bias[s]))} {'above' if bias[s] > 0 else 'below'} the predictions on average"
+            )
+
+        return say
 
     def _say_odd(self) -> Callable[[int, int], str]:
         usual = median(self._size)

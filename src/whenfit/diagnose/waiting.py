@@ -93,10 +93,7 @@ def ask_for_evidence(
         Answer(
             "young_miss",
             reading.is_young & ~has_miss,
-            lambda s: (
-                f"In the {periods.unit} of {periods.say(newest[s])} {reading.say_odd(s, -1)}, "
-                "which may yet prove a one-off"
-            ),
+            lambda s: f"{reading.say_odd(s, -1)} {periods.during(newest[s])}, which may yet prove a one-off",
             known_by=after(np.maximum(shortest_window(evidence, timeline) - oddities, 1)),
         ),
         Answer(
