@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from logs import classifier_log
 from polars.testing import assert_frame_equal
 
 import whenfit
@@ -350,3 +351,15 @@ def test_a_reference_must_share_something_with_the_log():
 def test_a_negative_weight_is_refused():
     with pytest.raises(whenfit.InputError, match="row 1, is not a weight of zero or more"):
         view_of(LOG.with_columns(cost=-1), weight="cost")
+
+
+@pytest.mark.parametrize("year", [1970, 2099])
+def test_a_stray_date_is_named(year):
+    log = classifier_log()
+    with pytest.raises(whenfit.InputError, match=f"1 Jan {year} is years from the rest of the log"):
+        whenfit.plan(pl.concat([log, log.head(1).with_columns(time=pl.datetime(year, 1, 1))]), period="week")
+
+
+def test_outcomes_without_an_arrival_time_are_noted():
+    log = classifier_log().with_columns(actual_at=pl.when(pl.int_range(pl.len()) >= 3).then("time"))
+    assert whenfit.plan(log).notes == ("Counted as known at once, for want of an arrival time: 3 outcomes.",)

@@ -13,6 +13,7 @@ from whenfit.core.settings import Period, Settings, Task
 MOST_SEGMENTS = 200_000
 MOST_CELLS = 30_000_000
 MOST_PERIODS = 50_000
+_STRAY_GAP, _STRAY_SHARE = 5 * 365 * DAY, 0.01
 _ROUND_TIME = HOUR // 12
 
 
@@ -30,7 +31,7 @@ class Survey:
     """Which of -1, 0, 1 and 2 the outcomes are, if hardly any is anything else. None without outcomes."""
 
 
-def survey(rows: pl.LazyFrame) -> Survey:
+def survey(rows: pl.LazyFrame, place: str) -> Survey:
     time, made, actual = pl.col("time"), pl.col("made"), pl.col("actual")
     known = pl.col("known") if "known" in rows.collect_schema() else time
     hours = (
@@ -48,6 +49,7 @@ def survey(rows: pl.LazyFrame) -> Survey:
         .sort("hour")
         .collect()
     )
+    _refuse_strays(hours, place)
     # A broken feed late in the log must not change what kind of model it is taken for.
     early = hours.filter(_is_early("rows"))
     grain, is_series = _rhythm(rows, hours)
@@ -66,6 +68,19 @@ def survey(rows: pl.LazyFrame) -> Survey:
         scores_are_shares=scores_are_shares,
         classes=_classes(rows.filter(time <= telling["last"][-1])) if len(telling) else None,
     )
+
+
+def _refuse_strays(hours: pl.DataFrame, place: str) -> None:
+    """A few rows dated years from the rest would become the baseline, or the present."""
+    times, rows = hours["first"].to_numpy(), hours["rows"].to_numpy()
+    rows_before = np.cumsum(rows)[:-1]
+    few = np.minimum(rows_before, rows.sum() - rows_before)
+    for gap in np.flatnonzero((np.diff(times) > _STRAY_GAP) & (few <= _STRAY_SHARE * rows.sum()))[:1]:
+        stray = times[gap] if few[gap] == rows_before[gap] else times[gap + 1]
+        fault = (
+            f"{words.day(to_clock(stray))} is years from the rest of the log ({words.counted(few[gap], 'such row')})."
+        )
+        raise InputError(place, fault, "Correct or remove the stray dates.")
 
 
 def _is_early(count: str) -> pl.Expr:

@@ -38,11 +38,12 @@ def read_view(request: Request) -> View:
         notes += join_notes
     if "known" in rows.collect_schema() and not is_forecast:
         _refuse_early_outcomes(rows, labels.name, settings)
+    notes += _note_undated(rows, settings, as_of)
     rows = _hide_unknown_outcomes(rows, settings, as_of)
     if log.is_small:
         rows = rows.collect().lazy()
 
-    found = survey(rows)
+    found = survey(rows, log.name)
     segments = list_segments(rows.select("name", pl.col(r"^part\d+$")), roles.segment, log.name)
     notes += note_lookalikes(segments["segment"])
     code = pl.col("name").cast(pl.Enum(segments["segment"]), strict=False).to_physical().alias("segment")
@@ -147,6 +148,14 @@ def _refuse_early_outcomes(rows: pl.LazyFrame, place: str, settings: Settings) -
             f"(first: {f'id {first}' if has_id else to_iso(first)}).",
             f'Check that --actual-at names the arrival column; it is now "{settings.actual_at or "actual_at"}".',
         )
+
+
+def _note_undated(rows: pl.LazyFrame, settings: Settings, as_of: int | None) -> list[str]:
+    if "known" not in rows.collect_schema() or settings.label_delay is not None:
+        return []
+    is_undated = pl.col("actual").is_not_null() & pl.col("known").is_null()
+    many = rows.select((is_undated & is_known(pl.col("time"), None, settings, as_of or 2**62)).sum()).collect().item()
+    return [f"Counted as known at once, for want of an arrival time: {words.counted(many, 'outcome')}."] if many else []
 
 
 def _hide_unknown_outcomes(rows: pl.LazyFrame, settings: Settings, as_of: int | None) -> pl.LazyFrame:
