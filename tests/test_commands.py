@@ -11,7 +11,7 @@ import pytest
 from logs import classifier_log, forecast_log, last, spoil
 
 import whenfit
-from whenfit.cli import logs, output
+from whenfit.cli import flags, output
 from whenfit.core.findings import VERDICTS
 from whenfit.core.settings import Settings
 
@@ -90,7 +90,7 @@ def test_names_stay_text_in_a_terminal_and_a_notebook():
 
 
 def test_every_setting_has_a_flag():
-    assert set(Settings.model_fields) - {"accept"} <= set(logs._READING | logs._SPENDING)
+    assert set(Settings.model_fields) - {"accept", "events"} <= set(flags.READING | flags.SPENDING)
 
 
 def test_progress_is_reported_and_drawn_on_a_terminal(monkeypatch):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from whenfit.cli import allocation, logs
+from whenfit.cli import allocation, live, logs, replay
 from whenfit.core.errors import InputError
 from whenfit.core.words import printable
 
@@ -16,6 +16,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (logs.demo, logs.plan, logs.explain, logs.monitor):
+    app.command()(command)
+for command in (*replay.COMMANDS, *live.COMMANDS):
     app.command()(command)
 for command in (allocation.allocate, allocation.equivalence, allocation.simulate):
     app.command()(command)

@@ -87,6 +87,16 @@ class Accepted(Frozen):
     segments: Names = ()
 
 
+class Event(Frozen):
+    """Something known to be out of the ordinary, from the day `since` to the end of the day `until`."""
+
+    name: str
+    since: Instant
+    until: Instant | None = None
+    segments: Names = ()
+    skip_refit: bool = True
+
+
 class Settings(Frozen):
     time: str | None = None
     prediction: str | None = None
@@ -116,6 +126,7 @@ class Settings(Frozen):
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     baseline_periods: int | None = Field(None, ge=1)
     accept: tuple[Accepted, ...] = ()
+    events: tuple[Event, ...] = ()
 
     budget: float | None = Field(None, ge=0)
     banked: float = Field(0, ge=0)

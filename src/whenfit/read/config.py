@@ -13,7 +13,7 @@ from whenfit.read.tables import Source
 from whenfit.read.text import read_text
 
 FILE = Path("whenfit.toml")
-TABLES = ("log", "labels", "reference")
+TABLES = ("log", "labels", "reference", "adjacency")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Request:
     log: Source
     labels: Source | None = None
     reference: Source | None = None
+    adjacency: Source | None = None
 
     @property
     def name(self) -> str:

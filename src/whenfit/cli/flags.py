@@ -1,0 +1,77 @@
+"""The flags of the commands that read prediction logs."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+# Each flag is the keyword of the same name in the Python call, which checks its value.
+READING = {
+    "labels": ("TABLE", "Outcomes, where the log lacks them."),
+    "reference": ("TABLE", "Baseline rows for the inputs. Default: the log's early periods."),
+    "config": ("FILE", "Settings. Default: ./whenfit.toml."),
+    "as_of": ("TIME", "Hide whatever became known later. Default: the newest thing known."),
+    "period": ("UNIT", "hour, day, week, month or quarter. Default: inferred."),
+    "timezone": ("ZONE", "Places period edges and times that have no zone. Default: UTC."),
+    "time": ("COLUMN", "When the prediction was made; for a forecast, the time it is about."),
+    "prediction": ("COLUMN", "A probability, a value or a point forecast."),
+    "segment": ("COLUMNS", "The columns that make a segment, with commas between."),
+    "id": ("COLUMN", "Identifies a prediction, for joining outcomes."),
+    "actual": ("COLUMN", "The outcome."),
+    "actual_at": ("COLUMN", "When the outcome became known."),
+    "label_delay": ("LENGTH", "How long outcomes take, such as 14d, where there is no --actual-at."),
+    "trained_through": ("COLUMN", "The end of the model's training data. A change marks a refit."),
+    "model_version": ("COLUMN", "Marks refits where there is no --trained-through."),
+    "issued_at": ("COLUMN", "When a forecast was issued."),
+    "lower": ("COLUMN", "The lower end of a forecast's interval."),
+    "upper": ("COLUMN", "Its upper end."),
+    "level": ("SHARE", "What the interval should cover. Default: 0.8."),
+    "decision": ("COLUMN", "The decision that was served."),
+    "weight": ("COLUMN", "Each row's worth, in the planner's losses."),
+    "threshold": ("N", "A prediction at or above it is a yes. Default for classifiers: 0.5."),
+    "positive": ("CLASS", "The outcome that a classifier scores."),
+    "task": ("TASK", "classifier, regression or forecast. Default: inferred."),
+    "features": ("COLUMNS", "The inputs to watch. Default: every column without a role."),
+    "categorical": ("COLUMNS", "Numeric columns that hold codes."),
+    "ignore": ("COLUMNS", "Columns to leave out."),
+    "baseline_periods": ("N", "How many early periods are the baseline."),
+    "date_format": ("FORMAT", "How dates are written, such as %d/%m/%Y."),
+    "decimal": ("MARK", "The decimal mark, where a file leaves it unclear."),
+    "encoding": ("NAME", "The encoding of a text file."),
+}
+SPENDING = {
+    "budget": ("N", "Refit cost earned each period. A refit costs 1 by default. Needs --period."),
+    "banked": ("N", "What earlier periods left unspent."),
+    "weights": ("PAIRS", "Each segment's worth, such as lisbon=3,porto=2. Default: 1."),
+    "costs": ("PAIRS", "The cost of a refit, by segment or shared model, or one number for all."),
+    "models": ("PAIRS", "Segments that share a model, such as lisbon=south,porto=south, or one name for all."),
+    "max_age": ("LENGTH", "Refit any model this old first, such as 26w."),
+    "cooldown": ("LENGTH", "Refit no model younger than this, such as 2w."),
+}
+
+Log = Annotated[
+    str | None, typer.Argument(help="Predictions: a Parquet or CSV file, folder or glob. Default: from whenfit.toml.")
+]
+
+
+def with_flags(flags: dict[str, tuple[str, str]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Show Typer these flags in place of a command's `**settings`."""
+
+    def declare(command: Callable[..., None]) -> Callable[..., None]:
+        signature = inspect.signature(command)
+        added = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=typer.Option(None, "--" + name.replace("_", "-"), metavar=metavar, help=text),
+                annotation=str | None,
+            )
+            for name, (metavar, text) in flags.items()
+        ]
+        command.__dict__["__signature__"] = signature.replace(
+            parameters=[*list(signature.parameters.values())[:-1], *added]
+        )
+        return command
+
+    return declare

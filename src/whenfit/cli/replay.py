@@ -1,0 +1,5 @@
+"""The `backtest` command."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., None], ...] = ()
