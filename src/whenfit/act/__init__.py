@@ -1,0 +1,1 @@
+"""Trainers, the gate and the places where models are kept."""

@@ -1,0 +1,63 @@
+"""What the gate is given, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from whenfit.core.arrays import Array
+from whenfit.core.settings import Frozen
+
+Loss = Literal["absolute", "squared", "log", "brier", "interval"]
+Cause = Literal["better", "invalid", "too_few", "identical", "worse", "unproven", "segment", "calibration"]
+
+
+class GateRule(Frozen):
+    """docs/gate.md describes these."""
+
+    confidence: float = Field(0.95, ge=0.5, le=0.9999)
+    margin: float = Field(0.0, gt=-1, lt=1)
+    """The share of the incumbent's loss that the candidate must save. Below zero, what it may add."""
+    tolerance: float = Field(0.1, ge=0)
+    """How much worse one segment, or the calibration, may get."""
+    min_rows: int = Field(5, ge=2)
+
+
+@dataclass(frozen=True)
+class Served:
+    """One model's predictions for the rows of a holdout."""
+
+    prediction: Array
+    lower: Array | None = None
+    upper: Array | None = None
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """Rows that neither model was trained on, in any order. An unknown outcome is NaN."""
+
+    actual: Array
+    loss: Loss
+    time: Array | None = None
+    weight: Array | None = None
+    segment: Array | None = None
+    """Each row's segment by name, where one model serves several."""
+    level: float = 0.8
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """`difference` is the candidate's loss less the incumbent's. `low` and `high` each bound it at the confidence."""
+
+    cause: Cause
+    reason: str
+    rows: int
+    incumbent_loss: float | None = None
+    candidate_loss: float | None = None
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def promote(self) -> bool:
+        return self.cause == "better"
