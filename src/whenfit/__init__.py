@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from whenfit.core.errors import Failure as Failure
     from whenfit.core.errors import InputError as InputError
     from whenfit.report.explanation import Explanation as Explanation
     from whenfit.report.monitor import Monitor as Monitor
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `whenfit --help` does not pay for Polars and NumPy.
 _HOMES = {
+    "Failure": "core.errors",
     "InputError": "core.errors",
     "Explanation": "report.explanation",
     "Monitor": "report.monitor",

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from whenfit.cli import allocation, live, logs, replay
-from whenfit.core.errors import InputError
+from whenfit.core.errors import Failure, InputError
 from whenfit.core.words import printable
 
 app = typer.Typer(
@@ -29,3 +29,6 @@ def main() -> None:
     except InputError as error:
         print(printable(f"{error.place}: {error.fault}"), printable(error.repair), sep="\n", file=sys.stderr)
         sys.exit(2)
+    except Failure as error:
+        print(*map(printable, str(error).splitlines()), sep="\n", file=sys.stderr)
+        sys.exit(1)

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -13,6 +13,10 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.place}: {self.fault}\n{self.repair}"
+
+
+class Failure(Exception):
+    """Sound input that could not be acted on, as when a disk is full or a ledger is out of reach."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

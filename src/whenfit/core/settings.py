@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
@@ -142,14 +142,34 @@ class Settings(Frozen):
     encoding: str | None = None
 
 
+Options = TypeVar("Options", bound=Frozen)
+
+
 def check_settings(given: Mapping[str, Any], place: str) -> Settings:
+    return check_options(Settings, given, place)
+
+
+def check_options(model: type[Options], given: Mapping[str, Any], place: str) -> Options:
     try:
-        return Settings.model_validate(given)
+        return model.model_validate(given)
     except ValidationError as error:
         first = error.errors()[0]
         name = ".".join(part for part in first["loc"] if isinstance(part, str))
         if first["type"] == "extra_forbidden":
-            repair = f"{suggest(name, Settings.model_fields)}The settings are: {', '.join(Settings.model_fields)}."
+            allowed = _fields_at(model, name.split(".")[:-1])
+            repair = f"{suggest(name.rpartition('.')[2], allowed)}The settings are: {', '.join(allowed)}."
             raise InputError(place, f'there is no setting "{name}".', repair) from None
+        if first["type"] == "missing":
+            raise InputError(place, f"{name} is not given.", "Add it.") from None
         wanted = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise InputError(place, f"{name} cannot be {first['input']!r}.", f"Correct it: {wanted}.") from None
+
+
+def _fields_at(model: type[Frozen], path: list[str]) -> list[str]:
+    """The settings of a table within the settings, such as `events`."""
+    if path and path[0] in model.model_fields:
+        hint = model.model_fields[path[0]].annotation
+        for inner in (hint, *get_args(hint)):
+            if isinstance(inner, type) and issubclass(inner, Frozen):
+                return _fields_at(inner, path[1:])
+    return list(model.model_fields)
