@@ -3,17 +3,21 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from whenfit.core.errors import InputError
-from whenfit.core.settings import Settings, check_settings
+from whenfit.core.errors import InputError, suggest
+from whenfit.core.loop import LoopSettings
+from whenfit.core.settings import Settings, check_options, check_settings
+from whenfit.read.plugins import anchored
 from whenfit.read.tables import Source
 from whenfit.read.text import read_text
 
 FILE = Path("whenfit.toml")
-TABLES = ("log", "labels", "reference", "adjacency")
+TABLES = ("log", "labels", "reference", "adjacency", "training")
+_NEEDED = {"log": ("log", "predictions.parquet"), "training": ("table of training data", "history.parquet")}
+_HOMES = ("store", "ledger")
 
 
 @dataclass(frozen=True)
@@ -23,27 +27,56 @@ class Request:
     labels: Source | None = None
     reference: Source | None = None
     adjacency: Source | None = None
+    training: Source | None = None
+    loop: LoopSettings = field(default_factory=LoopSettings)
+    folder: Path = Path()
+    """That of the settings file."""
 
     @property
     def name(self) -> str:
         return str(self.log) if isinstance(self.log, str | os.PathLike) else "log"
 
 
-def read_request(given: Mapping[str, Any], config: str | os.PathLike[str] | None) -> Request:
-    """Keywords outrank the file. `./whenfit.toml` serves unless the log is a frame."""
+def read_request(
+    given: Mapping[str, Any], config: str | os.PathLike[str] | None, *, needs: str | None = "log"
+) -> Request:
+    """Keywords outrank the file. `./whenfit.toml` serves unless the table that the call `needs` is a frame."""
     given = {name: value for name, value in given.items() if value is not None}
-    log = given.get("log")
-    if config is None and FILE.is_file() and (log is None or isinstance(log, str | os.PathLike)):
+    if config is None and FILE.is_file() and isinstance(given.get(needs or "log", ""), str | os.PathLike):
         config = FILE
     saved = {} if config is None else _read_file(Path(config))
-    if log is not None and "log" in saved and not _is_same_path(log, saved["log"]):
+    if "log" in given and "log" in saved and not _is_same_path(given["log"], saved["log"]):
         # Another log's outcomes would join on the wrong ids without a sound.
         saved = {name: value for name, value in saved.items() if name not in TABLES}
-    merged = {**saved, **given}
-    if "log" not in merged:
-        raise InputError("whenfit", "no log was given.", f'Name one, or set log = "predictions.parquet" in {FILE}.')
-    tables = {name: merged.pop(name) for name in TABLES if name in merged}
-    return Request(check_settings(merged, "options"), **tables)
+    folder = Path() if config is None else Path(config).parent
+    homes = {name: _placed(LoopSettings.model_fields[name].default, folder) for name in _HOMES}
+    merged = {**homes, **saved, **given}
+    if isinstance(saved.get("gate"), Mapping) and isinstance(given.get("gate"), Mapping):
+        merged["gate"] = {**saved["gate"], **given["gate"]}
+    if needs is not None and needs not in merged:
+        what, example = _NEEDED[needs]
+        raise InputError("whenfit", f"no {what} was given.", f'Name one, or set {needs} = "{example}" in {FILE}.')
+    tables = {name: merged.pop(name, None) for name in TABLES}
+    settings, loop = _checked(merged, "options")
+    return Request(settings, **tables, loop=loop, folder=folder)
+
+
+def _checked(options: Mapping[str, Any], place: str) -> tuple[Settings, LoopSettings]:
+    of_loop = {name: value for name, value in options.items() if name in LoopSettings.model_fields}
+    for name in sorted(options.keys() - of_loop.keys() - Settings.model_fields.keys()):
+        if question := suggest(name, [*Settings.model_fields, *LoopSettings.model_fields, *TABLES]):
+            raise InputError(place, f'there is no setting "{name}".', f"{question}Correct or remove it.")
+    for name in _HOMES:
+        # Never quoted, since a URL may hold a password.
+        if not isinstance(of_loop.get(name, ""), str | os.PathLike):
+            raise InputError(place, f"{name} is not text.", "Give a path or a URL.")
+    of_loop |= {name: os.fspath(of_loop[name]) for name in _HOMES if name in of_loop}
+    rest = {name: value for name, value in options.items() if name not in of_loop}
+    return check_settings(rest, place), check_options(LoopSettings, of_loop, place)
+
+
+def _placed(home: str, folder: Path) -> str:
+    return home if "://" in home or home.startswith("mlflow:") else str(folder / Path(home).expanduser())
 
 
 def _is_same_path(source: Source, path: Path) -> bool:
@@ -58,9 +91,13 @@ def _read_file(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         repair = 'Write each setting as name = "value", in straight quotes, with / in paths.'
         raise InputError(str(path), f"it is not TOML ({error}).", repair) from None
-    check_settings({name: value for name, value in saved.items() if name not in TABLES}, str(path))
+    _checked({name: value for name, value in saved.items() if name not in TABLES}, str(path))
     for name in saved.keys() & TABLES:
         if not isinstance(saved[name], str) or not saved[name]:
             raise InputError(str(path), f"{name} cannot be {saved[name]!r}.", "Give one file, folder or glob.")
         saved[name] = path.parent / Path(saved[name]).expanduser()
+    saved |= {name: _placed(saved[name], path.parent) for name in _HOMES if name in saved}
+    for name in ("trainer", "policy"):
+        if isinstance(saved.get(name), str):
+            saved[name] = anchored(saved[name], path.parent)
     return saved

@@ -1,0 +1,35 @@
+"""Whatever a user names as the trainer, into one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from whenfit.act.forecaster import SeasonalForecaster
+from whenfit.core.errors import InputError
+from whenfit.core.trainer import Job, Model, Trainer
+
+
+@dataclass(frozen=True)
+class _Function:
+    function: Any
+
+    def fit(self, rows: pl.DataFrame, job: Job) -> Model:
+        model: Model = self.function(rows, job)
+        return model
+
+
+def as_trainer(given: Any, folder: Path, seconds: float) -> Trainer:
+    """A command runs in `folder`, and is stopped after `seconds`."""
+    if given is None:
+        return SeasonalForecaster()
+    if isinstance(given, type):
+        raise InputError("trainer", f"{given.__name__} is a class.", f"Give an instance, such as {given.__name__}().")
+    if callable(getattr(given, "fit", None)):
+        trainer: Trainer = given
+        return trainer
+    if callable(given):
+        return _Function(given)
+    repair = "Give an object with fit(rows, job), a scikit-learn or statsforecast model, or a command as a list."
+    raise InputError("trainer", f"a {type(given).__name__} cannot train a model.", repair)

@@ -1,0 +1,203 @@
+"""Carrying out one segment's order: train, gate, and say what came of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from whenfit.act import correctors
+from whenfit.act.gate import find_fault, judge, row_losses
+from whenfit.act.models import Workshop, pick, serve
+from whenfit.core.arrays import Array
+from whenfit.core.decisions import UNCORRECTED, Decision, Fit, Kind, Order, Proposal, Standing, Version
+from whenfit.core.gate import GateRule, Holdout, Ruling, Served
+from whenfit.core.loop import LoopSettings
+from whenfit.core.periods import MICROSECOND
+from whenfit.core.trainer import TrainerError
+from whenfit.core.training import Training
+
+_HOLDOUT_PERIODS, _CORRECTION_PERIODS, _SHADOW_HOLDOUTS = 2, 8, 3
+_ABSURD = 10
+"""How many times the incumbent's loss, on rows that it was itself trained on, marks a model as broken."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    """What stays the same from step to step."""
+
+    training: Training
+    settings: LoopSettings
+    workshop: Workshop
+    cooldown: int = 0
+
+    @property
+    def holdout_length(self) -> int:
+        given = self.settings.holdout
+        return given // MICROSECOND if given else _HOLDOUT_PERIODS * self.training.periods.rhythm.length
+
+    def unseen(self, fit: Fit, order: Order) -> Array:
+        """The rows that a model was not trained on, and whose outcomes are in."""
+        return self.training.between(order.segment, fit.known_by, order.at, order.exclude)
+
+    def recent(self, rows: Array, segment: str, length: int) -> Array:
+        """The last of these rows to arrive: this long a stretch, and more if the gate would find them too few."""
+        known = self.training.cases[segment].known[rows]
+        if len(rows) <= self.settings.gate.min_rows:
+            return rows
+        # The slack keeps a month of 28 days, or a week in which the clocks change, from adding a row.
+        edge = min(known[-1] - length + self.training.periods.rhythm.length // 10, known[-self.settings.gate.min_rows])
+        return rows[known.searchsorted(edge) :]
+
+
+def carry_out(order: Order, standing: Standing, loop: Loop) -> list[Decision]:
+    """Pure but for the workshop: the same order on the same rows gives the same decisions."""
+    decisions, first = [], standing.serving
+    for proposal in (*([None] if standing.shadow else []), *order.proposals):
+        if first and standing.serving and standing.serving.fit != first.fit:
+            break  # The other proposals were about a model that no longer serves.
+        attempt = _Attempt(order, proposal or Proposal(order.segment), standing, loop, is_review=proposal is None)
+        for decision in attempt.run():
+            decisions.append(decision)
+            standing = standing.after(decision)
+    return decisions
+
+
+class _Attempt:
+    def __init__(self, order: Order, proposal: Proposal, standing: Standing, loop: Loop, *, is_review: bool) -> None:
+        self._order, self._proposal, self._standing, self._loop = order, proposal, standing, loop
+        self._training, self._rule, self._is_review = loop.training, loop.settings.gate, is_review
+        self._cases = loop.training.cases[order.segment]
+
+    def run(self) -> Iterator[Decision]:
+        serving, action = self._standing.serving, self._proposal.action
+        try:
+            if self._is_review:
+                yield from self._review()
+            elif action == "refit":
+                yield self._refit()
+            elif serving is not None:
+                decision = self._restore(serving) if action == "restore" else self._correct(serving)
+                if decision.kind == "promoted" or not self._proposal.is_routine:
+                    yield decision
+        except TrainerError as error:
+            yield self._say("failed", str(error), self._standing.shadow if self._is_review else None)
+
+    def _say(self, kind: Kind, reason: str, version: Version | None = None, ruling: Ruling | None = None) -> Decision:
+        order, action = self._order, self._proposal.action
+        cost = order.cost if action == "refit" and not self._is_review else 0.0
+        return Decision(kind, order.segment, action, order.at, reason, cost, version, ruling)
+
+    def _rule_on(self, version: Version, ruling: Ruling) -> Decision:
+        return self._say("promoted" if ruling.promote else "rejected", ruling.reason, version, ruling)
+
+    def _holdout(self, rows: Array) -> Holdout:
+        cases = self._cases
+        weight, segment = (None if each is None else each[rows] for each in (cases.weight, cases.segment))
+        return Holdout(cases.actual[rows], self._training.loss, cases.time[rows], weight, segment, self._training.level)
+
+    def _served(self, version: Version, rows: Array) -> Served:
+        return serve(self._loop.workshop.predict(version.fit, rows), version.correction)
+
+    def _compare(self, incumbent: Fit, candidate: Fit, rows: Array, rule: GateRule) -> Ruling:
+        """Both without corrections, since the incumbent's was fitted on these very rows."""
+        predict = self._loop.workshop.predict
+        return judge(predict(incumbent, rows), predict(candidate, rows), self._holdout(rows), rule)
+
+    def _fit_at(self, instant: int) -> Fit | None:
+        return self._training.fit_at(self._order.segment, instant, self._order.exclude, self._order.factor)
+
+    def _refit(self) -> Decision:
+        serving, way = self._standing.serving, self._loop.settings.promote
+        fresh = self._fit_at(self._order.at)
+        assert fresh is not None
+        if serving is None or way in ("always", "shadow"):
+            if fault := self._inspect(fresh, None):
+                return self._say("rejected", fault, Version(fresh))
+            if serving is not None and way == "shadow":
+                return self._say("shadowed", "It runs in shadow until outcomes decide.", Version(fresh))
+            return self._say("promoted", "No gate is set." if serving else "The first model.", Version(fresh))
+        unseen = self._loop.unseen(serving.fit, self._order)
+        rows = self._loop.recent(unseen, fresh.segment, self._loop.holdout_length)
+        trial = self._fit_at(int(self._cases.known[rows[0]]) - 1)
+        if trial is None:
+            return self._say("rejected", "The holdout leaves no rows to train on.")
+        ruling = self._compare(serving.fit, trial, rows, self._rule)
+        if way == "holdout" or not ruling.promote:
+            return self._rule_on(Version(trial), ruling)
+        if fault := self._inspect(fresh, ruling.incumbent_loss):
+            return self._say("rejected", fault, Version(fresh), ruling)
+        return self._rule_on(Version(fresh), ruling)
+
+    def _inspect(self, fit: Fit, usual_loss: float | None) -> str | None:
+        """What is wrong with a model that no holdout can vouch for, on the newest of its own rows."""
+        rows = self._training.newest(fit)
+        served, actual, loss = self._served(Version(fit), rows), self._cases.actual[rows], self._training.loss
+        if fault := find_fault(served, loss):
+            return f"The candidate has {fault}."
+        if usual_loss is None or (serving := self._standing.serving) is None:
+            return None
+        before, after = (row_losses(each, actual, loss).mean() for each in (self._served(serving, rows), served))
+        if after > _ABSURD * max(before, usual_loss) + 1e-9 * np.abs(actual).max():
+            return "Refitted on all the rows, it misses the newest of them by far more than the incumbent does."
+        return None
+
+    def _review(self) -> Iterator[Decision]:
+        serving, shadow = self._standing.serving, self._standing.shadow
+        assert serving is not None
+        assert shadow is not None
+        rows = self._loop.unseen(max(serving.fit, shadow.fit, key=lambda fit: fit.known_by), self._order)
+        if len(rows) < self._rule.min_rows:
+            return
+        ruling = self._compare(serving.fit, shadow.fit, rows, self._rule)
+        has_time = self._order.at - shadow.fit.known_by < _SHADOW_HOLDOUTS * self._loop.holdout_length
+        if not (has_time and ruling.cause in ("unproven", "worse") and (ruling.low or 0) <= 0):
+            yield self._rule_on(shadow, ruling)
+
+    def _restore(self, serving: Version) -> Decision:
+        earlier = self._standing.earlier
+        newest = max((serving.fit, *earlier), key=lambda fit: fit.known_by)
+        rows = self._loop.recent(self._loop.unseen(newest, self._order), newest.segment, self._loop.holdout_length)
+        if not earlier or len(rows) < self._rule.min_rows:
+            return self._say("deferred", "There is no earlier model, or too few outcomes that none was trained on.")
+        holdout, incumbent = self._holdout(rows), self._served(serving, rows)
+        tried = {fit: self._served(Version(fit), rows) for fit in earlier}
+        best = min(tried, key=lambda fit: np.nan_to_num(_loss(tried[fit], holdout), nan=np.inf))
+        # The best of several looks good by chance, so they share the chance of a false promotion.
+        rule = self._rule.model_copy(update={"confidence": 1 - (1 - self._rule.confidence) / len(tried)})
+        return self._rule_on(Version(best), judge(incumbent, tried[best], holdout, rule))
+
+    def _correct(self, serving: Version) -> Decision:
+        """A correction serves for as long as its recipe beats the model without it."""
+        length, is_widening = self._training.periods.rhythm.length, self._proposal.action == "widen"
+        unseen = self._loop.unseen(serving.fit, self._order)
+        rows = self._loop.recent(unseen, serving.fit.segment, _CORRECTION_PERIODS * length)
+        if serving.fit.is_logged or not len(rows):
+            return self._say("deferred", "There is no model of whenfit's own with outcomes that it has not seen.")
+        arrived = self._training.periods.index(self._cases.known[rows] - 1)
+        batch = np.concatenate([[0], np.cumsum(arrived[1:] != arrived[:-1])])
+        installed = serving.correction
+        kept = installed.model_copy(update={"factor": 1.0} if is_widening else {"intercept": 0.0, "slope": 1.0})
+        bare, holdout = (
+            self._served(Version(serving.fit, kept if is_widening else UNCORRECTED), rows),
+            self._holdout(rows),
+        )
+        if fault := find_fault(bare, holdout.loss):
+            raise TrainerError(f"The serving model has {fault}.")
+        if is_widening and bare.lower is None:
+            return self._say("deferred", "The model gives no intervals to widen.")
+        trial = (correctors.widen if is_widening else correctors.recalibrate)(bare, holdout, batch)
+        later = slice(int(batch.searchsorted(1)), None)
+        holdout = replace(self._holdout(rows[later]), loss="interval" if is_widening else holdout.loss)
+        ruling = judge(pick(bare, later), pick(trial.served, later), holdout, self._rule)
+        if ruling.promote and (better := kept.then(trial.correction)) != installed:
+            return self._rule_on(Version(serving.fit, better), ruling)
+        if not ruling.promote and kept != installed:
+            return self._say(
+                "promoted", f"The correction is lifted. {ruling.reason}", Version(serving.fit, kept), ruling
+            )
+        return self._say("deferred" if ruling.promote else "rejected", ruling.reason, None, ruling)
+
+
+def _loss(served: Served, holdout: Holdout) -> float:
+    losses = row_losses(served, holdout.actual, holdout.loss)
+    return float(losses.sum() if holdout.weight is None else losses @ holdout.weight)

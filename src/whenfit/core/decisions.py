@@ -1,0 +1,102 @@
+"""What a step decides, and the state that its decisions add up to. Instants are microseconds since 1970."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from whenfit.core.correction import Correction
+from whenfit.core.gate import Ruling
+
+Action = Literal["restore", "refit", "recalibrate", "widen"]
+Kind = Literal["promoted", "rejected", "shadowed", "deferred", "failed"]
+
+UNCORRECTED = Correction()
+_KEPT = 6
+"""How many earlier models a segment can go back to."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Names a model by what it is trained on, so equal fits need training only once."""
+
+    segment: str
+    """The segment, or the shared model."""
+    known_by: int
+    """It saw no outcome that arrived later."""
+    trained_through: int
+    exclude: tuple[str, ...] = ()
+    factor: float = 1.0
+    is_logged: bool = False
+    """Trained elsewhere, and known only by its predictions in the log."""
+
+
+@dataclass(frozen=True)
+class Version:
+    """A model as it serves."""
+
+    fit: Fit
+    correction: Correction = UNCORRECTED
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a policy would like done."""
+
+    segment: str
+    action: Action = "refit"
+    reason: str = ""
+    is_routine: bool = False
+    """A free try, which leaves no record unless it changes something."""
+
+
+@dataclass(frozen=True)
+class Order:
+    """One segment's work in a step, once the budget and the vetoes have had their say."""
+
+    segment: str
+    at: int
+    proposals: tuple[Proposal, ...]
+    cost: float = 0.0
+    """Set aside for its refit."""
+    exclude: tuple[str, ...] = ()
+    factor: float = 1.0
+
+
+@dataclass(frozen=True)
+class Decision:
+    kind: Kind
+    segment: str
+    action: Action
+    at: int
+    reason: str
+    cost: float = 0.0
+    version: Version | None = None
+    """The candidate."""
+    ruling: Ruling | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """All that the loop remembers of one segment: its decisions, folded with `after`."""
+
+    serving: Version | None = None
+    shadow: Version | None = None
+    earlier: tuple[Fit, ...] = ()
+    """Models that served before, newest first."""
+    tried_at: int | None = None
+    """When a refit was last attempted, whatever came of it."""
+
+    def after(self, decision: Decision) -> "Standing":
+        kind, version, now = decision.kind, decision.version, self
+        if kind == "deferred":
+            return self
+        if decision.action == "refit":
+            is_attempt = self.shadow is None or version != self.shadow
+            shadow = version if kind == "shadowed" else None
+            now = replace(self, shadow=shadow, tried_at=decision.at if is_attempt else self.tried_at)
+        if kind != "promoted" or version is None:
+            return now
+        earlier = self.earlier
+        if self.serving is not None and self.serving.fit != version.fit:
+            served = (self.serving.fit, *earlier)
+            earlier = tuple(fit for fit in served if fit != version.fit and not fit.is_logged)[:_KEPT]
+        return Standing(version, now.shadow, earlier, now.tried_at)

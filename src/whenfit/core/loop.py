@@ -1,0 +1,36 @@
+"""The options of `backtest` and `apply`, beyond those of `plan`. docs/trainers.md describes them."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from whenfit.core.gate import GateRule
+from whenfit.core.settings import Duration, Frozen
+
+Promotion = Literal["refit", "holdout", "shadow", "always"]
+
+_GATE = {"confidence": 0.5, "min_rows": 2}
+"""In a loop a wrong rejection costs as much as a wrong promotion, and the next period can undo either."""
+
+
+def _with_defaults(rule: Any) -> Any:
+    return {**_GATE, **rule} if isinstance(rule, Mapping) else rule
+
+
+class LoopSettings(Frozen):
+    trainer: Any = None
+    """A trainer, an estimator, a reference to one, or a command's arguments. By default, the built-in forecaster."""
+    policy: Any = "whenfit"
+    window: Duration | None = None
+    """How far back training rows reach. By default the window grows."""
+    holdout: Duration | None = None
+    promote: Promotion = "refit"
+    gate: Annotated[GateRule, BeforeValidator(_with_defaults)] = GateRule.model_validate(_GATE)
+
+    store: str = "models"
+    ledger: str = "whenfit-ledger.db"
+    fit_limit: Duration = timedelta(hours=1)
+    """For one segment's training and gating."""
+    run_limit: Duration | None = None

@@ -1,0 +1,82 @@
+"""What a policy may know, and what it answers. docs/backtest.md describes them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import polars as pl
+
+from whenfit.core.decisions import Proposal, Standing
+from whenfit.core.findings import VERDICTS, Verdict
+from whenfit.core.periods import Periods
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The plan's rows for one segment, or for all that share a model."""
+
+    verdict: Verdict = "wait"
+    reason: str = ""
+    refit_now: bool = False
+    priority: float = 0.0
+    blocked: str | None = None
+    """Why nothing may change."""
+    exclude: tuple[str, ...] = ()
+    factor: float = 1.0
+
+
+@dataclass(frozen=True)
+class Past:
+    """Mappings go by segment, or by shared model. Nothing here became known after `as_of`."""
+
+    as_of: int
+    periods: Periods
+    money: float
+    """This period's budget and the bank; infinite without a budget."""
+    costs: Mapping[str, float]
+    standings: Mapping[str, Standing]
+    read_log: Callable[[], pl.DataFrame] = field(repr=False)
+    read_advice: Callable[[], Mapping[str, Advice]] = field(repr=False)
+
+    @cached_property
+    def log(self) -> pl.DataFrame:
+        """What was served: `model`, `time`, `trained_through`, `prediction`, `actual`, `loss` and `inputs`."""
+        return self.read_log()
+
+    @cached_property
+    def advice(self) -> Mapping[str, Advice]:
+        return self.read_advice()
+
+    @cached_property
+    def ages(self) -> dict[str, float]:
+        """Periods since each serving model's refit, or since a later attempt at one."""
+        return {
+            name: (self.as_of - (each.tried_at or each.serving.fit.known_by)) / self.periods.rhythm.length
+            for name, each in self.standings.items()
+            if each.serving is not None
+        }
+
+
+Policy: TypeAlias = Callable[[Past], Iterable[Proposal | str]]
+"""The most wanted first. A name alone asks for a refit."""
+
+
+def advice_from(plan: pl.DataFrame) -> dict[str, Advice]:
+    """A shared model takes the verdict of its most pressing segment, and the blocks and exclusions of all."""
+    is_blocked = pl.col("funding") == "blocked"
+    why = pl.when(verdict="fix").then("reason").otherwise("funding_reason")
+    models = (
+        plan.sort(pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
+        .group_by("model")
+        .agg(
+            pl.col("verdict", "reason").first(),
+            pl.col("refit_now").any(),
+            pl.col("priority").max().fill_null(0.0),
+            why.filter(is_blocked).first().alias("blocked"),
+            pl.col("exclude").list.explode(keep_nulls=False, empty_as_null=False).unique().sort(),
+            pl.col("factor").max().fill_null(1.0),
+        )
+        .sort("model")
+    )
+    return {row[0]: Advice(row[1], row[2], row[3], row[4], row[5], tuple(row[6]), row[7]) for row in models.rows()}

@@ -1,0 +1,104 @@
+"""Training data, in the order in which its outcomes arrived. What was known at any instant is then a prefix."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from whenfit.core.arrays import Array
+from whenfit.core.decisions import Fit
+from whenfit.core.gate import Loss
+from whenfit.core.periods import Periods
+from whenfit.core.settings import Task
+from whenfit.core.trainer import Job
+
+NEVER = np.iinfo(np.int64).max
+"""When a missing outcome is known."""
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The rows of one segment, or of one shared model."""
+
+    inputs: pl.DataFrame
+    """What a model predicts from: `segment`, `time` on the local clock, and the features."""
+    time: Array
+    known: Array
+    """Ascending."""
+    period: Array
+    """Of `time`."""
+    actual: Array
+    weight: Array | None
+    segment: Array | None
+    """Each row's segment, where there are several."""
+    id: pl.Series | None
+
+    def known_by(self, instant: int) -> int:
+        """How many rows had their outcomes by then."""
+        return int(self.known.searchsorted(instant, side="right"))
+
+
+@dataclass(frozen=True)
+class Training:
+    cases: Mapping[str, Cases]
+    """By segment or shared model, in order of name."""
+    task: Task
+    periods: Periods
+    features: tuple[str, ...]
+    level: float
+    window: int | None
+    notes: tuple[str, ...]
+
+    @property
+    def loss(self) -> Loss:
+        return "log" if self.task == "classifier" else "absolute"
+
+    @cached_property
+    def _period_of_label(self) -> dict[str, int]:
+        return {label: place for place, label in enumerate(self.periods.labels)}
+
+    def between(self, segment: str, after: int | None, until: int, exclude: tuple[str, ...] = ()) -> Array:
+        """The rows whose outcomes arrived in that time, less those about the excluded periods."""
+        cases = self.cases[segment]
+        rows = np.arange(0 if after is None else cases.known_by(after), cases.known_by(until))
+        if not exclude:
+            return rows
+        is_wanted = np.ones(len(self.periods) + 1, dtype=bool)
+        is_wanted[[self._period_of_label.get(label, -1) for label in exclude]] = False
+        return rows[is_wanted[cases.period[rows]]]
+
+    def _window(self, segment: str, until: int, exclude: tuple[str, ...] = ()) -> Array:
+        return self.between(segment, None if self.window is None else until - self.window, until, exclude)
+
+    def fit_at(self, segment: str, instant: int, exclude: tuple[str, ...] = (), factor: float = 1.0) -> Fit | None:
+        """The model that could be trained at that instant, if any outcome was known."""
+        cases = self.cases[segment]
+        if not len(rows := self.between(segment, None, instant, exclude)):
+            return None
+        newest = int(cases.known[rows[-1]])
+        if exclude:
+            reached = set(np.unique(cases.period[self._window(segment, newest)]).tolist())
+            exclude = tuple(label for label in exclude if self._period_of_label.get(label) in reached)
+        return Fit(segment, newest, int(cases.time[rows].max()), exclude, factor)
+
+    def rows_for(self, fit: Fit) -> pl.DataFrame:
+        """What the trainer is handed, in order of time."""
+        cases, rows = self.cases[fit.segment], self._window(fit.segment, fit.known_by, fit.exclude)
+        rows = rows[np.argsort(cases.time[rows], kind="stable")]
+        outcomes = [pl.Series("actual", cases.actual[rows])]
+        if cases.weight is not None:
+            outcomes.append(pl.Series("weight", cases.weight[rows]))
+        return self.inputs(fit.segment, rows).hstack(outcomes)
+
+    def inputs(self, segment: str, rows: Array) -> pl.DataFrame:
+        frame = self.cases[segment].inputs
+        return frame.slice(int(rows[0]), len(rows)) if len(rows) and (np.diff(rows) == 1).all() else frame[rows]
+
+    def job_for(self, fit: Fit) -> Job:
+        return Job(fit.segment, self.task, self.periods.unit, self.features, self.level, fit.exclude, fit.factor)
+
+    def newest(self, fit: Fit) -> Array:
+        """The last period's worth of the rows that a model is trained on."""
+        return self.between(fit.segment, fit.known_by - self.periods.rhythm.length + 1, fit.known_by, fit.exclude)

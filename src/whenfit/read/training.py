@@ -1,0 +1,127 @@
+"""A table of features and outcomes into training data."""
+
+import polars as pl
+
+from whenfit.core import words
+from whenfit.core.errors import InputError
+from whenfit.core.periods import DAY, MICROSECOND, on_clocks, to_iso
+from whenfit.core.settings import EVERY_OTHER, Settings, Task
+from whenfit.core.training import NEVER, Cases, Training
+from whenfit.read.classes import read_classes
+from whenfit.read.config import Request
+from whenfit.read.features import read_features
+from whenfit.read.numbers import Numbers, refuse_rows
+from whenfit.read.outcomes import is_known, known_at
+from whenfit.read.roles import as_text, find_role, segment_name
+from whenfit.read.survey import infer_period, lay_periods, note_lookalikes, survey
+from whenfit.read.tables import Table, open_table, reading
+from whenfit.read.times import read_as_of, read_instants
+
+_OF_THE_LOG = ("prediction", "lower", "upper", "trained_through", "model_version", "issued_at", "decision", "id")
+_RESERVED = ("segment", "time", "actual", "weight")
+_NIXTLA = {"segment": "unique_id", "time": "ds", "actual": "y"}
+_LARGEST = 1e60
+
+
+def read_training(request: Request) -> Training:
+    """Rows from `as_of` on are dropped, and outcomes that arrived later are unknown."""
+    settings = request.settings
+    table = open_table(request.training, "training", settings.encoding)
+    with reading(table.name):
+        rows, features, notes = _canonical_rows(table, settings)
+    if rows["actual"].count() == 0:
+        raise InputError(table.name, "no row has a known outcome.", "Check --actual, --actual-at and --as-of.")
+    found = survey(rows.lazy().select("name", "time", "actual", made="time", prediction=pl.lit(0.5)), table.name)
+    is_binary = rows["actual"].drop_nulls().is_in([0.0, 1.0]).all()
+    task: Task = settings.task or ("classifier" if is_binary else "forecast" if found.is_series else "regression")
+    if task == "classifier" and not is_binary:
+        raise InputError(table.name, "the outcomes are not 0 and 1.", "Name the positive class with --positive.")
+    names = rows["name"].unique().sort()
+    unit = settings.period or infer_period(found)
+    periods = lay_periods(found.first, found.last_made, unit, settings.timezone, len(names), table.name)
+    shared = settings.models.get(EVERY_OTHER)
+    model = pl.col("name").replace_strict(settings.models, default=pl.lit(shared) if shared else pl.col("name"))
+    # Sorted by everything, so that the order of the table cannot matter.
+    rows = rows.with_columns(model=model if settings.models else "name")
+    rows = rows.sort("model", "known", "time", pl.exclude("model", "known", "time"))
+    clock = on_clocks(rows["time"], settings.timezone).dt.replace_time_zone(None)
+    rows = rows.with_columns(clock=clock, period=pl.Series(periods.index(rows["time"].to_numpy())))
+    return Training(
+        cases={name: _cases(part, features) for (name,), part in rows.partition_by("model", as_dict=True).items()},
+        task=task,
+        periods=periods,
+        features=tuple(features),
+        level=settings.level,
+        window=request.loop.window // MICROSECOND if request.loop.window else None,
+        notes=(*notes, *note_lookalikes(names)),
+    )
+
+
+def _cases(rows: pl.DataFrame, features: dict[str, str]) -> Cases:
+    inputs = rows.select("name", "clock", *features.values())
+    inputs.columns = ["segment", "time", *features]
+    time, known, period, actual = (rows[name].to_numpy() for name in ("time", "known", "period", "actual"))
+    weight = rows["weight"].to_numpy() if "weight" in rows.columns else None
+    segment = rows["name"].to_numpy() if rows["name"].n_unique() > 1 else None
+    return Cases(inputs, time, known, period, actual, weight, segment, rows.get_column("id", default=None))
+
+
+def _column(table: Table, role: str, settings: Settings) -> str:
+    """The column of a role that is required, under Nixtla's name if it has no other."""
+    return find_role(table, role, settings) or table.find(_NIXTLA[role]) or table.require(role, role)
+
+
+def _canonical_rows(table: Table, settings: Settings) -> tuple[pl.DataFrame, dict[str, str], list[str]]:
+    """The rows, each feature's column among them, and notes."""
+    as_of = read_as_of(settings)
+    when, outcome = _column(table, "time", settings), _column(table, "actual", settings)
+    time = read_instants(table, when, "time", settings, required=True, before=as_of)
+    if as_of is not None:
+        table = table.where(time < as_of)
+        if table.frame.head(1).collect().is_empty():
+            raise InputError(table.name, f"no row is from before as_of, {to_iso(as_of)}.", "Choose a later --as-of.")
+    arrives = table.find(settings.actual_at or "actual_at")
+    if arrives is None and settings.label_delay is None:
+        arrives = find_role(table, "actual_at", settings)
+    arrival = read_instants(table, arrives, "actual_at", settings, before=as_of and as_of + 1) if arrives else None
+    if arrives and arrival is not None:
+        repair = "Check that --actual-at names the arrival column."
+        refuse_rows(table, arrives, (arrival < time - DAY).fill_null(False), "later than its row's time", repair)
+    if as_of is not None:
+        table = table.masked(outcome, is_known(time, arrival, settings, as_of))
+    own = filter(None, [table.find("segment") or table.find(_NIXTLA["segment"])])
+    segment = tuple(own if settings.segment is None else (table.require(name, "segment") for name in settings.segment))
+    weight = settings.weight and table.require(settings.weight, "weight")
+    of_the_log = {role: table.find(getattr(settings, role) or role) for role in _OF_THE_LOG}
+    taken = {when, outcome, arrives, weight, *segment, *of_the_log.values(), *map(table.find, settings.ignore)}
+    names = [name for name in table.schema if name not in table.partitions]
+    if settings.features is not None:
+        names = [table.require(name, "features") for name in settings.features]
+    names = [name for name in dict.fromkeys(names) if name not in taken]
+    for name in set(names) & set(_RESERVED[: 4 if weight else 3]):
+        fault = f'the feature "{name}" has a name that trainers are given for something else.'
+        raise InputError(table.name, fault, f"Rename it, or pass --ignore {name}.")
+    numbers = Numbers(table, [outcome, *filter(None, [weight]), *(names if table.is_text else ())], settings.decimal)
+    features = read_features(table, tuple(names), settings, numbers)
+    actual = read_classes(table, outcome, "actual", settings, numbers)
+    values = {
+        "name": segment_name(table, segment),
+        "time": time,
+        "actual": pl.when(actual.abs() < _LARGEST).then(actual),
+    }
+    # A row about this very instant is not yet known at it.
+    arrived = pl.max_horizontal(known_at(time, arrival, settings), time + 1)
+    values["known"] = pl.when(values["actual"].is_not_null()).then(arrived).otherwise(NEVER)
+    if weight:
+        values["weight"] = numbers.strict(weight, "weight")
+        is_wrong = ~values["weight"].is_between(0, _LARGEST).fill_null(False)
+        refuse_rows(table, weight, is_wrong, "a weight of zero or more", "Correct it, or leave --weight out.")
+    if key := of_the_log["id"]:
+        values["id"] = pl.col(key) if table.schema[key].is_integer() else as_text(table, key)
+    notes = [note.replace("Not monitored", "Not given to the trainer") for note in features.notes]
+    if arrival is None and settings.label_delay is None:
+        notes.append("Outcomes count as known at once, since neither actual_at nor label_delay is given.")
+    rows = table.frame.select(**values, **features.values).collect()
+    if dropped := table.frame.select((actual.abs() >= _LARGEST).sum()).collect().item():
+        notes.append(f"Read as missing: {words.counted(dropped, 'infinite outcome')}.")
+    return rows, {column.name: column.key for column in features.columns}, notes
