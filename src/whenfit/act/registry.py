@@ -1,0 +1,117 @@
+"""An MLflow registry as the store: a registered model for each segment, whose `champion` alias serves."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from whenfit.act.store import Card, digest, read_card, safe_name, verified
+from whenfit.core.errors import Failure, InputError
+
+PREFIX, ALIAS = "mlflow:", "champion"
+FIT_FILE, CARD_FILE = "fit.pkl", "serving.json"
+_LOADER = "whenfit.run.serving"
+"""Stored in every version, so this module must keep its `_load_pyfunc`."""
+
+
+class Registry:
+    """`mlflow:NAME`. The server is MLflow's own to find, from MLFLOW_TRACKING_URI, and so are its credentials."""
+
+    def __init__(self, address: str) -> None:
+        self.name, self._project = address, address.removeprefix(PREFIX)
+        if not re.fullmatch(r"\w[\w.-]{0,100}", self._project, re.ASCII):
+            repair = 'Write store = "mlflow:NAME" with a name for this project, and set MLFLOW_TRACKING_URI.'
+            raise InputError("store", f'what follows "{PREFIX}" is not a plain name.', repair)
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+        # MLflow would print links on standard output, where JSON must stand alone.
+        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+        try:
+            from mlflow import MlflowClient
+        except ImportError:
+            raise InputError(address, "MLflow is not installed.", "Install whenfit's mlflow extra.") from None
+        with self._explained():
+            self._client = MlflowClient()
+
+    def put(self, fit: bytes) -> str:
+        key = digest(fit)
+        with self._explained():
+            if self._run_of(key) is None:
+                run = self._client.create_run(self._experiment(), tags={"whenfit.fit": key}, run_name=key[:12])
+                self._upload(run.info.run_id, "fit", {FIT_FILE: fit})
+                self._client.set_terminated(run.info.run_id)
+        return key
+
+    def get(self, key: str) -> bytes:
+        with self._explained(), tempfile.TemporaryDirectory() as folder:
+            if (run := self._run_of(key)) is None:
+                raise Failure(
+                    f"{self.name}: the run that holds the model {key[:12]} is gone. Restore it, or roll back."
+                )
+            path = self._client.download_artifacts(run, f"fit/{FIT_FILE}", folder)
+            return verified(Path(path).read_bytes(), key, self.name)
+
+    def serve(self, card: Card) -> None:
+        """Each version is a whole pyfunc model. One made before, by a killed run or for a rollback, is used again."""
+        from mlflow.models import Model
+
+        name, text = self._model(card["segment"]), json.dumps(card)
+        mark, fit = digest(text.encode())[:32], self.get(card["fit"])
+        with self._explained():
+            if not self._client.search_registered_models(f"name = '{name}'"):
+                self._client.create_registered_model(name)
+            found = self._client.search_model_versions(f"name = '{name}' AND tags.`whenfit.mark` = '{mark}'")
+            if found:
+                version = found[0]
+            else:
+                run = self._run_of(card["fit"])
+                model = Model().add_flavor("python_function", loader_module=_LOADER)
+                self._upload(run, mark, {"MLmodel": model.to_yaml().encode(), FIT_FILE: fit, CARD_FILE: text.encode()})
+                source = f"{self._client.get_run(run).info.artifact_uri}/{mark}"
+                tags = {"whenfit.mark": mark, "whenfit.card": text}
+                version = self._client.create_model_version(name, source, run, tags=tags)
+            self._client.set_registered_model_alias(name, ALIAS, version.version)
+
+    def serving(self, segment: str) -> Card | None:
+        name = self._model(segment)
+        with self._explained():
+            models = self._client.search_registered_models(f"name = '{name}'")
+            if not models or ALIAS not in models[0].aliases:
+                return None
+            tags = self._client.get_model_version_by_alias(name, ALIAS).tags
+        if "whenfit.card" not in tags:
+            raise InputError(name, f"its {ALIAS} was not made by whenfit.", "Remove the alias, or use another name.")
+        return read_card(tags["whenfit.card"], name)
+
+    def _model(self, segment: str) -> str:
+        return f"{self._project}-{safe_name(segment)}"
+
+    def _experiment(self) -> str:
+        found = self._client.get_experiment_by_name(self._project)
+        return str(found.experiment_id if found else self._client.create_experiment(self._project))
+
+    def _run_of(self, key: str) -> str | None:
+        """Only a finished run has its whole file."""
+        wanted = f"tags.`whenfit.fit` = '{key}' AND attributes.status = 'FINISHED'"
+        runs = self._client.search_runs([self._experiment()], wanted, max_results=1)
+        return runs[0].info.run_id if runs else None
+
+    def _upload(self, run: str | None, place: str, files: dict[str, bytes]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, data in files.items():
+                Path(folder, name).write_bytes(data)
+            self._client.log_artifacts(run, folder, place)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        try:
+            yield
+        except (MlflowException, SQLAlchemyError, OSError) as error:
+            said = re.sub(r"://\S*@", "://***@", str(error).strip().partition("\n")[0])
+            raise Failure(f"{self.name}: MLflow failed ({said}). Run again once that is mended.") from None

@@ -1,0 +1,124 @@
+"""Where fitted models are kept, and which one serves each segment. By default, a folder."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+from whenfit.core.errors import Failure, InputError
+
+FORMAT = 1
+
+Card: TypeAlias = dict[str, Any]
+"""What serves one segment, as JSON: its `format`, its `segment`, the digest of its `fit`, and how to use that."""
+
+
+class Store(Protocol):
+    """A fit is bytes, named by their digest and never changed. Only `serve` alters what users load, in one step."""
+
+    name: str
+
+    def put(self, fit: bytes) -> str: ...
+
+    def get(self, key: str) -> bytes: ...
+
+    def serve(self, card: Card) -> None: ...
+
+    def serving(self, segment: str) -> Card | None: ...
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def safe_name(segment: str) -> str:
+    """A name that any file system or registry takes. Any that could clash with another's gets a digest.
+
+    >>> safe_name("lisbon"), safe_name("../PT")
+    ('lisbon', 'pt--5f6ad15fdc16')
+    """
+    plain = "-".join(re.findall("[a-z0-9_]+", segment.lower()))[:60]
+    is_device = re.fullmatch(r"|con|prn|aux|nul|com\d|lpt\d", plain)
+    return plain if plain == segment and not is_device else f"{plain or 'x'}--{digest(segment.encode())[:12]}"
+
+
+def read_card(text: str | bytes, place: str) -> Card:
+    try:
+        card: Card = json.loads(text)
+        is_newer = card["format"] > FORMAT
+    except (ValueError, KeyError, TypeError):
+        raise InputError(place, "it does not describe a model.", "Delete it, and run whenfit apply.") from None
+    if is_newer:
+        fault = f"it has format {card['format']}, and this release reads up to {FORMAT}. It was left untouched."
+        raise InputError(place, fault, "Upgrade whenfit.")
+    return card
+
+
+def verified(fit: bytes, key: str, place: str) -> bytes:
+    if digest(fit) != key:
+        raise Failure(f"{place}: the model {key[:12]} is damaged. Restore it from a backup, or roll back.")
+    return fit
+
+
+class Folder:
+    """`fits/DIGEST.pkl` and `serving/SEGMENT.json`."""
+
+    def __init__(self, path: str) -> None:
+        self.name, self._path = path, Path(path).expanduser()
+
+    def put(self, fit: bytes) -> str:
+        key = digest(fit)
+        self._write(self._fit(key), fit)
+        return key
+
+    def get(self, key: str) -> bytes:
+        with self._explained():
+            return verified(self._fit(key).read_bytes(), key, self.name)
+
+    def serve(self, card: Card) -> None:
+        self._write(self._card(card["segment"]), json.dumps(card, indent=2).encode())
+
+    def serving(self, segment: str) -> Card | None:
+        path = self._card(segment)
+        with self._explained():
+            return read_card(path.read_bytes(), str(path)) if path.exists() else None
+
+    def _fit(self, key: str) -> Path:
+        return self._path / "fits" / f"{key}.pkl"
+
+    def _card(self, segment: str) -> Path:
+        return self._path / "serving" / f"{safe_name(segment)}.json"
+
+    def _write(self, path: Path, data: bytes) -> None:
+        """A reader meets the old file or the new one, whole, even after a power cut."""
+        draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+        with self._explained():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+            if os.name == "posix":
+                folder = os.open(path.parent, os.O_RDONLY)
+                try:
+                    os.fsync(folder)
+                finally:
+                    os.close(folder)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Failure(
+                f"{self.name}: the models cannot be reached ({error}). Run again once that is mended."
+            ) from None

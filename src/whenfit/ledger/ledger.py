@@ -1,0 +1,109 @@
+"""Events in the order in which they happened. Nothing is ever changed or removed."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from whenfit.core.errors import Failure, InputError
+from whenfit.core.words import printable
+from whenfit.ledger.databases import BusyError, open_database
+
+FORMAT = 1
+"""The newest revision under `migrations`. Raise it too when events gain a meaning that older releases would miss."""
+
+_VERSION = sa.table("whenfit_version", sa.column("version_num"))
+_EVENTS = sa.table("whenfit_events", *map(sa.column, ("id", "recorded_at", "kind", "segment", "body")))
+
+
+class Ledger:
+    """An event is a JSON object with a `kind`. Reading adds its `id` and `recorded_at`, and never writes."""
+
+    def __init__(self, address: str) -> None:
+        self._database = open_database(address)
+        self.name = self._database.name
+
+    def read(self, after: int = 0) -> list[dict[str, Any]]:
+        if not self._database.exists():
+            return []
+        column = _EVENTS.c
+        query = sa.select(column.id, column.recorded_at, column.body).where(column.id > after).order_by(column.id)
+        with self._transaction() as connection:
+            rows = connection.execute(query).all() if self._format(connection) else []
+        # One document parses twice as fast as many.
+        bodies = json.loads(f"[{','.join(body for _, _, body in rows)}]")
+        return [{"id": id, "recorded_at": when, **body} for (id, when, _), body in zip(rows, bodies, strict=True)]
+
+    def append(self, events: Sequence[dict[str, Any]], after: int) -> list[dict[str, Any]]:
+        """Record all or none. `after` is the last id that the caller has seen: a stale caller's ids collide."""
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        rows = [
+            {
+                "id": after + place,
+                "recorded_at": now,
+                "kind": event["kind"],
+                "segment": event.get("segment") and printable(event["segment"]),
+                "body": json.dumps(event, allow_nan=False, separators=(",", ":")),
+            }
+            for place, event in enumerate(events, 1)
+        ]
+        if rows:
+            with self._transaction() as connection:
+                if self._format(connection) < FORMAT:
+                    _migrate(connection)
+                connection.execute(_EVENTS.insert(), rows)
+        return [{"id": row["id"], "recorded_at": now, **json.loads(row["body"])} for row in rows]
+
+    @contextmanager
+    def lock(self, name: str, patience: float) -> Iterator[None]:
+        """Keep out every other holder of this name, waiting up to `patience` seconds for one to finish."""
+        with ExitStack() as held:
+            with self._explained():
+                held.enter_context(self._database.lock(name, patience))
+            yield
+
+    def _format(self, connection: sa.Connection) -> int:
+        if not sa.inspect(connection).has_table(_VERSION.name):
+            return 0
+        found = str(connection.scalar(sa.select(_VERSION)))
+        if not found.isdecimal() or int(found) > FORMAT:
+            fault = f"the ledger has format {found}, and this release reads up to {FORMAT}. It was left untouched."
+            raise InputError(self.name, fault, "Upgrade whenfit.")
+        return int(found)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        with self._explained(), self._database.engine.begin() as connection:
+            yield connection
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """The causes are left off, since a driver's own message may quote a password."""
+        try:
+            yield
+        except BusyError:
+            raise Failure(f"{self.name}: another run is still using the ledger. Run again when it ends.") from None
+        except sa.exc.IntegrityError:
+            raise Failure(f"{self.name}: another run wrote to the ledger first. Run again.") from None
+        except (sa.exc.DBAPIError, sqlite3.Error, OSError) as error:
+            cause = getattr(error, "orig", error)
+            said = str(cause).strip().partition("\n")[0]
+            for secret in self._database.secrets:
+                said = said.replace(secret, "***")
+            if getattr(cause, "sqlite_errorcode", None) in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                raise InputError(self.name, f"it is not a ledger ({said}).", "Check --ledger, or restore it.") from None
+            raise Failure(f"{self.name}: the ledger cannot be used ({said}). Run again once that is mended.") from None
+
+
+def _migrate(connection: sa.Connection) -> None:
+    from alembic import command, config
+
+    attributes = {"connection": connection, "version_table": _VERSION.name}
+    scripts = config.Config(attributes=attributes)
+    scripts.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(scripts, "head")

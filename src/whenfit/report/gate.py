@@ -1,0 +1,64 @@
+"""The result of `gate`."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from whenfit.core import words
+from whenfit.core.gate import Loss, Ruling
+from whenfit.report.result import Result, grid, plain, records
+from whenfit.report.scope import SCHEMA
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_SHOWN = 40
+_FIGURES = ("incumbent_loss", "candidate_loss", "difference", "low", "high")
+
+
+@dataclass(frozen=True, repr=False)
+class Gate(Result):
+    """A ruling for every segment. docs/gate.md defines the fields."""
+
+    _rulings: dict[str, Ruling]
+    loss: Loss
+    confidence: float
+    notes: tuple[str, ...]
+
+    @property
+    def promote(self) -> bool:
+        """Whether every segment passed."""
+        return all(ruling.promote for ruling in self._rulings.values())
+
+    def __bool__(self) -> bool:
+        return self.promote
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row for each segment."""
+        rows = [{"segment": name, "promote": each.promote, **vars(each)} for name, each in self._rulings.items()]
+        return pl.DataFrame(rows, schema_overrides=dict.fromkeys(_FIGURES, pl.Float64))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA,
+            "promote": self.promote,
+            "loss": self.loss,
+            "confidence": self.confidence,
+            "notes": list(self.notes),
+            "segments": records(self.to_frame()),
+        }
+
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+
+        ordered = sorted(self._rulings.items(), key=lambda item: item[1].promote)
+        passed = sum(each.promote for _, each in ordered)
+        title = f"{passed:,} of {words.counted(len(ordered), 'segment')} passed, by {self.loss} loss"
+        rows = [(name, "promote" if each.promote else "REJECT", each.reason) for name, each in ordered[:_SHOWN]]
+        footer = [f"{len(ordered) - _SHOWN:,} more are in --json."] if len(ordered) > _SHOWN else []
+        return Group(
+            plain(f"{title} at {100 * self.confidence:g}% confidence", "bold"),
+            grid(("segment", "ruling", "reason"), rows, left=3),
+            *(plain(line, "dim") for line in [*footer, *(f"Note: {note}" for note in self.notes)]),
+        )

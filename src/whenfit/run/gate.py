@@ -1,0 +1,33 @@
+"""`whenfit.gate`."""
+
+from typing import Any
+
+from whenfit.act.gate import judge
+from whenfit.read.holdout import read_holdout, read_options, to_arrays
+from whenfit.read.roles import WHOLE_LOG
+from whenfit.read.tables import Source
+from whenfit.report.gate import Gate
+
+
+def gate(table: Source, **options: Any) -> Gate:
+    """Say, for each segment, whether a candidate should replace the incumbent.
+
+    Args:
+        table: Both models' predictions for rows that neither was trained on: the columns `incumbent`, `candidate`
+            and `actual`, and optionally `segment` and `time`. A path, or a Polars, pandas or Arrow frame.
+        **options: Column names such as `candidate="v2"`, and the rule: `confidence`, `margin`, `tolerance`,
+            `min_rows`, `loss`, `shared` and `after`. docs/gate.md describes them.
+
+    Raises:
+        InputError: With the place, the fault and the repair.
+    """
+    rule, settings = read_options(options)
+    rows, loss = read_holdout(table, rule, settings)
+    parts = {(WHOLE_LOG,): rows} if rule.shared else rows.partition_by("segment", as_dict=True, include_key=False)
+    rulings = {name: judge(*to_arrays(part, loss, settings.level), rule) for (name,), part in sorted(parts.items())}
+    notes = []
+    if "time" not in rows.columns:
+        notes.append("There is no time column, so rows count as independent. Name one with --time.")
+    if unknown := rows["actual"].null_count():
+        notes.append(f"Rows left out for want of an outcome: {unknown:,}.")
+    return Gate(rulings, loss, rule.confidence, tuple(notes))
