@@ -7,8 +7,8 @@ import numpy as np
 
 from whenfit.act import correctors
 from whenfit.act.gate import find_fault, judge, row_losses
-from whenfit.act.models import Workshop, pick, serve
-from whenfit.core.arrays import Array
+from whenfit.act.models import Workshop, known_losses, pick, serve
+from whenfit.core.arrays import Array, known, mean
 from whenfit.core.decisions import UNCORRECTED, Decision, Fit, Kind, Order, Proposal, Standing, Version
 from whenfit.core.gate import GateRule, Holdout, Ruling, Served
 from whenfit.core.loop import LoopSettings
@@ -37,16 +37,21 @@ class Loop:
 
     def unseen(self, fit: Fit, order: Order) -> Array:
         """The rows that a model was not trained on, and whose outcomes are in."""
-        return self.training.between(order.segment, fit.known_by, order.at, order.exclude)
+        return self.answered(fit, self.training.between(order.segment, fit.known_by, order.at, order.exclude))
+
+    def answered(self, fit: Fit, rows: Array) -> Array:
+        """A log may hold only a sample of the rows."""
+        return rows[~np.isnan(self.workshop.predict(fit, rows).prediction)] if fit.is_logged and len(rows) else rows
 
     def recent(self, rows: Array, segment: str, length: int) -> Array:
         """The last of these rows to arrive: this long a stretch, and more if the gate would find them too few."""
-        known = self.training.cases[segment].known[rows]
+        arrived = self.training.cases[segment].known[rows]
         if len(rows) <= self.settings.gate.min_rows:
             return rows
         # The slack keeps a month of 28 days, or a week in which the clocks change, from adding a row.
-        edge = min(known[-1] - length + self.training.periods.rhythm.length // 10, known[-self.settings.gate.min_rows])
-        return rows[known.searchsorted(edge) :]
+        edge = arrived[-1] - length + self.training.periods.rhythm.length // 10
+        edge = min(edge, arrived[-self.settings.gate.min_rows])
+        return rows[arrived.searchsorted(edge) :]
 
 
 def carry_out(order: Order, standing: Standing, loop: Loop) -> list[Decision]:
@@ -118,6 +123,8 @@ class _Attempt:
             return self._say("promoted", "No gate is set." if serving else "The first model.", Version(fresh))
         unseen = self._loop.unseen(serving.fit, self._order)
         rows = self._loop.recent(unseen, fresh.segment, self._loop.holdout_length)
+        if not len(rows):
+            return self._say("rejected", "The log has no prediction for any recent training row to compare with.")
         trial = self._fit_at(int(self._cases.known[rows[0]]) - 1)
         if trial is None:
             return self._say("rejected", "The holdout leaves no rows to train on.")
@@ -136,8 +143,9 @@ class _Attempt:
             return f"The candidate has {fault}."
         if usual_loss is None or (serving := self._standing.serving) is None:
             return None
-        before, after = (row_losses(each, actual, loss).mean() for each in (self._served(serving, rows), served))
-        if after > _ABSURD * max(before, usual_loss) + 1e-9 * np.abs(actual).max():
+        before = known(mean(known_losses(self._served(serving, rows).prediction, actual, loss)))
+        after = row_losses(served, actual, loss).mean()
+        if after > _ABSURD * max(float(before), usual_loss) + 1e-9 * np.abs(actual).max():
             return "Refitted on all the rows, it misses the newest of them by far more than the incumbent does."
         return None
 
@@ -146,6 +154,7 @@ class _Attempt:
         assert serving is not None
         assert shadow is not None
         rows = self._loop.unseen(max(serving.fit, shadow.fit, key=lambda fit: fit.known_by), self._order)
+        rows = self._loop.answered(serving.fit, rows)
         if len(rows) < self._rule.min_rows:
             return
         ruling = self._compare(serving.fit, shadow.fit, rows, self._rule)

@@ -1,17 +1,26 @@
-"""whenfit's own policy."""
+"""whenfit's own policy: the refits that the plan funds, and whatever is free."""
 
 from collections.abc import Iterator
 
+from whenfit.budget.baselines import timer
 from whenfit.core.decisions import Proposal
 from whenfit.core.past import Past
 
 
 def follow_plan(past: Past) -> Iterator[Proposal]:
-    """The refits that the plan funds, and whatever is free."""
+    yield from plan_refits(past)
+    yield from free_remedies(past)
+
+
+def corrected_timer(past: Past) -> Iterator[Proposal | str]:
+    yield from timer(past)
+    yield from free_remedies(past)
+
+
+def plan_refits(past: Past) -> Iterator[Proposal]:
     for name, advice in sorted(past.advice.items(), key=lambda entry: -entry[1].priority):
         if advice.refit_now:
             yield Proposal(name, "refit", advice.reason)
-    yield from free_remedies(past)
 
 
 def free_remedies(past: Past) -> Iterator[Proposal]:

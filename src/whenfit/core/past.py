@@ -41,7 +41,7 @@ class Past:
 
     @cached_property
     def log(self) -> pl.DataFrame:
-        """What was served: `model`, `time`, `trained_through`, `prediction`, `actual`, `loss` and `inputs`."""
+        """What was served: `model`, `segment`, `time`, `prediction`, `actual`, `loss`, `weight`, any `inputs`."""
         return self.read_log()
 
     @cached_property

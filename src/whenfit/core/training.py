@@ -49,6 +49,8 @@ class Training:
     features: tuple[str, ...]
     level: float
     window: int | None
+    has_arrivals: bool
+    """The table says when each outcome arrived."""
     notes: tuple[str, ...]
 
     @property

@@ -18,7 +18,7 @@ from whenfit.read.tables import Table, open_table, reading
 from whenfit.read.times import read_as_of, read_instants
 
 _OF_THE_LOG = ("prediction", "lower", "upper", "trained_through", "model_version", "issued_at", "decision", "id")
-_RESERVED = ("segment", "time", "actual", "weight")
+_RESERVED = ("segment", "time", "actual", "actual_at", *_OF_THE_LOG[:-2], "id")
 _NIXTLA = {"segment": "unique_id", "time": "ds", "actual": "y"}
 _LARGEST = 1e60
 
@@ -53,6 +53,7 @@ def read_training(request: Request) -> Training:
         features=tuple(features),
         level=settings.level,
         window=request.loop.window // MICROSECOND if request.loop.window else None,
+        has_arrivals="arrival" in rows.columns,
         notes=(*notes, *note_lookalikes(names)),
     )
 
@@ -98,8 +99,8 @@ def _canonical_rows(table: Table, settings: Settings) -> tuple[pl.DataFrame, dic
     if settings.features is not None:
         names = [table.require(name, "features") for name in settings.features]
     names = [name for name in dict.fromkeys(names) if name not in taken]
-    for name in set(names) & set(_RESERVED[: 4 if weight else 3]):
-        fault = f'the feature "{name}" has a name that trainers are given for something else.'
+    for name in sorted(set(names) & {*_RESERVED, weight and "weight"}):
+        fault = f'the feature "{name}" has a name that is kept for a role.'
         raise InputError(table.name, fault, f"Rename it, or pass --ignore {name}.")
     numbers = Numbers(table, [outcome, *filter(None, [weight]), *(names if table.is_text else ())], settings.decimal)
     features = read_features(table, tuple(names), settings, numbers)
@@ -112,6 +113,8 @@ def _canonical_rows(table: Table, settings: Settings) -> tuple[pl.DataFrame, dic
     # A row about this very instant is not yet known at it.
     arrived = pl.max_horizontal(known_at(time, arrival, settings), time + 1)
     values["known"] = pl.when(values["actual"].is_not_null()).then(arrived).otherwise(NEVER)
+    if arrival is not None:
+        values["arrival"] = values["known"]
     if weight:
         values["weight"] = numbers.strict(weight, "weight")
         is_wrong = ~values["weight"].is_between(0, _LARGEST).fill_null(False)

@@ -1,27 +1,41 @@
 """What both drivers set up: the training data, the trainer, the policy, and the past that the policy sees."""
 
-import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from whenfit.act.models import Workshop
+from whenfit.act.models import Workshop, known_losses
 from whenfit.act.trainers import as_trainer
 from whenfit.act.work import Loop
-from whenfit.budget.policies import follow_plan
+from whenfit.budget.baselines import BASELINES
+from whenfit.budget.policies import corrected_timer, follow_plan, plan_refits
+from whenfit.budget.terms import read_terms
+from whenfit.core.arrays import Array
 from whenfit.core.decisions import Standing
-from whenfit.core.errors import InputError
+from whenfit.core.errors import InputError, suggest
+from whenfit.core.gate import Loss
+from whenfit.core.loop import LoopSettings
 from whenfit.core.past import Past, Policy, advice_from
-from whenfit.core.periods import MICROSECOND
+from whenfit.core.periods import MICROSECOND, on_clocks
+from whenfit.core.settings import Settings
 from whenfit.core.trainer import Trainer
 from whenfit.core.training import Training
+from whenfit.core.view import View
 from whenfit.read.config import Request
 from whenfit.read.plugins import load_plugin
 from whenfit.read.training import read_training
 from whenfit.report.plan import Plan
-from whenfit.run.plan import plan
+
+_POLICIES: dict[str, Policy] = {
+    "whenfit": follow_plan,
+    "whenfit_uncorrected": plan_refits,
+    "timer_corrected": corrected_timer,
+    **BASELINES,
+}
 
 
 @dataclass(frozen=True)
@@ -31,32 +45,69 @@ class Project:
     trainer: Trainer
     policy: Policy
 
-    def loop(self, workshop: Workshop) -> Loop:
-        cooldown = self.request.settings.cooldown
-        return Loop(self.training, self.request.loop, workshop, cooldown // MICROSECOND if cooldown else 0)
-
 
 def open_project(request: Request) -> Project:
     if request.training is None:
         raise InputError("whenfit", "no training data was given.", 'Set training = "history.parquet" in whenfit.toml.')
-    given = request.loop.trainer
-    given = load_plugin(given, "trainer") if isinstance(given, str) else given
-    trainer = as_trainer(given, request.folder, request.loop.fit_limit.total_seconds())
+    trainer = find_trainer(request.loop, request.folder)
     return Project(request, read_training(request), trainer, find_policy(request.loop.policy))
 
 
-def find_policy(given: Any) -> Policy:
-    policy: Policy = (
-        follow_plan if given == "whenfit" else load_plugin(given, "policy") if isinstance(given, str) else given
-    )
+def find_trainer(settings: LoopSettings, folder: Path) -> Trainer:
+    given = load_plugin(settings.trainer, "trainer") if isinstance(settings.trainer, str) else settings.trainer
+    return as_trainer(given, folder, settings.fit_limit.total_seconds())
+
+
+def make_loop(request: Request, training: Training, workshop: Workshop) -> Loop:
+    cooldown = request.settings.cooldown
+    return Loop(training, request.loop, workshop, cooldown // MICROSECOND if cooldown else 0)
+
+
+def find_policy(given: Any, also: Iterable[str] = ()) -> Policy:
+    """A policy by name, by reference or as itself. `also` are other names that the caller knows."""
+    if isinstance(given, str) and ":" not in given:
+        if given not in _POLICIES:
+            names = list(dict.fromkeys([*_POLICIES, *also]))
+            repair = f'{suggest(given, names)}Give "file.py:name" or one of {", ".join(names)}.'
+            raise InputError("policy", f'there is none named "{given}".', repair)
+        return _POLICIES[given]
+    policy: Policy = load_plugin(given, "policy") if isinstance(given, str) else given
+    if not callable(policy):
+        raise InputError("policy", f"a {type(policy).__name__} is not a policy.", "Give a function of the past.")
     return policy
 
 
-def look(request: Request, standings: Mapping[str, Standing]) -> tuple[Plan, Past]:
-    """The plan of the request's log at its `as_of`, with its `budget` and `banked`, and what a policy sees."""
-    settings = request.settings
-    made = plan(request.log, request.labels, reference=request.reference, config=os.devnull, **dict(settings))
-    rows, scope = made.to_frame(), made._scope
+def past_of(plan: Plan, view: View, settings: Settings, standings: Mapping[str, Standing]) -> Past:
+    """What a policy sees in a live run. `settings` holds the `budget` and what is `banked`."""
+    rows, scope = plan.to_frame(), view.scope
     money = float("inf") if settings.budget is None else settings.budget + settings.banked
-    costs = dict(rows.select("model", "cost").iter_rows())
-    return made, Past(scope.as_of, scope.periods, money, costs, standings, pl.DataFrame, lambda: advice_from(rows))
+    costs, read_log = dict(rows.select("model", "cost").iter_rows()), partial(_read_log, view, settings, rows["model"])
+    return Past(scope.as_of, scope.periods, money, costs, standings, read_log, partial(advice_from, rows))
+
+
+def _read_log(view: View, settings: Settings, models: pl.Series) -> pl.DataFrame:
+    rows = view.rows.sort("time", "segment", maintain_order=True).collect()
+    scope, place = view.scope, rows["segment"].to_numpy()
+    prediction, actual = rows["prediction"].to_numpy(), rows["actual"].to_numpy()
+    weight = read_terms(settings, scope.segments["segment"]).weight[place]
+    inputs = rows.select(**{column.name: column.key for column in scope.columns[:-1]})
+    return policy_log(
+        models.cast(pl.Enum(models.unique().sort())).gather(place),
+        pl.DataFrame([scope.segments["segment"].gather(place), *inputs]),
+        rows["time"].to_numpy(),
+        prediction,
+        actual,
+        weight * rows["weight"].to_numpy() if "weight" in rows.columns else weight,
+        "log" if scope.task == "classifier" else "absolute",
+    )
+
+
+def policy_log(
+    model: pl.Series, inputs: pl.DataFrame, time: Array, prediction: Array, actual: Array, weight: Array, loss: Loss
+) -> pl.DataFrame:
+    """`Past.log`. `inputs` holds `segment`, then the features."""
+    columns = {"model": model, "segment": inputs["segment"], "time": on_clocks(time, "UTC"), "prediction": prediction}
+    columns |= {"actual": actual, "loss": known_losses(prediction, actual, loss), "weight": weight}
+    if inputs.width > 1:
+        columns["inputs"] = inputs.drop("segment").to_struct()
+    return pl.DataFrame(columns, nan_to_null=True)

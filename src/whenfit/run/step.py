@@ -70,10 +70,10 @@ def _proposals(policy: Policy, past: Past) -> list[Proposal]:
         if not isinstance(proposal, Proposal) or proposal.action not in _ACTIONS:
             repair = f"Yield names of segments, or Proposal(name, action) with one of {', '.join(_ACTIONS)}."
             raise InputError("policy", f"it proposed {each!r}.", repair)
-        if proposal.segment not in past.costs:
+        if proposal.segment not in past.costs and proposal.segment not in past.standings:
             fault = f'it proposed "{proposal.segment}", which is no segment or shared model.'
             raise InputError("policy", fault, f"{suggest(proposal.segment, past.costs)}Use the names in past.ages.")
-        if proposal.segment in past.ages:
+        if proposal.segment in past.ages and proposal.segment in past.costs:
             unique.setdefault((proposal.segment, proposal.action), proposal)
     return list(unique.values())
 

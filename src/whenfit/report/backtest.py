@@ -1,0 +1,202 @@
+"""The result of `backtest`."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from whenfit.core import words
+from whenfit.core.decisions import Decision
+from whenfit.core.errors import InputError, suggest
+from whenfit.core.periods import to_clock, to_iso
+from whenfit.core.training import Training
+from whenfit.report.result import Result, grid, plain, records
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_WORTH_A_CHANGE = 0.01
+_BAR = 40
+_LOSSES = {"absolute": "mean absolute error", "log": "log loss"}
+
+
+@dataclass(frozen=True)
+class Findings:
+    budget: float
+    recommended_budget: float
+    timer_matches_at: float | None
+    over_corrected_timer: tuple[float, float, float] | None
+    """whenfit's saving and its interval."""
+    rows: int
+    fits: int
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Backtest(Result):
+    """How each policy would have done. docs/backtest.md defines the fields."""
+
+    _training: Training
+    _first: int
+    _policies: pl.DataFrame
+    curve: pl.DataFrame
+    """The `loss` of `whenfit` and `timer` at each `budget`, and what they `spent` in all."""
+    _findings: Findings
+    _replays: Mapping[str, tuple[Sequence[Decision], Callable[[], pl.DataFrame]]]
+
+    @property
+    def start(self) -> datetime:
+        return to_clock(self._training.periods.edges[self._first])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._findings.notes
+
+    @property
+    def failed(self) -> bool:
+        return bool(self._policies["failed"].sum())
+
+    @property
+    def timer_is_as_good(self) -> bool:
+        ours = self._policies.row(0, named=True)
+        return not _is_clear(ours["saving"], ours["saving_low"])
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row for each policy."""
+        return self._policies
+
+    def decisions(self, policy: str = "whenfit") -> Sequence[Decision]:
+        return self._replay(policy)[0]
+
+    def log(self, policy: str = "whenfit") -> pl.DataFrame:
+        """The prediction log that the policy's models would have written. `plan` and `monitor` read it as it is."""
+        return self._replay(policy)[1]()
+
+    def _replay(self, policy: str) -> tuple[Sequence[Decision], Callable[[], pl.DataFrame]]:
+        if policy not in self._replays:
+            repair = f"{suggest(policy, self._replays)}There are {', '.join(self._replays)}."
+            raise InputError("backtest", f'no policy "{policy}" was replayed.', repair)
+        return self._replays[policy]
+
+    def to_dict(self) -> dict[str, Any]:
+        periods, found = self._training.periods, self._findings
+        return {
+            "schema": 1,
+            "task": self._training.task,
+            "metric": self._training.loss,
+            "period": periods.unit,
+            "start": to_iso(int(periods.edges[self._first])),
+            "periods": len(periods) - self._first,
+            "segments": len(self._training.cases),
+            "rows": found.rows,
+            "fits": found.fits,
+            "budget": found.budget,
+            "recommended_budget": found.recommended_budget,
+            "timer_matches_at": found.timer_matches_at,
+            "timer_is_as_good": self.timer_is_as_good,
+            "summary": list(self._summary()),
+            "notes": list(self.notes),
+            "policies": records(self._policies),
+            "curve": records(self.curve),
+        }
+
+    def _summary(self) -> Iterator[str]:
+        found, unit = self._findings, self._training.periods.unit
+        ours, timer = self._policies.head(2).rows(named=True)
+        saving = _with_interval(ours["saving"], ours["saving_low"], ours["saving_high"])
+        spend = f"spending {words.number(ours['spent'])} against its {words.number(timer['spent'])}"
+        if self.timer_is_as_good:
+            verdict = "better" if (ours["saving_high"] or 0) < 0 else "as good"
+            yield f"A timer is {verdict} here: whenfit saves {saving} of its loss, {spend}."
+        else:
+            yield f"whenfit saves {saving} of the timer's loss, {spend}."
+            if found.timer_matches_at is None:
+                yield "No timer that was tried matches it."
+            elif found.budget:
+                yield f"A timer needs {words.roughly(found.timer_matches_at / found.budget)} times the budget to match."
+        if lead := found.over_corrected_timer:
+            if _is_clear(*lead[:2]):
+                yield f"Against a timer with the same gate and corrections it saves {_with_interval(*lead)}."
+            elif not self.timer_is_as_good:
+                yield f"A timer with the same gate and corrections is as good: whenfit saves {_with_interval(*lead)}."
+        tried = self.curve.filter(name="whenfit")["budget"]
+        if len(tried) > 1:
+            more = " More may be better still." * (found.recommended_budget == tried.max())
+            yield (
+                f"Recommended budget: {words.number(found.recommended_budget)} a {unit}, the least of the "
+                f"{len(tried)} tried that comes within 2% of their lowest loss.{more}"
+            )
+
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+
+        training, periods = self._training, self._training.periods
+        title = (
+            f"{words.counted(len(training.cases), 'model')}, {periods.count(len(periods) - self._first)} from "
+            f"{periods.say(self._first)}, budget {words.number(self._findings.budget)} a {periods.unit}"
+        )
+        headings = ("Policy", "Loss", "Saving over timer", "Refits", "Rejected", "Corrections", "Harmful", "Time wrong")
+        rows = (
+            (
+                row["name"],
+                words.number(row["loss"]),
+                "" if row["name"] == "timer" else _with_interval(row["saving"], row["saving_low"], row["saving_high"]),
+                *(f"{row[name]:,}" for name in ("refits", "rejected", "corrections")),
+                *("" if row[name] is None else f"{row[name]:.0%}" for name in ("harmful", "time_wrong")),
+            )
+            for row in self._policies.sort("loss", maintain_order=True).rows(named=True)
+        )
+        footer = [f"Loss is {_LOSSES[training.loss]}. Intervals are 95%.", *(f"Note: {note}" for note in self.notes)]
+        return Group(
+            *(plain(title, "bold"), "", grid(headings, rows), "", self._bars(), ""),
+            *map(plain, self._summary()),
+            "",
+            *(plain(line, "dim") for line in footer),
+        )
+
+    def _bars(self) -> "RenderableType":
+        longest = self.curve["loss"].to_numpy().max() or 1.0
+        rows = (
+            (name, ("#" * round(_BAR * loss / longest)).ljust(_BAR), words.number(budget), words.number(loss))
+            for name, budget, loss, _ in self.curve.reverse().sort("name", descending=True, maintain_order=True).rows()
+        )
+        return grid(("Policy", "Loss against budget", "Budget", "Loss"), rows, left=2)
+
+    def draw(self, path: str | os.PathLike[str]) -> None:
+        """Save loss against spend as an SVG file."""
+        import altair as alt
+        import vl_convert
+
+        periods = len(self._training.periods) - self._first
+        spend = alt.X("spend:Q", title=f"Spent a {self._training.periods.unit}", scale=alt.Scale(type="symlog"))
+        loss = alt.Y("loss:Q", title=_LOSSES[self._training.loss].capitalize(), scale=alt.Scale(zero=False))
+
+        def chart(frame: pl.DataFrame) -> alt.Chart:
+            values = records(frame.select("name", "loss", spend=pl.col("spent") / periods))
+            return alt.Chart({"values": values}, width=640, height=400, title="Loss against budget").encode(spend, loss)
+
+        others = chart(self._policies.slice(2))
+        figure = (
+            chart(self.curve).mark_line(point=True).encode(alt.Color("name:N", title=None))
+            + others.mark_point(color="gray", filled=True)
+            + others.mark_text(align="left", dx=6, color="gray").encode(text="name:N")
+        )
+        try:
+            Path(path).write_text(vl_convert.vegalite_to_svg(figure.to_dict()), encoding="utf-8")
+        except OSError as error:
+            raise InputError(str(path), f"it cannot be written ({error.strerror}).", "Name another file.") from error
+
+
+def _is_clear(saving: float | None, low: float | None) -> bool:
+    return (saving or 0) >= _WORTH_A_CHANGE and (low or 0) > 0
+
+
+def _with_interval(share: float | None, low: float | None, high: float | None) -> str:
+    if share is None or math.isnan(share):
+        return "an unknown share"
+    return f"{share:.1%}" + ("" if low is None or high is None or math.isnan(low) else f" ({low:.1%} to {high:.1%})")

@@ -1,0 +1,195 @@
+"""`whenfit.backtest`."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator, Field, NonNegativeFloat
+
+from whenfit.act.gate import find_fault
+from whenfit.act.vintages import Vintages
+from whenfit.core import words
+from whenfit.core.errors import InputError
+from whenfit.core.periods import to_instant
+from whenfit.core.settings import Frozen, Instant, Period, check_options
+from whenfit.core.trainer import TrainerError
+from whenfit.core.training import NEVER
+from whenfit.core.view import Progress
+from whenfit.read.config import read_request
+from whenfit.read.tables import Source
+from whenfit.report.backtest import Backtest, Findings
+from whenfit.run.entrants import foresee, list_entrants
+from whenfit.run.project import Project, open_project
+from whenfit.run.replay import Entrant, Run, replay
+from whenfit.run.scoring import Scores
+from whenfit.run.stage import Stage
+
+_TIMER_PERIODS = 12
+"""The default budget is that of a timer this long."""
+_OWN_MULTIPLES, _TIMER_MULTIPLES = (0.25, 4), (0.25, 0.5, 2, 4, 8)
+_FIRST_TRAINING: dict[Period, int] = {"hour": 336, "day": 56, "week": 8, "month": 24, "quarter": 8}
+_SLOW_FIT = 0.005
+"""In seconds. Quicker fits are mostly Python, and threads would only get in each other's way."""
+_AS_GOOD = 0.02
+
+
+class _Options(Frozen):
+    start: Instant | None = None
+    budgets: (
+        Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(lambda v: v.split(",") if isinstance(v, str) else v)]
+        | None
+    ) = None
+    jobs: int | None = Field(None, ge=1, le=1024)
+
+
+def backtest(
+    training: Source | None = None,
+    *,
+    policies: Any = None,
+    budgets: Any = None,
+    start: Any = None,
+    jobs: int | None = None,
+    config: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Backtest:
+    """Replay history under each policy, with the outcomes as late as they were.
+
+    Args:
+        training: Times, features and outcomes: a path, or a Polars, pandas or Arrow frame.
+        policies: Names, "file.py:name" references or functions, or a mapping from names to those. `whenfit` and
+            `timer` always run. By default the usual baselines do too; "all" adds the costly ones.
+        budgets: Other budgets at which to try `whenfit`. By default a quarter of `budget` and four times it.
+        start: When the first models are fitted.
+        jobs: How many models are trained at once. By default, one for each core.
+        config: A settings file. By default `./whenfit.toml` serves, unless `training` is a frame.
+        progress: Called with the name of a stage and the share of the work that is done.
+        **settings: Those of `plan`, and `trainer`, `window`, `holdout`, `promote`, `gate` and `policy`.
+
+    Raises:
+        InputError: With the place, the fault and the repair.
+        Failure: If the trainer makes no usable model at all.
+    """
+    options = check_options(_Options, {"start": start, "budgets": budgets, "jobs": jobs}, "options")
+    request = read_request({"training": training, **settings}, config, needs="training")
+    if (request.settings.budget is not None or options.budgets) and request.settings.period is None:
+        raise InputError("budget", "a budget is earned each period, but no period is given.", "Add --period week, say.")
+    project = open_project(request)
+    stage = Stage(project, _first_period(project, options))
+    budget = request.settings.budget
+    if budget is None:
+        present = [name for name in stage.names if project.training.fit_at(name, stage.edges[0])]
+        budget = sum(stage.costs[name] for name in present) / _TIMER_PERIODS
+    entrants = list_entrants(policies, stage, budget)
+    own = [budget * multiple for multiple in _OWN_MULTIPLES] if options.budgets is None else options.budgets
+    timers = {*own, *(budget * multiple for multiple in _TIMER_MULTIPLES)}
+    others = [
+        replace(entrants[place], budget=b) for place, each in enumerate((own, timers)) for b in {*each} - {budget}
+    ]
+    workshop = Vintages(project.trainer, project.training)
+    runs = _replay_all([*entrants, *others], stage, workshop, options.jobs, progress)
+    return _report(stage, workshop, runs[: len(entrants)], runs[len(entrants) :])
+
+
+def _first_period(project: Project, options: _Options) -> int:
+    training, periods = project.training, project.training.periods
+    arrived = min(int(cases.known[0]) for cases in training.cases.values())
+    earliest = int(periods.index(np.array([arrived - 1]))[0]) + 1
+    if len(periods) - earliest < 3:
+        fault = f"it covers {periods.count(len(periods))}, too few to replay once its first outcomes are in."
+        raise InputError("training", fault, "Give a longer history, or a shorter --period.")
+    if options.start is None:
+        wanted = -(-training.window // periods.rhythm.length) if training.window else _FIRST_TRAINING[periods.unit]
+        return earliest - 1 + max(min(wanted, (len(periods) - earliest + 1) // 3), 1)
+    first = int(periods.edges.searchsorted(to_instant(options.start, periods.timezone)))
+    if not earliest <= first <= len(periods) - 2:
+        repair = f"Choose a time from {periods.say(earliest)} to {periods.say(len(periods) - 2)}."
+        raise InputError("--start", f"{words.day(options.start)} leaves nothing to train on or to replay.", repair)
+    return first
+
+
+def _replay_all(
+    entrants: list[Entrant], stage: Stage, workshop: Vintages, jobs: int | None, progress: Progress | None
+) -> list[Run]:
+    runs: list[Run] = []
+    ticks = iter(np.linspace(0, 1, len(entrants) * stage.shape[1] + 1)[1:].tolist())
+    with ThreadPoolExecutor(jobs or os.cpu_count()) as pool:
+        each: Callable[..., Iterable[Any]] = pool.map if _time_a_fit(stage, workshop) > _SLOW_FIT and jobs != 1 else map
+        for entrant in entrants:
+            if entrant.name == "timer_corrected":
+                entrant = replace(entrant, advised=runs[0].advised)
+            elif entrant.name == "hindsight":
+                money = runs[0].entrant.budget * (stage.shape[1] - 1)
+                entrant = replace(entrant, policy=foresee(stage, workshop, money, each))
+
+            def tick(name: str = entrant.name) -> None:
+                if progress:
+                    progress(f"Replaying {name}", next(ticks))
+
+            runs.append(replay(entrant, stage, workshop, each, tick))
+    return runs
+
+
+def _time_a_fit(stage: Stage, workshop: Vintages) -> float:
+    """Also stops at once where the trainer works for no segment."""
+    training, seconds, faults = stage.training, [], []
+    for fit in filter(None, (training.fit_at(name, stage.edges[0]) for name in stage.names)):
+        began = time.perf_counter()
+        try:
+            if fault := find_fault(workshop.predict(fit, training.newest(fit)), training.loss):
+                raise TrainerError(f"The model has {fault}.")
+            seconds.append(time.perf_counter() - began)
+        except TrainerError as error:
+            faults.append(f"{fit.segment}: {error}")
+        if len(seconds) == 2:
+            break
+    if not seconds:
+        raise TrainerError(f"No first model could be trained. {faults[0]}")
+    return min(seconds)
+
+
+def _report(stage: Stage, workshop: Vintages, runs: list[Run], others: list[Run]) -> Backtest:
+    scores, (ours, timer) = Scores(stage, workshop, [*runs, *others]), runs[:2]
+    points = sorted([ours, timer, *others], key=lambda run: (run.entrant.name, run.entrant.budget))
+    curve = pl.DataFrame(
+        [
+            {"name": run.entrant.name, "budget": float(run.entrant.budget), "loss": scores.loss(run)}
+            | {"spent": float(sum(each.cost for each in run.decisions))}
+            for run in points
+        ]
+    )
+    own = curve.filter(name="whenfit")
+    corrected = next((run for run in runs if run.entrant.name == "timer_corrected"), None)
+    findings = Findings(
+        budget=ours.entrant.budget,
+        recommended_budget=own.filter(pl.col("loss") <= (1 + _AS_GOOD) * pl.col("loss").min())["budget"][0],
+        timer_matches_at=_budget_that_matches(curve.filter(name="timer"), scores.loss(ours)),
+        over_corrected_timer=scores.saving(ours, corrected) if corrected else None,
+        rows=scores.rows,
+        fits=len(workshop),
+        notes=(*stage.training.notes, *scores.notes(ours), *_note_failures(runs)),
+    )
+    table = pl.DataFrame([scores.describe(run, timer) for run in runs], schema_overrides={"spent": pl.Float64})
+    replays = {run.entrant.name: (run.decisions, partial(run.log.to_frame, NEVER - 1)) for run in runs}
+    return Backtest(stage.training, stage.first, table.fill_nan(None), curve, findings, replays)
+
+
+def _budget_that_matches(timers: pl.DataFrame, loss: float) -> float | None:
+    """Read off the timer's curve. None if no budget tried is enough."""
+    budget, lowest = timers.filter(pl.col("budget") > 0).select("budget", pl.col("loss").cum_min()).to_numpy().T
+    if not (lowest <= loss).any():
+        return None
+    tried = slice((lowest <= loss).argmax() + 1)
+    return float(np.exp(np.interp(-loss, -lowest[tried], np.log(budget[tried]))))
+
+
+def _note_failures(runs: list[Run]) -> Iterator[str]:
+    failed = {(each.segment, each.at): each for run in runs for each in run.decisions if each.kind == "failed"}
+    for first in list(failed.values())[:1]:
+        yield f"Training failed {words.counted(len(failed), 'time')}. First for {first.segment}: {first.reason}"

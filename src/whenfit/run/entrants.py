@@ -1,0 +1,92 @@
+"""Who takes part in a backtest, and on what terms."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from whenfit.act.models import Workshop
+from whenfit.budget.baselines import BASELINES, timer
+from whenfit.budget.hindsight import best_schedule
+from whenfit.budget.policies import corrected_timer, follow_plan, plan_refits
+from whenfit.core.arrays import Array, known
+from whenfit.core.loop import Promotion
+from whenfit.core.past import Policy
+from whenfit.core.trainer import TrainerError
+from whenfit.run.project import find_policy
+from whenfit.run.replay import Entrant
+from whenfit.run.stage import Stage
+
+_WAYS: dict[str, Promotion] = {
+    "whenfit_refit": "refit",
+    "whenfit_holdout": "holdout",
+    "whenfit_shadow": "shadow",
+    "whenfit_ungated": "always",
+}
+ALWAYS = ("whenfit", "timer")
+USUAL = ("timer_corrected", *BASELINES, "every_period", "hindsight")
+EVERY = (*USUAL, "continuous", "whenfit_uncorrected", *_WAYS)
+_CONTINUOUS_STEPS = 7
+
+
+def list_entrants(given: Any, stage: Stage, budget: float) -> list[Entrant]:
+    """`hindsight` has no policy yet, and `timer_corrected` no advice."""
+    settings = stage.project.request.loop
+    named = {
+        **{name: Entrant(name, policy, budget) for name, policy in BASELINES.items()},
+        **{name: Entrant(name, follow_plan, budget, way, None) for name, way in _WAYS.items()},
+        "whenfit": Entrant("whenfit", follow_plan, budget, settings.promote, None),
+        "whenfit_uncorrected": Entrant("whenfit_uncorrected", plan_refits, budget, settings.promote, None),
+        "timer_corrected": Entrant("timer_corrected", corrected_timer, budget, settings.promote),
+        "every_period": Entrant("every_period", timer, math.inf),
+        "continuous": Entrant("continuous", timer, math.inf, steps=_CONTINUOUS_STEPS),
+        "hindsight": Entrant("hindsight", BASELINES["never"], math.inf),
+    }
+    chosen = {name: named[name] for name in ALWAYS}
+    own = [] if stage.project.policy is follow_plan else [(None, stage.project.policy)]
+    for name, each in [*own, *_spelt_out(given)]:
+        if name is None and isinstance(each, str) and each in named:
+            chosen[each] = named[each]
+            continue
+        policy = find_policy(each, also=("all", "usual", *EVERY))
+        name = name or str(getattr(policy, "__name__", type(policy).__name__))
+        while name in named or name in chosen:
+            name = f"own_{name}"
+        chosen[name] = Entrant(name, policy, budget, settings.promote, None)
+    return list(chosen.values())
+
+
+def _spelt_out(given: Any) -> Iterator[tuple[str | None, Any]]:
+    if isinstance(given, Mapping):
+        yield from given.items()
+        return
+    listed = given.split(",") if isinstance(given, str) else given if isinstance(given, list | tuple) else [given]
+    for each in ("usual",) if given is None else listed:
+        name = each.strip() if isinstance(each, str) else None
+        yield from ((None, one) for one in {"usual": USUAL, "all": EVERY}.get(name or "", [name or each]))
+
+
+def foresee(stage: Stage, workshop: Workshop, money: float, each: Callable[..., Iterable[Any]]) -> Policy:
+    """The policy of hindsight. It may spend the whole budget whenever it likes."""
+
+    def losses_by_vintage(name: str) -> Array:
+        loss = np.full((stage.shape[1], stage.shape[1]), np.inf)
+        for vintage, instant in enumerate(stage.edges[:-1]):
+            fit, rows = stage.training.fit_at(name, instant), stage.rows_from(name, instant)
+            with suppress(TrainerError):
+                if fit is not None:
+                    losses = known(stage.losses(workshop.predict(fit, stage.case[rows]).prediction, rows))
+                    loss[vintage] = np.bincount(stage.period[rows], losses * stage.weight[rows], stage.shape[1])
+        # A segment that starts late is served by its first model from the start, at no loss before then.
+        loss[0] = loss[np.isfinite(loss[:, 0]).argmax()]
+        return loss
+
+    cost = np.array([stage.costs[name] for name in stage.names])
+    schedule = best_schedule(np.array(list(each(losses_by_vintage, stage.names))), cost, money)
+    due = {
+        at: [stage.names[model] for model in np.flatnonzero(now)]
+        for at, now in zip(stage.edges, schedule.T, strict=False)
+    }
+    return lambda past: due[past.as_of]

@@ -1,0 +1,151 @@
+"""Replays into figures. Every policy is scored on the same rows, and compared period by period."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from whenfit.act.models import Workshop
+from whenfit.act.paired import Sample
+from whenfit.core import words
+from whenfit.core.arrays import Array, known, preceding, ratio
+from whenfit.core.errors import InputError
+from whenfit.run.replay import Run
+from whenfit.run.stage import Stage
+
+_ONE_SIDE = 0.975
+_SPELL = 4
+"""The periods over which a refit's effect, or a model's being wrong, is judged."""
+_WRONG = {"absolute": 1.25, "log": 1.02}
+"""Loss against that of a model refitted every period."""
+_UNLABELLED, _SELECTED = 0.05, 0.1
+
+
+class Scores:
+    def __init__(self, stage: Stage, workshop: Workshop, runs: Sequence[Run]) -> None:
+        self._stage, self._workshop = stage, workshop
+        self._is_scored = stage.weight > 0
+        for run in runs:
+            self._is_scored &= ~np.isnan(stage.losses(run.log.prediction))
+        if not self._is_scored.any():
+            fault = "no row from the start on has both an outcome and a prediction."
+            raise InputError("backtest", fault, "Choose an earlier --start, or check the label delay and the trainer.")
+        self._worth = stage.total(self._is_scored.astype(np.float64))
+        self._periods = np.flatnonzero(self._worth.sum(axis=0))
+        self._sample = Sample(self._worth.sum(axis=0)[self._periods], self._periods)
+        self._fresh = next((self._cells(run) for run in runs if run.entrant.name == "every_period"), None)
+
+    @property
+    def rows(self) -> int:
+        return int(self._is_scored.sum())
+
+    def _cells(self, run: Run) -> Array:
+        return self._stage.total(np.where(self._is_scored, self._stage.losses(run.log.prediction), 0))
+
+    def _series(self, run: Run) -> Array:
+        return ratio(self._cells(run).sum(axis=0), self._worth.sum(axis=0))[self._periods]
+
+    def _reach(self, values: Array) -> float:
+        return self._sample.reach(values, _ONE_SIDE) if len(values) > 1 else np.nan
+
+    def loss(self, run: Run) -> float:
+        return self._sample.mean(self._series(run))
+
+    def saving(self, run: Run, other: Run) -> tuple[float, float, float]:
+        """The share of the other's loss that this one saves, and its interval."""
+        own, theirs, base = self._series(run), self._series(other), self.loss(other) or np.nan
+        share = self._sample.mean(own) / base
+        reach = self._reach(known((own - share * theirs) / base))
+        return 1 - share, 1 - share - reach, 1 - share + reach
+
+    def describe(self, run: Run, timer: Run) -> dict[str, Any]:
+        """Unknown figures are NaN."""
+        counts = Counter((each.action, each.kind) for each in run.decisions if each.cost or each.action != "refit")
+        loss, reach, saving = self.loss(run), self._reach(self._series(run)), self.saving(run, timer)
+        promoted, harmful = self._harmful(run)
+        return {
+            "name": run.entrant.name,
+            **_with_ends("loss", loss, max(loss - reach, 0), loss + reach),
+            **_with_ends("saving", *saving),
+            "refits": sum(many for (action, _), many in counts.items() if action == "refit"),
+            "spent": sum(each.cost for each in run.decisions),
+            "rejected": sum(each.action == "refit" and each.kind == "rejected" for each in run.decisions),
+            "failed": sum(each.kind == "failed" for each in run.decisions),
+            "corrections": counts["recalibrate", "promoted"] + counts["widen", "promoted"],
+            "restored": counts["restore", "promoted"],
+            "harmful_refits": harmful,
+            **_with_ends("harmful", *wilson(harmful, promoted)),
+            **_with_ends("time_wrong", *self._time_wrong(run)),
+        }
+
+    def _harmful(self, run: Run) -> tuple[int, int]:
+        """Of the promoted refits that outcomes can judge, those that did worse than the model they replaced."""
+        stage, serving, judged, harmful = self._stage, dict[str, Any](), 0, 0
+        for each in run.decisions:
+            if each.kind != "promoted" or each.version is None:
+                continue
+            old, new, serving[each.segment] = serving.get(each.segment), each.version.fit, each.version.fit
+            if each.action != "refit" or old is None:
+                continue
+            rows = stage.rows_from(each.segment, each.at)
+            rows = rows[: stage.period[rows].searchsorted(stage.period[rows[:1]].sum() + _SPELL)]
+            if len(rows := rows[self._is_scored[rows]]):
+                tried = np.array([self._workshop.predict(fit, stage.case[rows]).prediction for fit in (old, new)])
+                before, after = stage.losses(tried, rows) @ stage.weight[rows]
+                judged, harmful = judged + 1, harmful + bool(after > before)
+        return judged, harmful
+
+    def _time_wrong(self, run: Run) -> tuple[float, float, float]:
+        if self._fresh is None:
+            return np.nan, np.nan, np.nan
+        excess = self._cells(run) - _WRONG[self._stage.training.loss] * self._fresh
+        is_scored = self._worth > 0
+        is_wrong = is_scored & (excess + known(preceding(excess, _SPELL - 1)).sum(axis=2) > 0)
+        shares = ratio(is_wrong.sum(axis=0), is_scored.sum(axis=0))[self._periods]
+        share = float(shares.mean())
+        reach = Sample(np.ones(len(shares)), self._periods).reach(shares, _ONE_SIDE) if len(shares) > 1 else np.nan
+        return share, np.maximum(share - reach, 0), np.minimum(share + reach, 1)
+
+    def notes(self, run: Run) -> Iterator[str]:
+        stage = self._stage
+        if left_out := int((~self._is_scored & ~np.isnan(stage.actual) & (stage.weight > 0)).sum()):
+            yield f"Not scored, as some policy had no usable prediction: {words.counted(left_out, 'row')}."
+        if warning := _warn_of_feedback(stage, run.log.prediction):
+            yield warning
+
+
+def _with_ends(name: str, value: float, low: float, high: float) -> dict[str, float]:
+    return {name: float(value), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def wilson(found: int, tries: int) -> tuple[float, float, float]:
+    """A share and its interval."""
+    if not tries:
+        return np.nan, np.nan, np.nan
+    z = NormalDist().inv_cdf(_ONE_SIDE)
+    reach = z * np.sqrt(found * (tries - found) / tries + z * z / 4)
+    return found / tries, (found + z * z / 2 - reach) / (tries + z * z), (found + z * z / 2 + reach) / (tries + z * z)
+
+
+def _warn_of_feedback(stage: Stage, prediction: Array) -> str | None:
+    """Outcomes that are missing mostly at one end of the scores, as when only accepted cases have any."""
+    has_outcome = ~np.isnan(stage.actual)
+    lag = np.quantile((stage.known - stage.time)[has_outcome], 0.95)
+    due = np.flatnonzero((stage.time + lag <= stage.known[has_outcome].max()) & np.isfinite(prediction))
+    cell = stage.model[due] * stage.shape[1] + stage.period[due]
+    sizes = np.maximum(np.bincount(cell), 1)[cell]
+    # Against the same segment and period, so that an outage or a small segment is not taken for selection.
+    score, lacks = (each - np.bincount(cell, each)[cell] / sizes for each in (prediction[due], 1.0 * ~has_outcome[due]))
+    link = float(known(ratio(score @ lacks, np.sqrt((score @ score) * (lacks @ lacks)))))
+    if (
+        abs(link) < max(_SELECTED, 5 / np.sqrt(max(len(due), 1)))
+        or (share := 1 - has_outcome[due].mean()) < _UNLABELLED
+    ):
+        return None
+    return (
+        f"Possible feedback loop: {words.percent(share)} of cases never got an outcome, mostly those with "
+        f"{'high' if link > 0 else 'low'} predictions. If a model's decisions chose them, each refit learns only from "
+        "what its predecessor accepted, and this backtest cannot see the harm. Continuous updating is most at risk."
+    )

@@ -1,0 +1,128 @@
+"""History laid out for replay, and the log that one policy's models would have written."""
+
+import numpy as np
+import polars as pl
+
+from whenfit.act.models import Workshop, known_losses, serve
+from whenfit.budget.terms import read_terms
+from whenfit.core.arrays import Array
+from whenfit.core.decisions import Version
+from whenfit.core.periods import on_clocks
+from whenfit.core.settings import EVERY_OTHER, Settings
+from whenfit.core.training import NEVER
+from whenfit.run.project import Project, policy_log
+
+_ABOUT_THE_FLEET = {
+    *("period", "timezone", "level", "threshold", "label_delay", "baseline_periods", "accept", "events"),
+    *("weights", "costs", "models", "max_age", "cooldown"),
+}
+"""The settings that carry over to a regenerated log, whose columns have their roles' names."""
+
+
+class Stage:
+    """The rows from the period `first` on, in order of time."""
+
+    def __init__(self, project: Project, first: int) -> None:
+        self.project, self.training, self.first = project, project.training, first
+        self.edges: list[int] = self.training.periods.edges[first:].tolist()
+        self.names = list(self.training.cases)
+        every = self.training.cases.values()
+        own = [np.flatnonzero(cases.time >= self.edges[0]) for cases in every]
+
+        def joined(columns: list[Array]) -> Array:
+            return np.concatenate([column[rows] for column, rows in zip(columns, own, strict=True)])
+
+        time = joined([cases.time for cases in every])
+        order = np.argsort(time, kind="stable")
+        self.time = time[order]
+        self.known, self.actual = (joined([getattr(c, name) for c in every])[order] for name in ("known", "actual"))
+        self.period = joined([cases.period for cases in every])[order] - first
+        self.model = np.repeat(np.arange(len(own)), [len(rows) for rows in own])[order]
+        self.case = np.concatenate(own)[order]
+        """Each row's place among its model's `Cases`."""
+        by_model = np.split(np.argsort(self.model, kind="stable"), np.cumsum([len(rows) for rows in own])[:-1])
+        self.rows_of = dict(zip(self.names, by_model, strict=True))
+        self.inputs = pl.concat([cases.inputs[rows] for cases, rows in zip(every, own, strict=True)])[order].drop(
+            "time"
+        )
+        segments = pl.concat([cases.inputs["segment"].unique() for cases in every]).sort()
+        terms = read_terms(project.request.settings, segments)
+        self.costs = dict(zip(terms.model_names, terms.cost.tolist(), strict=True))
+        self.row_weight = joined([np.ones(len(c.time)) if c.weight is None else c.weight for c in every])[order]
+        self.weight = self.row_weight * terms.weight[self.inputs["segment"].cast(pl.Enum(segments)).to_physical()]
+        self.shape = len(self.names), len(self.edges) - 1
+
+    def losses(self, prediction: Array, rows: Array | slice = slice(None)) -> Array:
+        return known_losses(prediction, self.actual[rows], self.training.loss)
+
+    def total(self, values: Array) -> Array:
+        """Weighted, by model and period."""
+        cell = self.model * self.shape[1] + self.period
+        return np.bincount(cell, values * self.weight, self.shape[0] * self.shape[1]).reshape(self.shape)
+
+    def rows_from(self, name: str, instant: int) -> Array:
+        rows = self.rows_of[name]
+        return rows[rows.searchsorted(self.time.searchsorted(instant)) :]
+
+
+class Log:
+    """Rows that lie ahead hold what the serving model would say, and are written over when it changes."""
+
+    def __init__(self, stage: Stage, workshop: Workshop) -> None:
+        self._stage, self._workshop, self._has_intervals = stage, workshop, False
+        self.prediction, self._lower, self._upper = np.full((3, len(stage.time)), np.nan)
+        self._trained = np.full(len(stage.time), NEVER)
+
+    def install(self, version: Version, instant: int) -> None:
+        rows = self._stage.rows_from(version.fit.segment, instant)
+        served = serve(self._workshop.predict(version.fit, self._stage.case[rows]), version.correction)
+        self.prediction[rows], self._trained[rows] = served.prediction, version.fit.trained_through
+        self._lower[rows], self._upper[rows] = (np.nan if end is None else end for end in (served.lower, served.upper))
+        self._has_intervals |= served.lower is not None
+
+    def _served_before(self, instant: int) -> Array | slice:
+        is_served = self._trained[: self._stage.time.searchsorted(instant)] != NEVER
+        return slice(0, len(is_served)) if is_served.all() else np.flatnonzero(is_served)
+
+    def is_empty(self, instant: int) -> bool:
+        return not len(self.prediction[self._served_before(instant)])
+
+    def to_frame(self, instant: int) -> pl.DataFrame:
+        """The prediction log as it stood at that instant."""
+        stage, rows = self._stage, self._served_before(instant)
+        is_known = pl.Series(stage.known[rows] <= instant)
+        columns = {"time": on_clocks(stage.time[rows], "UTC"), "prediction": self.prediction[rows]}
+        columns["actual"] = np.where(is_known, stage.actual[rows], np.nan)
+        if stage.training.has_arrivals:
+            columns["actual_at"] = on_clocks(pl.Series(stage.known[rows]).set(~is_known, None), "UTC")
+        if self._has_intervals:
+            columns |= {"lower": self._lower[rows], "upper": self._upper[rows]}
+        if stage.project.request.settings.weight:
+            columns["weight"] = stage.row_weight[rows]
+        columns["trained_through"] = on_clocks(self._trained[rows], "UTC")
+        return stage.inputs[rows].hstack(pl.DataFrame(columns, nan_to_null=True))
+
+    def for_policies(self, instant: int) -> pl.DataFrame:
+        stage, rows = self._stage, self._served_before(instant)
+        model = pl.Series(stage.names, dtype=pl.Enum(stage.names)).gather(stage.model[rows])
+        actual = np.where(stage.known[rows] <= instant, stage.actual[rows], np.nan)
+        served = stage.time[rows], self.prediction[rows], actual, stage.weight[rows]
+        return policy_log(model, stage.inputs[rows], *served, stage.training.loss)
+
+    def view(self, instant: int, budget: float, banked: float) -> tuple[pl.DataFrame, Settings]:
+        """What a live run would read at that instant."""
+        request, training, log = self._stage.project.request, self._stage.training, self.to_frame(instant)
+        kept = {name: getattr(request.settings, name) for name in _ABOUT_THE_FLEET}
+        if any(kept[name].keys() - {EVERY_OTHER} for name in ("weights", "costs", "models")):
+            # A plan refuses terms for a segment that it has not met.
+            met = {EVERY_OTHER, *log["segment"].unique()}
+            met |= {model for segment, model in kept["models"].items() if segment in met}
+            kept |= {name: {k: v for k, v in kept[name].items() if k in met} for name in ("weights", "costs", "models")}
+        kept |= {
+            "period": training.periods.unit,
+            "task": "forecast" if self._has_intervals and training.task == "regression" else training.task,
+            "weight": request.settings.weight and "weight",
+            "as_of": on_clocks(np.array([instant]), "UTC").item(),
+        }
+        settings = Settings.model_construct(**kept, budget=budget, banked=banked)
+        return log, settings
