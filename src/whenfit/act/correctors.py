@@ -42,7 +42,7 @@ def widen(raw: Served, holdout: Holdout, batch: Array) -> Trial:
     reach = np.abs(np.where(miss > 0, raw.upper, raw.lower) - centre)
     stretch = np.abs(miss) / np.maximum(reach, np.abs(miss) / _LARGEST + 1e-300)
     ends = np.cumsum(np.bincount(batch))
-    factors = np.array([1.0, *(max(np.quantile(stretch[:end], holdout.level), 1.0) for end in ends)])
+    factors = np.array([1.0, *(max(np.sort(stretch[:end])[int(holdout.level * end)], 1.0) for end in ends)])
     lower, upper = (centre + factors[batch] * (end - centre) for end in (raw.lower, raw.upper))
     return Trial(Served(centre, lower, upper), Correction(factor=factors[-1]))
 

@@ -1,12 +1,16 @@
 """Whatever a user names as the trainer, into one."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from whenfit.act.command import CommandTrainer
 from whenfit.act.forecaster import SeasonalForecaster
+from whenfit.act.sklearn import SklearnTrainer
+from whenfit.act.statsforecast import StatsForecastTrainer
 from whenfit.core.errors import InputError
 from whenfit.core.trainer import Job, Model, Trainer
 
@@ -26,6 +30,12 @@ def as_trainer(given: Any, folder: Path, seconds: float) -> Trainer:
         return SeasonalForecaster()
     if isinstance(given, type):
         raise InputError("trainer", f"{given.__name__} is a class.", f"Give an instance, such as {given.__name__}().")
+    if isinstance(given, list | tuple) and given and all(isinstance(word, str | os.PathLike) for word in given):
+        return CommandTrainer(tuple(map(os.fspath, given)), folder.resolve(), seconds)
+    if any(kind.__module__.startswith("statsforecast.models") for kind in type(given).__mro__):
+        return StatsForecastTrainer(given)
+    if hasattr(given, "get_params") and hasattr(given, "predict"):
+        return SklearnTrainer(given)
     if callable(getattr(given, "fit", None)):
         trainer: Trainer = given
         return trainer

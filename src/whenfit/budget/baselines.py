@@ -67,7 +67,8 @@ def drift_trigger(past: Past) -> list[str]:
     """A Kolmogorov-Smirnov test of the latest periods against those before the refit, on each numeric input."""
     record, log = _Record(past), past.log
     inputs = log["inputs"].struct.unnest().select(cs.numeric()) if "inputs" in log.columns else pl.DataFrame()
-    first = np.maximum(record.since_refit.argmax(axis=1), _RECENT)[record.model]
+    born = (record.total(np.ones(len(log))) > 0).argmax(axis=1)
+    first = np.maximum(record.since_refit.argmax(axis=1), born + _RECENT)[record.model]
     is_now = record.period >= np.maximum(first, record.period.max(initial=0) + 1 - _RECENT)
     is_used = is_now | ((record.period < first) & (record.period >= first - past.periods.rhythm.baseline))
     drift = np.zeros(len(record.names))

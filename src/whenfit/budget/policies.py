@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from whenfit.budget.baselines import timer
 from whenfit.core.decisions import Proposal
-from whenfit.core.past import Past
+from whenfit.core.past import NO_ADVICE, Past
 
 
 def follow_plan(past: Past) -> Iterator[Proposal]:
@@ -24,9 +24,9 @@ def plan_refits(past: Past) -> Iterator[Proposal]:
 
 
 def free_remedies(past: Past) -> Iterator[Proposal]:
-    for name, advice in past.advice.items():
-        standing = past.standings.get(name)
-        if standing is None or standing.serving is None or advice.blocked:
+    for name, standing in past.standings.items():
+        advice = past.advice.get(name, NO_ADVICE)
+        if standing.serving is None or advice.blocked:
             continue
         if standing.earlier and (advice.refit_now or advice.verdict in ("refit", "respecify")):
             yield Proposal(name, "restore", advice.reason, is_routine=True)

@@ -26,6 +26,9 @@ class Advice:
     factor: float = 1.0
 
 
+NO_ADVICE = Advice()
+
+
 @dataclass(frozen=True)
 class Past:
     """Mappings go by segment, or by shared model. Nothing here became known after `as_of`."""

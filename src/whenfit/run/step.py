@@ -8,10 +8,10 @@ from typing import Any, get_args
 from whenfit.act.work import Loop, carry_out
 from whenfit.core.decisions import Action, Decision, Order, Proposal, Standing
 from whenfit.core.errors import InputError, suggest
-from whenfit.core.past import Advice, Past, Policy
+from whenfit.core.past import NO_ADVICE, Past, Policy
 
 _ROUNDING = 1e-9
-_NO_ADVICE, _NO_STANDING = Advice(), Standing()
+_NO_STANDING = Standing()
 _ACTIONS: tuple[Action, ...] = get_args(Action)
 
 
@@ -47,7 +47,7 @@ def draw_up(policy: Policy, past: Past, loop: Loop) -> Agenda:
             deferred.append(Decision("deferred", name, proposal.action, past.as_of, veto))
     for name in loop.training.cases:
         standing = past.standings.get(name, _NO_STANDING)
-        if standing.shadow is not None and not past.advice.get(name, _NO_ADVICE).blocked:
+        if standing.shadow is not None and not past.advice.get(name, NO_ADVICE).blocked:
             accepted.setdefault(name, [])
         elif standing.serving is None and _veto(first := Proposal(name, reason="It has no model."), past, loop) is None:
             accepted[name] = [first]
@@ -79,13 +79,13 @@ def _proposals(policy: Policy, past: Past) -> list[Proposal]:
 
 
 def _order(name: str, past: Past) -> Order:
-    advice = past.advice.get(name, _NO_ADVICE)
+    advice = past.advice.get(name, NO_ADVICE)
     return Order(name, past.as_of, (), 0.0, advice.exclude, advice.factor)
 
 
 def _veto(proposal: Proposal, past: Past, loop: Loop) -> str | None:
     name, standing = proposal.segment, past.standings.get(proposal.segment, _NO_STANDING)
-    if blocked := past.advice.get(name, _NO_ADVICE).blocked:
+    if blocked := past.advice.get(name, NO_ADVICE).blocked:
         return blocked
     if name not in loop.training.cases:
         return "The training data has no rows for it."

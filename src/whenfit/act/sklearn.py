@@ -1,0 +1,73 @@
+"""scikit-learn estimators as trainers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whenfit.core.arrays import Array
+from whenfit.core.trainer import Job, TrainerError
+
+_MOST_CATEGORIES = 32
+
+
+@dataclass(frozen=True)
+class SklearnModel:
+    pipeline: Any
+    columns: tuple[str, ...]
+    """With none, it reads the calendar."""
+    is_classifier: bool
+
+    def predict(self, rows: pl.DataFrame) -> Array:
+        inputs = _inputs(rows, self.columns)
+        if not self.is_classifier:
+            return np.asarray(self.pipeline.predict(inputs))
+        return np.asarray(self.pipeline.predict_proba(inputs) @ (self.pipeline.classes_ == 1))
+
+
+@dataclass(frozen=True)
+class SklearnTrainer:
+    """Fits a clone of `estimator`. A pipeline gets the features as they are; for a bare estimator they are encoded."""
+
+    estimator: Any
+
+    def fit(self, rows: pl.DataFrame, job: Job) -> SklearnModel:
+        from sklearn.base import clone, is_classifier
+        from sklearn.pipeline import Pipeline, make_pipeline
+        from sklearn.utils.validation import has_fit_parameter
+
+        estimator = clone(self.estimator)
+        if is_classifier(estimator) and not (job.task == "classifier" and hasattr(estimator, "predict_proba")):
+            raise TrainerError("A classifier needs outcomes of two classes, and a predict_proba method.")
+        is_shared = (rows["segment"] != job.segment).any()
+        columns = (*job.features, *["segment"] * is_shared)
+        inputs, actual = _inputs(rows, columns), rows["actual"].to_numpy()
+        is_whole = isinstance(getattr(estimator, "estimator", estimator), Pipeline)
+        pipeline = estimator if is_whole else make_pipeline(_encoder(inputs, estimator), estimator)
+        name, last = pipeline.steps[-1] if isinstance(pipeline, Pipeline) else (None, None)
+        is_weighted = "weight" in rows.columns and "weight" not in job.features
+        weights = {f"{name}__sample_weight": rows["weight"].to_numpy()} if is_weighted and name else {}
+        pipeline.fit(inputs, actual, **(weights if weights and has_fit_parameter(last, "sample_weight") else {}))
+        return SklearnModel(pipeline, columns, is_classifier(estimator))
+
+
+def _inputs(rows: pl.DataFrame, columns: tuple[str, ...]) -> pl.DataFrame:
+    if set(columns) - {"segment"}:
+        return rows[list(columns)]
+    clock = pl.col("time").dt
+    calendar = {"month": clock.month(), "weekday": clock.weekday(), "hour": clock.hour()}
+    return rows.select(*columns, **{name: part.cast(pl.String) for name, part in calendar.items()})
+
+
+def _encoder(inputs: pl.DataFrame, estimator: Any) -> Any:
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.preprocessing import OneHotEncoder
+    from sklearn.utils import get_tags
+
+    categories = OneHotEncoder(handle_unknown="ignore", max_categories=_MOST_CATEGORIES, sparse_output=False)
+    takes_gaps = get_tags(estimator).input_tags.allow_nan
+    numbers = "passthrough" if takes_gaps else SimpleImputer(strategy="median", keep_empty_features=True)
+    texts = [name for name, dtype in inputs.schema.items() if dtype == pl.String]
+    return make_column_transformer((categories, texts), remainder=numbers)
