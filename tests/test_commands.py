@@ -75,7 +75,7 @@ def test_fail_on(verdicts, status, command):
 def test_monitor_saves_its_tables(project, command):
     assert "Latest matured period (outcomes take up to 3 days)" in command("monitor", "--out", "tables").out
     assert pl.read_parquet("tables/performance.parquet").equals(whenfit.monitor().performance)
-    assert len(list(Path("tables").iterdir())) == 5
+    assert len(list(Path("tables").iterdir())) == 9
     assert command("monitor", "--out", "whenfit.toml").status == 2
 
 
@@ -90,7 +90,9 @@ def test_names_stay_text_in_a_terminal_and_a_notebook():
 
 
 def test_every_setting_has_a_flag():
-    assert set(Settings.model_fields) - {"accept", "events"} <= set(flags.READING | flags.SPENDING)
+    assert set(Settings.model_fields) - {"accept", "events", "assumptions", "past_incidents"} <= set(
+        flags.READING | flags.SPENDING
+    )
 
 
 def test_progress_is_reported_and_drawn_on_a_terminal(monkeypatch):

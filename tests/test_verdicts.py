@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 import whenfit
-from whenfit.diagnose.classifier import fit_correction
+from whenfit.core.calibration import fit_calibration
 from whenfit.diagnose.normal import Normal
 
 
@@ -162,7 +162,7 @@ def test_the_return_from_bursts_of_look_alike_rows_is_no_break():
 
 def test_a_july_like_last_july_is_held():
     week = np.arange(82)
-    both, once = 0.2 * np.isin(week % 52, range(26, 31)), 0.2 * (week >= 78)
+    both, once = 0.2 * np.isin(week % 52, range(25, 31)), 0.2 * (week >= 77)
     rows = rows_of(plan(forecast_log({"both": both, "once": once}, weeks=82), 82))
     assert [(row["verdict"], row["cause"]) for row in rows.values()] == [("hold", "seasonal"), ("refit", "bias")]
 
@@ -258,7 +258,7 @@ def test_the_correction_is_logistic_regression(seed):
     rng = np.random.default_rng(seed)
     logits = np.linspace(-5, 3, 40)
     positives = rng.binomial(500, 1 / (1 + np.exp(-rng.uniform(-2, 2) - rng.uniform(0.2, 2) * logits)))
-    fitted = fit_correction(np.array([[500 - positives, positives]], dtype=float), logits[None])
+    fitted = fit_calibration(np.array([[500 - positives, positives]], dtype=float), logits[None])
     model = LogisticRegression(C=1e9, tol=1e-9).fit(
         np.r_[logits, logits][:, None], np.repeat([0, 1], 40), np.r_[500 - positives, positives]
     )

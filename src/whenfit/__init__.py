@@ -4,14 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from whenfit.act.command import CommandTrainer as CommandTrainer
+    from whenfit.act.sklearn import SklearnTrainer as SklearnTrainer
+    from whenfit.act.statsforecast import StatsForecastTrainer as StatsForecastTrainer
+    from whenfit.core.decisions import Proposal as Proposal
     from whenfit.core.errors import Failure as Failure
     from whenfit.core.errors import InputError as InputError
+    from whenfit.core.past import Past as Past
+    from whenfit.core.trainer import Job as Job
+    from whenfit.report.backtest import Backtest as Backtest
+    from whenfit.report.corrections import Corrections as Corrections
     from whenfit.report.explanation import Explanation as Explanation
     from whenfit.report.monitor import Monitor as Monitor
     from whenfit.report.plan import Plan as Plan
     from whenfit.run.allocate import allocate as allocate
+    from whenfit.run.backtest import backtest as backtest
+    from whenfit.run.correct import correct as correct
     from whenfit.run.demo import demo as demo
     from whenfit.run.equivalence import equivalence as equivalence
+    from whenfit.run.gate import gate as gate
+    from whenfit.run.latency import latency as latency
     from whenfit.run.monitor import monitor as monitor
     from whenfit.run.plan import explain as explain
     from whenfit.run.plan import plan as plan
@@ -19,8 +31,16 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `whenfit --help` does not pay for Polars and NumPy.
 _HOMES = {
+    "CommandTrainer": "act.command",
+    "SklearnTrainer": "act.sklearn",
+    "StatsForecastTrainer": "act.statsforecast",
+    "Proposal": "core.decisions",
     "Failure": "core.errors",
     "InputError": "core.errors",
+    "Past": "core.past",
+    "Job": "core.trainer",
+    "Backtest": "report.backtest",
+    "Corrections": "report.corrections",
     "Explanation": "report.explanation",
     "Monitor": "report.monitor",
     "Plan": "report.plan",
@@ -29,16 +49,18 @@ _HOMES = {
     "backtest": "run.backtest",
     "check_policy": "run.checks",
     "check_trainer": "run.checks",
-    "gate": "run.gate",
-    "history": "run.history",
-    "load_model": "run.serving",
-    "override": "run.override",
-    "rollback": "run.rollback",
+    "correct": "run.correct",
     "demo": "run.demo",
     "equivalence": "run.equivalence",
+    "gate": "run.gate",
+    "history": "run.history",
+    "latency": "run.latency",
     "monitor": "run.monitor",
+    "override": "run.override",
     "explain": "run.plan",
     "plan": "run.plan",
+    "rollback": "run.rollback",
+    "load_model": "run.serving",
     "simulate": "run.simulate",
 }
 __all__ = list(_HOMES)

@@ -1,17 +1,18 @@
 """Which segments are refitted now, and why the others are not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
 from whenfit.budget.market import buy, corrections_pay, going_price
+from whenfit.budget.prices import price_choices
 from whenfit.budget.prospects import Prospects
 from whenfit.budget.terms import Terms, read_terms
 from whenfit.core.arrays import Array, known
-from whenfit.core.findings import Diagnosis, Funding, NextRefit
+from whenfit.core.findings import Diagnosis, Funding, NextRefit, remarks_of
 from whenfit.core.periods import DAY, MICROSECOND
-from whenfit.core.settings import Settings
+from whenfit.core.settings import EVERY_OTHER, Settings
 from whenfit.core.view import Scope
 from whenfit.core.words import counted, number
 
@@ -20,10 +21,16 @@ _PROMISING, _CONVINCING = 0.15, 1.0
 _RISKY = 0.25
 
 
-def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Settings) -> Funding:
+def fund(
+    scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Settings, held: Mapping[str, str]
+) -> Funding:
+    """`held` gives the reason for each model or segment whose refits a person has stopped."""
     terms = read_terms(settings, scope.segments["segment"])
     verdict, age = diagnosis.table["verdict"].to_numpy(), terms.most(prospects.age)
-    is_blocked = terms.any(verdict == "fix")
+    pauses = _pauses(diagnosis, held, scope.segments["segment"], terms)
+    is_broken, is_paused = terms.any(verdict == "fix"), terms.any(pauses != "")
+    is_blocked = is_broken | is_paused
+    prices, is_dear = price_choices(settings.prices, scope.periods, diagnosis, prospects, terms)
     is_cooling = age < (settings.cooldown // MICROSECOND if settings.cooldown else 0)
     is_overdue = age >= (np.inf if settings.max_age is None else settings.max_age // MICROSECOND)
     is_futile = (verdict == "respecify") & ~prospects.refits_help
@@ -31,7 +38,8 @@ def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Set
     is_called_for = terms.any((verdict == "refit") & (terms.weight > 0))
     priorities = terms.total(prospects.score * terms.weight[:, None]) / terms.cost[:, None]
     priority = terms.total(prospects.score[:, -1] * counts) / terms.cost
-    is_open = ~is_blocked & ~is_cooling
+    is_dear &= ~is_overdue
+    is_open = ~is_blocked & ~is_cooling & ~is_dear
 
     if settings.budget is None:
         wanted = is_called_for | is_overdue
@@ -52,7 +60,8 @@ def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Set
 
     states = [
         (verdict == "fix", "blocked", "A refit would learn from the broken feed."),
-        (of_model(is_blocked), "blocked", "It shares its model with a segment whose feed is broken."),
+        (of_model(is_broken), "blocked", "It shares its model with a segment whose feed is broken."),
+        (of_model(is_paused), "blocked", "It shares its model with a segment whose refits are on hold."),
         (of_model(funded & is_overdue), "funded", "The model has reached its maximum age."),
         (of_model(funded) & (verdict == "respecify"), "funded", "A stopgap until the model is changed."),
         (of_model(funded) & (verdict == "recalibrate"), "funded", "Its correction would gain as much without a refit."),
@@ -69,6 +78,7 @@ def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Set
         ),
         (of_model(funded), "funded", "A routine refit: it has run up the most recoverable loss for its cost."),
         (of_model(wanted & is_cooling), "deferred", "The model was refitted within the cooldown."),
+        (of_model(wanted & is_dear), "deferred", "At the given prices, a refit would cost more than it saves."),
         (of_model(too_dear), "deferred", "The gain is below what a refit usually buys, so the budget is banked."),
         (of_model(wanted), "deferred", "The budget does not reach it this period."),
         (is_futile, "not_needed", "Its refits have not lowered its loss."),
@@ -78,25 +88,40 @@ def fund(scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Set
         (np.ones(len(verdict), dtype=bool), "not_needed", "A refit would recover no more than noise."),
     ]
     state = np.argmax([applies for applies, _, _ in states], axis=0)
+    own = np.flatnonzero((pauses != "") & ~of_model(is_broken))
     gain = prospects.expected_gain * terms.weight * ~is_futile
     table = pl.DataFrame(
         {
             "refit_now": of_model(funded),
             "funding": pl.Series([name for _, name, _ in states]).gather(state),
-            "funding_reason": pl.Series([reason for _, _, reason in states]).gather(state),
+            "funding_reason": pl.Series([reason for _, _, reason in states])
+            .gather(state)
+            .scatter(own, pauses[own].tolist()),
             "expected_gain": np.where(of_model(is_blocked), np.nan, gain),
             "priority": of_model(np.where(is_blocked, np.nan, priority)),
             "change_rate": prospects.rate,
             "age_days": prospects.age / DAY,
             "model": terms.model_names.gather(terms.model),
             "cost": of_model(terms.cost),
+            **prices.columns,
         },
         nan_to_null=True,
     ).with_columns(pl.col("expected_gain", "priority", "change_rate", "age_days").round_sig_figs(6))
     spent = float(terms.cost[funded].sum())
     banked = settings.banked if settings.budget is None else max(settings.budget + settings.banked - spent, 0.0)
     upcoming = _next_refit(terms, wanted & is_open & ~funded, priority, gain)
-    return Funding(table, settings.budget, spent, banked, upcoming, tuple(_notes(scope, terms, settings)))
+    notes = tuple(_notes(scope, terms, settings))
+    return Funding(table, settings.budget, spent, banked, upcoming, notes, remarks_of([prices]))
+
+
+def _pauses(diagnosis: Diagnosis, held: Mapping[str, str], segments: pl.Series, terms: Terms) -> Array:
+    """By segment, why its refits are on hold; or empty."""
+    reasons, is_eventful = np.full(len(segments), "", dtype=object), diagnosis.paused_by != ""
+    reasons[is_eventful] = 'A refit now would take in "' + diagnosis.paused_by[is_eventful] + '".'
+    for name, reason in held.items():
+        is_named = (segments == name) | (terms.model_names.gather(terms.model) == name) | (name == EVERY_OTHER)
+        reasons[is_named.to_numpy()] = reason
+    return reasons
 
 
 def _next_refit(terms: Terms, waiting: Array, priority: Array, gain: Array) -> NextRefit | None:

@@ -1,6 +1,6 @@
 """What a refit of each segment promises: from its outcomes where they are in, from its change rate where not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,9 @@ _CHANGE = {False: 2.0, True: 0.05}
 """Recoverable loss, in periods' worth of loss, that counts as a change; for a classifier it is a smaller part."""
 _STAKE = {False: 0.3, True: 0.02}
 """The share of its loss that a stale model is taken to waste, until the fleet shows otherwise."""
+_USUAL_RISK, _PRIOR_REFITS = 0.25, 20
+_SUMMED = ("score", "gain", "expected_gain", "usual_loss", "excess")
+_HIGHEST = ("strength", "unseen_risk", "rate", "refits_help")
 _RARE = 20
 """The rows, at even odds, that make a period's outcomes half as telling as plenty would."""
 
@@ -43,6 +46,13 @@ class Prospects:
     """Of the serving model, in microseconds."""
     refits_help: Array
     """The segment's refits have lowered its loss during its miss."""
+    usual_loss: Array
+    excess: Array
+    """The loss a period during its miss, above the level before."""
+    refit_risk: float
+    """The share of the fleet's refits that clearly raised the loss."""
+    refit_harm: float
+    """By how much those did, as a share of it."""
 
 
 def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
@@ -77,6 +87,8 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
     stake, has_loss = _stakes(evidence, loss, usual_loss[:, -1], recent)
     expected = refit_index(share * stake[:, None], rate[:, None], 1.0, unseen)
     risk = -np.expm1(-rate * unseen[:, -1])
+    falls = _falls_at_refits(loss, is_new)
+    is_harmful = falls[1] < -_CLEAR
     return Prospects(
         score=seen + expected,
         gain=np.where(usable & ~is_new, shadow.gain, np.nan),
@@ -85,8 +97,21 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
         unseen_risk=risk,
         rate=rate,
         age=age,
-        refits_help=_refits_help(loss, is_new, during_miss, scope.periods.rhythm.lasting),
+        refits_help=_refits_help(falls[1], is_new, during_miss, scope.periods.rhythm.lasting),
+        usual_loss=usual_loss[:, -1],
+        excess=_lost_to_drift(loss, sums["worth"].sum(axis=2), during_miss, is_new & False)[1],
+        refit_risk=float((is_harmful.sum() + _PRIOR_REFITS * _USUAL_RISK) / (count(falls[1].ravel()) + _PRIOR_REFITS)),
+        refit_harm=float(
+            (np.minimum(-2 * falls[0][is_harmful], 1).sum() + 3 * _STAKE[is_classifier]) / (is_harmful.sum() + 3)
+        ),
     )
+
+
+def add_up(by_class: list[Prospects]) -> Prospects:
+    """A model's prospects from those of each of its classes against the rest."""
+    summed = {name: np.sum([getattr(each, name) for each in by_class], axis=0) for name in _SUMMED}
+    highest = {name: np.max([getattr(each, name) for each in by_class], axis=0) for name in _HIGHEST}
+    return replace(by_class[0], **summed, **highest)
 
 
 def _trailing_mean(values: Array, width: int) -> Array:
@@ -135,13 +160,17 @@ def _stakes(evidence: Evidence, loss: Array, own: Array, recent: slice) -> tuple
     return np.where(np.isnan(loss).all(axis=1), rows * per_row, own), bool(labelled)
 
 
-def _refits_help(loss: Array, is_new: Array, during_miss: Array, lasting: int) -> Array:
-    """Whether loss fell at the refits made during the miss, or falls at the fleet's and these do not say otherwise."""
+def _falls_at_refits(loss: Array, is_new: Array) -> tuple[Array, Array]:
+    """The fall in loss around each period, as a share of both sides; and at refits, in standard errors."""
     before = shifted(_trailing_mean(loss, 3))
     after = _trailing_mean(loss[:, ::-1], 3)[:, ::-1]
     fall = ratio(before - after, before + after)
     noise = np.sqrt(mean(np.where(is_new, np.nan, fall**2)))
-    deviates = np.where(is_new, ratio(fall, noise[:, None]), np.nan)
+    return fall, np.where(is_new, ratio(fall, noise[:, None]), np.nan)
+
+
+def _refits_help(deviates: Array, is_new: Array, during_miss: Array, lasting: int) -> Array:
+    """Whether loss fell at the refits made during the miss, or falls at the fleet's and these do not say otherwise."""
 
     def pooled(values: Array) -> Array:
         return known(ratio(known(values).sum(axis=-1), np.sqrt(count(values))))

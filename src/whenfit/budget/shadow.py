@@ -8,7 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, ratio
+from whenfit.core.arrays import Array, expected_size, known, ratio
+from whenfit.core.calibration import newton_step
 from whenfit.core.summary import Sums
 
 _SLOW = 0.4
@@ -54,13 +55,6 @@ def follow(correctors: Correctors, usable: Array, is_new_model: Array) -> Shadow
         paces += counts * _SLOW * (gains - paces)
         history[0, period], history[1, period] = totals.mean(axis=0), np.maximum(paces.max(axis=0), 0)
     return Shadow(*history.swapaxes(1, 2))
-
-
-def expected_size(mean: Array, sd: Array) -> Array:
-    """The mean absolute value of a normal variable, within 1%. Exact for one row, whose `sd` is 0."""
-    floor = np.sqrt(2 / np.pi) * sd
-    distance = np.minimum(np.abs(mean) / np.maximum(floor, 1e-300), 50)
-    return np.asarray(np.abs(mean) + floor * np.exp(-distance - 0.182 * distance**2 - 0.04 * distance**3))
 
 
 class LevelCorrectors:
@@ -116,8 +110,8 @@ class LogitCorrectors:
         up, tilt, a, b, c = self._state
         # A ridge shrinks the correction toward none, and keeps it finite where scores hardly vary.
         a, c = 1.05 * a, 1.05 * c + 0.02 * a
-        intercept = np.clip(known(ratio(c * up - b * tilt, a * c - b * b)), -4, 4)
-        slope = np.clip(known(ratio(a * tilt - b * up, a * c - b * b)), -2, 2)
+        intercept, slope = newton_step(up, tilt, a, b, c)
+        intercept, slope = np.clip(intercept, -4, 4), np.clip(slope, -2, 2)
         up, tilt, a, b, c = now = self._sums[period]
         self._state += _CLASSIFIER_SPEEDS * usable * (now[:, None] - self._state)
         return np.asarray(

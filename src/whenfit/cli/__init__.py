@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (logs.demo, logs.plan, logs.explain, logs.monitor):
+for command in (logs.demo, logs.plan, logs.explain, logs.monitor, logs.latency):
     app.command()(command)
 for command in (*replay.COMMANDS, *live.COMMANDS):
     app.command()(command)

@@ -1,4 +1,4 @@
-"""The commands that read prediction logs: `plan`, `explain`, `monitor` and `demo`."""
+"""The commands that read prediction logs: `plan`, `explain`, `monitor` and `demo`; and `latency`."""
 
 from typing import Annotated, Any
 
@@ -10,30 +10,50 @@ from whenfit.cli.output import Json, progress_bar, show
 from whenfit.core.errors import InputError, suggest
 
 FAILED_ON_VERDICT = 3
+_MODEL = {"model": ("FILE.py:NAME", "The model, to count the decisions that shifted inputs flip.")}
+_LATENCY = {
+    "before": ("RATE", "The rate now, such as a precision of 0.6."),
+    "after": ("RATE", "The rate after the drop."),
+    "cases_per_month": ("N", "The cases that the rate is measured on."),
+    "label_delay": ("LENGTH", "How long outcomes take, such as 90d."),
+    "alpha": ("SHARE", "The chance of a false alarm. Default: 0.05."),
+    "power": ("SHARE", "The chance of seeing the drop. Default: 0.8."),
+    "decision_cost": ("N", "What one wrong decision costs."),
+    "drops_per_year": ("N", "How often such a drop comes. Default: 1."),
+    "proxy_correlation": ("N", "How well a proxy tracks the outcome, as `plan --proxy` measures it."),
+    "proxy_delay": ("LENGTH", "How long the proxy takes."),
+    "label_cost": ("N", "What one fast label costs."),
+    "sample_per_month": ("N", "How many to buy. Default: the number that saves most."),
+    "sample_delay": ("LENGTH", "How long they take."),
+}
 
 
-@with_flags(READING | SPENDING)
+@with_flags(READING | SPENDING | _MODEL)
 def plan(
     log: Log = None,
     as_json: Json = False,
-    fail_on: Annotated[str, typer.Option(metavar="VERDICTS", help="Exit with 3 if any of these occurs.")] = "",
+    fail_on: Annotated[str, typer.Option(metavar="VERDICTS", help="Exit with 3 on any of these, or on alert.")] = "",
+    corrections: Annotated[str | None, typer.Option(metavar="FILE", help="Save the corrections as JSON.")] = None,
     **settings: Any,
 ) -> None:
     """Say what each segment needs: fix, wait, hold, widen, recalibrate, refit or respecify."""
     from whenfit.core.findings import VERDICTS
 
     failing = {verdict.strip().lower() for verdict in fail_on.split(",")} - {""}
-    for verdict in sorted(failing - set(VERDICTS)):
+    for verdict in sorted(failing - {*VERDICTS, "alert"}):
         repair = f"{suggest(verdict, VERDICTS)}The verdicts are {', '.join(VERDICTS)}."
         raise InputError("--fail-on", f'"{verdict}" is not a verdict.', repair)
     with progress_bar() as progress:
         result = whenfit.plan(log, progress=progress, **settings)
+    if corrections is not None:
+        result.corrections.save(corrections)
     show(result, as_json)
-    if failing & set(result.to_frame()["verdict"]):
+    rows = result.to_frame()
+    if failing & set(rows["verdict"]) or ("alert" in failing and rows["alert"].any()):
         raise typer.Exit(FAILED_ON_VERDICT)
 
 
-@with_flags(READING | SPENDING)
+@with_flags(READING | SPENDING | _MODEL)
 def explain(
     name: Annotated[str, typer.Argument(metavar="SEGMENT", help="A segment, as the plan names it.")],
     log: Log = None,
@@ -59,6 +79,12 @@ def monitor(
     if out is not None:
         result.write(out)
     show(result, as_json)
+
+
+@with_flags(_LATENCY)
+def latency(as_json: Json = False, **options: Any) -> None:
+    """Say how long a drop stays hidden, and what a proxy or a paid sample of fast labels would save."""
+    show(whenfit.latency(**options), as_json)
 
 
 def demo(

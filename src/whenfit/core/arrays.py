@@ -93,3 +93,10 @@ def logit(shares: Array) -> Array:
 
 def logistic(logits: Array) -> Array:
     return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+
+
+def expected_size(mean: Array, sd: Array) -> Array:
+    """The mean absolute value of a normal variable, within 1%. Exact for one row, whose `sd` is 0."""
+    floor = np.sqrt(2 / np.pi) * sd
+    distance = np.minimum(np.abs(mean) / np.maximum(floor, 1e-300), 50)
+    return np.asarray(np.abs(mean) + floor * np.exp(-distance - 0.182 * distance**2 - 0.04 * distance**3))

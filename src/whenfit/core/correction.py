@@ -23,8 +23,8 @@ class Correction(Frozen):
 
     def apply_to_end(self, end: ArrayLike, prediction: ArrayLike) -> Array:
         """One end of an interval, or a quantile, given the uncorrected prediction that it surrounds."""
-        centre = self.apply(prediction)
-        return np.asarray(centre + self.factor * (self.apply(end) - centre))
+        end, prediction = (np.asarray(each, dtype=np.float64) for each in (end, prediction))
+        return corrected_end(end, prediction, self.factor, self.on, self.intercept, self.slope)
 
     def then(self, later: "Correction") -> "Correction":
         """One correction that equals this followed by `later`, which was fitted to the corrected predictions."""
@@ -40,3 +40,8 @@ def corrected(values: Array, on: str, intercept: Array | float, slope: Array | f
     if on == "value":
         return np.asarray(slope * values + intercept)
     return np.where((slope == 1) & (intercept == 0), values, logistic(slope * logit(values) + intercept))
+
+
+def corrected_end(end: Array, prediction: Array, factor: Array | float, on: str, *line: Array | float) -> Array:
+    centre = corrected(prediction, on, *line)
+    return np.asarray(centre + factor * (corrected(end, on, *line) - centre))

@@ -1,6 +1,6 @@
 """What the diagnosis concludes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -34,9 +34,36 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """Something learnt of every segment beside its verdict."""
+
+    columns: dict[str, pl.Series]
+    say: Callable[[int], str]
+    """A clause for `explain`, with no full stop; empty where there is nothing to say."""
+
+
+def remarks_of(findings: Sequence[Finding]) -> Callable[[int], list[str]]:
+    return lambda segment: [f"{clause}." for finding in findings if (clause := finding.say(segment))]
+
+
+@dataclass(frozen=True)
+class Review:
+    """How one declared assumption stands in one segment."""
+
+    name: str
+    segment: str
+    reason: str
+    status: str
+    ended: str | None
+    review_due: bool
+    loss_with: float | None
+    loss_without: float | None
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     table: pl.DataFrame
-    """By segment: `verdict`, `cause`, `columns`, `reason`, `since`, `exclude`, `known_by`, `factor`, `correction`."""
+    """By segment: `verdict`, `cause`, `columns`, `reason`, `since`, `exclude`, and the rest that docs/plan.md lists."""
     incidents: tuple[Incident, ...]
     notes: tuple[str, ...]
     usable: Array
@@ -48,6 +75,10 @@ class Diagnosis:
     has_drifted: Array
     """By segment: its relationship changed, which no correction of the level mends."""
     walk: Callable[[int], list[Step]]
+    remarks: Callable[[int], list[str]]
+    reviews: tuple[Review, ...]
+    paused_by: Array
+    """By segment, the declared event that holds up its refits; or empty."""
 
 
 @dataclass(frozen=True)
@@ -68,3 +99,20 @@ class Funding:
     banked_after: float
     next_refit: NextRefit | None
     notes: tuple[str, ...]
+    remarks: Callable[[int], list[str]]
+
+
+@dataclass(frozen=True)
+class Route:
+    """One way of learning of a drop."""
+
+    name: str
+    cases: int
+    cases_per_month: float
+    days: int
+    wrong_decisions: float | None
+    """Made because of the drop before it is seen."""
+    loss: float | None
+    yearly_cost: float | None
+    yearly_saving: float | None
+    """Against waiting for the outcomes, net of its cost."""

@@ -5,8 +5,34 @@ from dataclasses import dataclass
 import numpy as np
 
 from whenfit.core.arrays import Array, carried
-from whenfit.core.summary import Scores, Sums
+from whenfit.core.summary import Scores, Shapes, Sums
 from whenfit.core.view import Column, Scope
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """By segment."""
+
+    delay: Array
+    curve: Array
+    """By class and slot too, like `delay`: the share of outcomes that arrive within it."""
+    by_class: Array
+    """How long 95% of each class take."""
+    overall: Array
+    settling: Array
+    """How long revisions go on mattering."""
+    revised_by: Array
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """The PSI that raises an alert, and what it would have done over the log."""
+
+    psi_threshold: float
+    source: str
+    alerts_per_month: float
+    incidents: int
+    caught: int
 
 
 @dataclass(frozen=True)
@@ -14,11 +40,13 @@ class Maturity:
     """By segment and period, but for `lag`, which is by segment."""
 
     lag: Array
-    """How long 95% of outcomes take."""
+    """How long outcomes take to be fit to judge: 95% of each class in, and revisions done."""
     partial: Array
     """Only part of the period lies in the log."""
+    due: Array
+    """Most of the period's outcomes should be in."""
     matured: Array
-    """The period's outcomes are due."""
+    arrivals: Arrivals | None
 
 
 @dataclass(frozen=True)
@@ -48,6 +76,8 @@ class Ranking:
     """The AUC that the same scores would reach if they were true probabilities."""
     calibration_error: Array
     scores: Scores
+    estimates: Sums
+    """Performance as the calibrated scores imply it."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +85,8 @@ class Evidence:
     scope: Scope
     inputs: Sums
     outcomes: Sums
+    weighed: Sums
+    """The outcomes that performance is judged on."""
     maturity: Maturity
     tracks: tuple[Track, ...]
     copies: Sums
@@ -62,6 +94,16 @@ class Evidence:
     """Rows by segment in the last 24 hours and the same hours of earlier weeks, oldest first; unknown if quiet."""
     ranking: Ranking | None
     links: dict[str, Sums]
+    shapes: Shapes | None
+    early: Array
+    """The rows of each segment's first periods, and 0 elsewhere."""
+    recent: Array
+    psi: Array
+    """The largest in each whole period."""
+    alarm: Alarm
+    proxy: Sums
+    horizons: Sums
+    effects: dict[int, Sums]
 
 
 def trained_through(sums: Sums) -> Array:

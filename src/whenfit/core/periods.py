@@ -34,6 +34,10 @@ class Rhythm:
     memory: int
     """How far back a verdict looks."""
 
+    def ahead(self, lead: Array) -> Array:
+        """A forecast's horizon in periods, from the time between its issue and its target."""
+        return np.asarray((lead + self.length // 2) // self.length)
+
 
 RHYTHMS: dict[Period, Rhythm] = {
     "hour": Rhythm("1h", HOUR, cycle=168, season=168, baseline=168, lasting=168, memory=840),

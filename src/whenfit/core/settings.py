@@ -63,15 +63,21 @@ def _names(value: Any) -> Any:
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
-def _pairs(value: Any) -> Any:
-    """By segment. One value alone, or one under the name *, stands for every segment that is not named."""
+def _named(value: Any) -> Any:
+    """A mapping, which a flag gives as a=1,b=2."""
     if isinstance(value, str) and "=" in value:
         return {name.strip(): each.strip() for name, _, each in (pair.rpartition("=") for pair in _names(value))}
-    return value if isinstance(value, Mapping) else {EVERY_OTHER: value}
+    return {str(name): each for name, each in value.items()} if isinstance(value, Mapping) else value
+
+
+def _pairs(value: Any) -> Any:
+    """By segment. One value alone, or one under the name *, stands for every segment that is not named."""
+    return named if isinstance(named := _named(value), Mapping) else {EVERY_OTHER: value}
 
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Instant = Annotated[datetime, BeforeValidator(_instant)]
+Share = Annotated[float, Field(gt=0, lt=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 
 
@@ -87,14 +93,41 @@ class Accepted(Frozen):
     segments: Names = ()
 
 
-class Event(Frozen):
-    """Something known to be out of the ordinary, from the day `since` to the end of the day `until`."""
+class Span(Frozen):
+    """From `since` to the end of the day `until`, or that one day; in the named segments, or in all."""
 
-    name: str
     since: Instant
     until: Instant | None = None
     segments: Names = ()
+
+
+class Event(Span):
+    """Something known to be out of the ordinary."""
+
+    name: str
     skip_refit: bool = True
+
+
+class Assumption(Span):
+    """Something that a model was told to assume. It is in force until `until`, or for good."""
+
+    name: str
+    reason: str = ""
+    review: Instant | None = None
+    effect: str | None = None
+    """The column that holds what it added to each prediction."""
+
+
+class Prices(Frozen):
+    """In one currency."""
+
+    loss: PositiveFloat = 1
+    refit: NonNegativeFloat = 0
+    respecify: NonNegativeFloat | None = None
+    periods: int | None = Field(default=None, ge=1)
+    """How far ahead costs are counted."""
+    risk: float | None = Field(default=None, ge=0, le=1)
+    """The chance that a new model is worse."""
 
 
 class Settings(Frozen):
@@ -111,6 +144,11 @@ class Settings(Frozen):
     upper: str | None = None
     decision: str | None = None
     weight: str | None = None
+    proxy: str | None = None
+    pool: str | None = None
+    classes: Annotated[dict[str, str], BeforeValidator(_named)] = {}
+    """The column that holds each class's probability."""
+    quantiles: Annotated[dict[Share, str], BeforeValidator(_named)] = {}
     features: Names | None = None
     categorical: Names = ()
     ignore: Names = ()
@@ -118,24 +156,32 @@ class Settings(Frozen):
     task: Task | None = None
     positive: str | bool | int | None = None
     threshold: float | None = None
-    level: float = Field(0.8, gt=0, lt=1)
+    level: Share = 0.8
     label_delay: Duration | None = None
+    proxy_delay: Duration = timedelta(0)
 
     as_of: Instant | None = None
     period: Period | None = None
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
-    baseline_periods: int | None = Field(None, ge=1)
+    baseline: Literal["early", "rolling", "seasonal"] = "early"
+    baseline_periods: int | None = Field(default=None, ge=1)
     accept: tuple[Accepted, ...] = ()
     events: tuple[Event, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
 
-    budget: float | None = Field(None, ge=0)
-    banked: float = Field(0, ge=0)
+    psi_threshold: PositiveFloat | None = None
+    alerts_per_month: NonNegativeFloat | None = None
+    past_incidents: tuple[Span, ...] = ()
+
+    budget: float | None = Field(default=None, ge=0)
+    banked: float = Field(default=0, ge=0)
     weights: Annotated[dict[str, NonNegativeFloat], BeforeValidator(_pairs)] = {}
     costs: Annotated[dict[str, PositiveFloat], BeforeValidator(_pairs)] = {}
     models: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}
     """The model that serves each segment, where several share one."""
     max_age: Duration | None = None
     cooldown: Duration | None = None
+    prices: Annotated[Prices | None, BeforeValidator(_named)] = None
 
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None

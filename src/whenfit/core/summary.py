@@ -23,9 +23,13 @@ class Tally:
     """By segment and the period in which predictions were made."""
     outcomes: Sums
     """By segment and the period that predictions are about."""
+    weighed: Sums
+    """The same, with each row counting for its weight. A cell's `labelled` is then its effective number of rows."""
     lags: Array
-    """Outcomes by segment and `LAG_EDGES` slot."""
+    """Outcomes by segment, class and `LAG_EDGES` slot. Amounts are one class."""
     longest_lag: Array
+    revisions: Sums
+    """By segment and slot: how `many` changes, their `net` and `gross` size, and the `longest` delay."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,22 @@ class Cells:
         segments, starts = np.unique(self.segment[kept], return_index=True)
         totals[segments] = np.add.reduceat(values[kept], starts, axis=0)
         return totals
+
+    def earlier(self, values: Array, lags: range) -> Array:
+        """By cell, the sum of its segment's cells that lie any of `lags` periods before it."""
+        running = np.zeros((len(self) + 1, *values.shape[1:]))
+        np.cumsum(values, axis=0, out=running[1:])
+        before, row = np.r_[0, self.index + 1], self.segment * self.shape[1]
+        stop, start = (before[row + np.maximum(self.period - lag + 1, 0)] for lag in (lags.start, lags.stop))
+        return np.asarray(running[stop] - running[start])
+
+
+@dataclass(frozen=True)
+class Baseline:
+    early: Array
+    """Each segment's first periods."""
+    lags: range | None
+    """Where the baseline moves with the period, how many periods before it."""
 
 
 @dataclass(frozen=True)
@@ -126,17 +146,29 @@ class ColumnSummary:
     layout: NumberSlots | CategorySlots | None
     """None where no histogram was counted."""
     counts: Counts
-    early: Array
-    """The segment-periods that are its baseline."""
+    baseline: Baseline
     reference: Counts | None
     """By row of the layout."""
 
 
 @dataclass(frozen=True)
 class Scores:
-    """A classifier's labelled rows by cell, class and score slot."""
+    """A classifier's rows by cell, outcome (0, 1 or not yet known) and score slot."""
 
     cells: Cells
     counts: Array
     logits: Array
     """The typical logit in each segment's slots."""
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """By segment; unknown where it has too few rows."""
+
+    columns: tuple[Column, ...]
+    before: Array
+    """The correlation of each pair of `columns`."""
+    now: Array
+    noise: Array
+    """The standard error of a change in correlation, on Fisher's scale."""
+    importance: Array

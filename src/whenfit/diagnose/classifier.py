@@ -1,53 +1,34 @@
 """Reading a classifier's outcomes: is its ranking intact, and is its level right?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from whenfit.core.arrays import Array, count, known, logistic, mean, median, ratio
+from whenfit.core.calibration import Calibration, fit_calibration
 from whenfit.core.metrics import Evidence, Ranking
+from whenfit.core.summary import Sums
 from whenfit.core.words import percent
 from whenfit.diagnose.departure import Series, find_departure
 from whenfit.diagnose.reading import Miss, Reading, Say, shortest_window
 from whenfit.diagnose.refits import Refits
 from whenfit.diagnose.timeline import Timeline, average, total
 
+_CALIBRATION = ("error", "error_logit", "weight", "weight_logit", "weight_logit_squared")
 _AUC_DROP = 0.02
-_LEVEL_SHIFT, _SLOPE_SHIFT = 0.15, 0.15
+LEVEL_SHIFT, _SLOPE_SHIFT = 0.15, 0.15
 _RECOVERABLE, _ALWAYS_RECOVERABLE = 0.01, 0.06
 """The share of log loss that a correction must recover: for a new miss, and for one as old as the log."""
-_NEWTON_STEPS = 25
 
 
-@dataclass(frozen=True)
-class Correction:
-    intercept: Array
-    slope: Array
-    recovered: Array
-    """As a share of the log loss."""
-    surprise: Array
-    """The log likelihood gained."""
-
-
-def fit_correction(counts: Array, logits: Array) -> Correction:
-    """Logistic regression on the logit, by Newton's method, from counts by segment, class and score slot."""
-    rows, positives = counts.sum(axis=1), counts[:, 1]
-    intercept, slope = np.zeros(len(rows)), np.ones(len(rows))
-
-    def loss(corrected: Array) -> Array:
-        return np.asarray((rows * np.logaddexp(0, corrected) - positives * corrected).sum(axis=1))
-
-    for _ in range(_NEWTON_STEPS):
-        chance = logistic(intercept[:, None] + slope[:, None] * logits)
-        weight, error = rows * chance * (1 - chance), positives - rows * chance
-        # A weak pull toward no correction keeps separable and constant scores finite.
-        a, b, c = weight.sum(axis=1) + 0.1, (weight * logits).sum(axis=1), (weight * logits**2).sum(axis=1) + 0.1
-        up, tilt = error.sum(axis=1) - 0.1 * intercept, (error * logits).sum(axis=1) - 0.1 * (slope - 1)
-        step = np.array([c * up - b * tilt, a * tilt - b * up]) / (a * c - b * b)
-        step /= np.maximum(np.abs(step / [[1.0], [0.3]]).max(axis=0), 1)
-        intercept, slope = intercept + step[0], slope + step[1]
-    before, after = loss(logits), loss(intercept[:, None] + slope[:, None] * logits)
-    return Correction(intercept, slope, known(ratio(before - after, before)), before - after)
+def calibration_series(sums: Sums) -> tuple[Series, Series]:
+    """One Newton step from no correction gives each period's miss in level and in slope, on the logit."""
+    weight, moment = sums["weight"], sums["weight_logit"]
+    centre = ratio(moment, weight)
+    spread = sums["weight_logit_squared"] - centre * moment
+    spread = np.where(spread > 1e-6 * weight, spread, np.nan)
+    tilt = (sums["error_logit"] - centre * sums["error"]) / spread
+    return Series(ratio(sums["error"], weight), ratio(1, weight), 0, LEVEL_SHIFT), Series(
+        tilt, 1 / spread, 0, _SLOPE_SHIFT
+    )
 
 
 class ClassifierReader:
@@ -63,14 +44,14 @@ class ClassifierReader:
         self._auc_weight = known(ratio(1, self._auc_sampling))
 
     def _sum(self, name: str) -> Array:
-        return self._timeline.pack(self._evidence.outcomes[name])
+        return self._timeline.pack(self._evidence.weighed[name])
 
     def _auc_over(self, places: Array, values: Array | None = None) -> Array:
         return average(self._auc if values is None else values, self._auc_weight * places)
 
     def read(self) -> Reading:
         timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
-        level_series, slope_series = self._calibration()
+        level_series, slope_series = calibration_series({name: self._sum(name) for name in _CALIBRATION})
         level, slope = (find_departure(series, timeline, shortest) for series in (level_series, slope_series))
         auc = find_departure(Series(self._auc, self._auc_sampling, -1, _AUC_DROP), timeline, shortest)
 
@@ -83,6 +64,8 @@ class ClassifierReader:
             ~moved.found & is_steady & (correction.recovered >= _ALWAYS_RECOVERABLE) & (correction.surprise > 15)
         )
         is_off = (moved.found & (correction.recovered >= _RECOVERABLE)) | is_standing
+        is_late = self._is_one_class_late(length, is_off, is_standing)
+        is_off &= ~is_late
 
         has_fallen = auc.window.found & self._is_models_fault(auc.window.length)
         # Given a miss in level, less is needed to doubt the ranking.
@@ -101,7 +84,7 @@ class ClassifierReader:
         odd_ranking = auc.odd & (falls[1] > 0.7 * falls[0])
         departures = (level, slope, auc)
         return Reading(
-            too_narrow=None,
+            too_narrow=(),
             # Scores that were never calibrated, as from class weights, are built that way.
             off_level=Miss(
                 "miscalibrated",
@@ -121,27 +104,39 @@ class ClassifierReader:
             is_seasonal=np.any([each.window.stands_out & each.window.is_seasonal for each in departures], axis=0),
             say_normal=self._say_normal(),
             say_odd=self._say_odd,
+            smallest=auc.smallest,
+            is_one_class_late=is_late,
             correction=(correction.intercept, correction.slope),
         )
 
-    def _calibration(self) -> tuple[Series, Series]:
-        """One Newton step from no correction gives each period's miss in level and in slope, on the logit."""
-        weight, moment = self._sum("weight"), self._sum("weight_logit")
-        centre = ratio(moment, weight)
-        spread = self._sum("weight_logit_squared") - centre * moment
-        spread = np.where(spread > 1e-6 * weight, spread, np.nan)
-        tilt = (self._sum("error_logit") - centre * self._error) / spread
-        return Series(ratio(self._error, weight), ratio(1, weight), 0, _LEVEL_SHIFT), Series(
-            tilt, 1 / spread, 0, _SLOPE_SHIFT
+    def _is_one_class_late(self, length: Array, wanted: Array, is_standing: Array) -> Array:
+        timeline, scores = self._timeline, self._ranking.scores
+        if not wanted.any():
+            return wanted
+        now, before = (
+            scores.cells.total(scores.counts, timeline.unpack(places & wanted[:, None], False))
+            for places in (timeline.last(length), timeline.earlier(length) & ~is_standing[:, None])
         )
+        chance, missing = logistic(scores.logits), now[:, 2].sum(axis=1)
+        # Outcomes that were always missing, as where only a sample is labelled, explain no change.
+        usual = known(ratio(before[:, 2].sum(axis=1), before.sum(axis=(1, 2)))) * now.sum(axis=(1, 2))
+        late = now[:, 2] * np.clip(1 - known(ratio(usual, missing), 1), 0, 1)[:, None]
+        labelled = now[:, 0] + now[:, 1]
+        error = (now[:, 1] - labelled * chance).sum(axis=1)
+        completed = error + (late * ((error < 0)[:, None] - chance)).sum(axis=1)
+        as_seen, if_late = (
+            np.abs(ratio(miss, (rows * chance * (1 - chance)).sum(axis=1)))
+            for miss, rows in ((error, labelled), (completed, labelled + late))
+        )
+        return np.asarray(wanted & (if_late < 0.4 * as_seen) & (as_seen > LEVEL_SHIFT))
 
-    def _correct(self, length: Array, wanted: Array) -> Correction:
+    def _correct(self, length: Array, wanted: Array) -> Calibration:
         scores = self._ranking.scores
         counts = scores.cells.total(scores.counts, self._timeline.unpack(self._timeline.last(length * wanted), False))
-        fitted = fit_correction(counts[wanted], scores.logits[wanted])
+        fitted = fit_calibration(counts[wanted], scores.logits[wanted])
         parts = np.zeros((4, len(wanted)))
         parts[:, wanted] = fitted.intercept, fitted.slope, fitted.recovered, fitted.surprise
-        return Correction(*parts)
+        return Calibration(*parts)
 
     def _fall(self, values: Array, length: Array) -> Array:
         timeline = self._timeline
@@ -166,7 +161,7 @@ class ClassifierReader:
         rows, positives = total(self._rows, places), total(self._positives, places)
         return ratio(positives, rows), ratio(positives - total(self._error, places), rows)
 
-    def _say_level(self, length: Array, correction: Correction, is_standing: Array) -> Say:
+    def _say_level(self, length: Array, correction: Calibration, is_standing: Array) -> Say:
         timeline, periods = self._timeline, self._timeline.periods
         (seen, scored), auc = self._rates(timeline.last(length)), self._auc_over(timeline.last(length))
         onset = timeline.onset(length)

@@ -14,6 +14,7 @@ _ODD, _SUSPECT = 3.6, 2.5
 _ENDED = 4.0
 """The log likelihood ratio at which the newest periods show that a departure is over."""
 _LEAST_HISTORY = 2
+_POWER = 0.84
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Departure:
     """Packed: single periods far outside the normal range, unless the same period was a season ago."""
     is_unprecedented: Array
     """The latest period is odd, and more so than this segment's tails explain."""
+    smallest: Array
+    """The least lasting departure that would be found four times in five."""
 
 
 def find_departure(series: Series, timeline: Timeline, shortest: Array) -> Departure:
@@ -89,7 +92,7 @@ class _Search:
     def run(self, shortest: Array) -> Departure:
         contrast, lasting = self._contrast(), self._timeline.periods.rhythm.lasting
         lengths = np.arange(1, contrast.shape[1] + 1)
-        best, odd = None, None
+        best, odd, smallest = None, None, None
         passed = merit = np.full(len(contrast), -np.inf)
         for low, high in ((1, max(lasting - 2, 4)), (max(lasting - 1, 5), 3 * lasting), (3 * lasting + 1, np.inf)):
             allowed = np.where((lengths >= np.maximum(low, shortest[:, None])) & (lengths <= high), contrast, -np.inf)
@@ -108,13 +111,21 @@ class _Search:
             # A longer window that only dilutes an episode which is over is over too.
             window = replace(window, is_over=window.is_over | (allowed.max(axis=1) < passed))
             passed = np.where(window.is_over, np.maximum(passed, allowed.max(axis=1)), passed)
-            odd = odd or self._odd(normal, history)
+            if odd is None:
+                odd, smallest = self._odd(normal, history), self._smallest(normal)
             own_merit = np.where(window.stands_out, allowed.max(axis=1), -1 / np.maximum(window.score, 1e-9))
             best = window if best is None else best.or_else(window, merit >= own_merit)
             merit = np.maximum(merit, own_merit)
         assert best is not None
         assert odd is not None
-        return Departure(best, *odd)
+        assert smallest is not None
+        return Departure(best, *odd, smallest)
+
+    def _smallest(self, normal: Normal) -> Array:
+        lasting, periods = self._timeline.periods.rhythm.lasting, count(self._values)
+        error = np.hypot(normal.error(np.full(len(periods), lasting)), normal.error(normal.periods))
+        bar = error * np.sqrt(normal.freedom * np.expm1(ALARM**2 / normal.freedom))
+        return np.where(periods >= 4, np.maximum(bar, self._series.matters) + _POWER * error, np.nan)
 
     def _contrast(self) -> Array:
         """For each length from 1, how sharply the last periods differ from the rest."""

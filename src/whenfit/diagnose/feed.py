@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from whenfit.core import words
-from whenfit.core.arrays import Array, mean, ratio
+from whenfit.core.arrays import Array, logarithm, mean, ratio
 from whenfit.core.findings import Incident
 from whenfit.core.metrics import Evidence
 from whenfit.diagnose.feed_columns import ColumnChecks
@@ -18,6 +18,7 @@ from whenfit.diagnose.runs import Break
 from whenfit.diagnose.watch import Watch
 
 _NOTED_GAP = 0.02
+_EVENTFUL = ("volume_collapse", "absurd_outcomes")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Feed:
     notes: tuple[str, ...]
 
 
-def check_feed(evidence: Evidence, watch: Watch) -> Feed:
+def check_feed(evidence: Evidence, watch: Watch, events: Array) -> Feed:
+    """`events` are segment-periods in which odd volumes and outcomes are expected."""
     scope = evidence.scope
     broken, faults = np.zeros(scope.shape, dtype=bool), defaultdict[int, list[Fault]](list)
     features, prediction = {column.name for column in scope.columns[:-1]}, scope.columns[-1].name
@@ -50,6 +52,10 @@ def check_feed(evidence: Evidence, watch: Watch) -> Feed:
         kept = np.ones(len(runs), dtype=bool)
         if accepted is not None:
             kept = ~(runs.during(accepted.astype(np.float64)) > 0) & ~accepted[runs.row, runs.start]
+        if found.cause in _EVENTFUL and len(runs) and events.any():
+            is_ordinary = ~events & ~evidence.maturity.partial & (evidence.maturity.matured | (found.column is None))
+            ordinary = np.pad(np.cumsum(is_ordinary, axis=1), ((0, 0), (1, 0)))
+            kept &= ~events[runs.row, runs.start] | (ordinary[runs.row, runs.stop] > ordinary[runs.row, runs.start])
         broken |= runs.where(kept).paint(scope.shape)
         for run in np.flatnonzero(kept & (runs.stop == scope.shape[1])).tolist():
             segment = int(runs.row[run])
@@ -65,8 +71,11 @@ def check_feed(evidence: Evidence, watch: Watch) -> Feed:
 
 
 def _breaks(evidence: Evidence, watch: Watch) -> Iterator[Break]:
+    sums = evidence.outcomes
+    sizes = logarithm(ratio(sums.get("absolute_actual", 0), sums["labelled"]))
+    outcome_logs = np.pad(sizes, ((0, 0), (1, 0)), constant_values=np.nan)
     for track in evidence.tracks:
-        yield from ColumnChecks(track, watch).breaks()
+        yield from ColumnChecks(track, watch, outcome_logs).breaks()
     yield from find_volume_breaks(evidence, watch)
     yield from OutcomeChecks(evidence, watch).breaks()
 

@@ -39,7 +39,8 @@ def repeats(low: Array, high: Array) -> Array:
 class ColumnChecks:
     """Series here lead with the reference, so their runs are one period ahead until `_break` brings them back."""
 
-    def __init__(self, track: Track, watch: Watch) -> None:
+    def __init__(self, track: Track, watch: Watch, outcome_logs: Array) -> None:
+        self._outcome_logs = outcome_logs
         self._track, self._watch, self._name = track, watch, track.column.name
         self._is_prediction = track.column.key == "prediction"
 
@@ -193,6 +194,14 @@ class ColumnChecks:
         # The few values of a column that is mostly zero come in bursts, each with a size of its own.
         is_sparse = runs.before(ratio(moments["sized"], self._track.present)) < 0.3
         kept = (is_large | is_clear | in_some_rows | is_round) & (~is_sparse | (size > np.log(30)))
+        # Last week's sales, as a feature, rise and fall with this week's.
+        outcomes = np.fmax(
+            *(
+                np.sign(step) * (when(self._outcome_logs) - runs.before(self._outcome_logs))
+                for when in (runs.during, runs.settled)
+            )
+        )
+        kept &= ~((outcomes > 0.4 * size) & (size < np.log(50)))
         runs, step = runs.where(kept), step[kept]
         now, before = runs.during(logs), runs.before(logs)
         return self._break(

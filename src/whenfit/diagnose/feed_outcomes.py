@@ -59,12 +59,13 @@ class OutcomeChecks:
 
     def _stopped(self) -> Break:
         maturity, rows = self._evidence.maturity, self._sums["rows"]
-        due, arrived = rows * maturity.matured, rows - self._sums["waiting"]
+        due, arrived = rows * maturity.due, rows - self._sums["waiting"]
         runs = self._watch.steps(self._name, shares(arrived, due), _STOPPED)
         now, before = runs.during(ratio(arrived, due), due), runs.before(ratio(arrived, due), due)
 
         def describe(i: int, since: str) -> str:
-            usual = f"{percent(before[i])} within {number(maturity.lag[runs.row[i]] / DAY)} days before"
+            lag = maturity.lag if maturity.arrivals is None else maturity.arrivals.overall
+            usual = f"{percent(before[i])} within {number(lag[runs.row[i]] / DAY)} days before"
             if not self._evidence.scope.delay_is_known:
                 usual = f"{percent(before[i])} before (if they are only late, set label_delay)"
             return f"{self._name} has arrived for {percent(now[i])} of predictions since {since}, against {usual}."

@@ -22,6 +22,8 @@ class Answer:
     known_by: Array | None = None
     """An instant."""
     columns: Callable[[int], list[str]] | None = None
+    verdict: Verdict | None = None
+    """Where it is not the question's."""
 
 
 @dataclass(frozen=True)

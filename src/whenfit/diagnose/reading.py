@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whenfit.core.arrays import Array
+from whenfit.core.findings import Finding
 from whenfit.core.metrics import Evidence
 from whenfit.diagnose.timeline import Timeline
 
@@ -31,8 +32,8 @@ class Miss:
 
 @dataclass(frozen=True)
 class Reading:
-    too_narrow: Miss | None
-    """Errors that are centred but have outgrown the intervals."""
+    too_narrow: tuple[Miss, ...]
+    """Errors that have outgrown the intervals, and call for nothing more."""
     off_level: Miss
     """A level that a correction would mend, with the ranking intact."""
     drifted: tuple[Miss, ...]
@@ -48,7 +49,14 @@ class Reading:
     say_normal: Say
     say_odd: Callable[[int, int], str]
     """Of a segment and a place in the timeline."""
+    smallest: Array
+    """The least fall in AUC, or the least bias, that would be found four times in five."""
+    is_one_class_late: Array | bool = False
+    """The outcomes still missing would undo the miss, if they were all of one class."""
+    scale: Array | None = None
+    """Packed: what errors are measured in."""
     factor: Array | None = None
+    findings: tuple[Finding, ...] = ()
     correction: tuple[Array, Array] | None = None
     """An intercept and a slope: on the logit for a classifier, else on the prediction."""
 

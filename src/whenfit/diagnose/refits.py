@@ -22,6 +22,17 @@ class Refits:
     def within(self, length: Array) -> Array:
         return np.asarray((self._is_new & self._timeline.last(length)).sum(axis=1))
 
+    def is_fresh(self) -> Array:
+        """Whether the serving model is a refit whose outcomes fill one period at most, and refits are not constant."""
+        return np.asarray((self._is_new[:, -1] | self._is_unseen) & (self._is_new[:, -4:].sum(axis=1) <= 1))
+
+    def first_to_see(self, place: Array) -> Array:
+        """The place of the first refit that was trained on this place's period; the timeline's width if none was."""
+        timeline = self._timeline
+        start = timeline.periods.edges[pick(timeline.period, np.minimum(place, timeline.width - 1))]
+        saw = self._is_new & (self._trained >= start[:, None]) & (np.arange(timeline.width) > place[:, None])
+        return np.where(saw.any(axis=1), np.argmax(saw, axis=1), timeline.width)
+
     def began_with_one(self, length: Array) -> Array:
         return np.asarray(
             (self._is_new & self._timeline.last(length + 1) & ~self._timeline.last(length - 2)).any(axis=1)
@@ -46,12 +57,19 @@ class Refits:
         turns = np.minimum(highest(jumps), highest(-jumps)) >= 3 * calm
         return (at_refits.sum(axis=1) >= 3) & (between.sum(axis=1) >= 3) & turns & (times >= 3), times
 
-    def cured(self, odd: Array) -> Array:
-        """Odd periods in a run that a refit ended. They were the world's new state, and no one-off."""
-        runs = Runs.of(odd)
-        after = np.minimum(runs.stop[:, None] + [-1, 0], self._timeline.width - 1)
-        is_cured = self._is_new[runs.row[:, None], after].any(axis=1) & (runs.stop - runs.start >= 3)
-        return runs.where(is_cured).paint((len(odd), odd.shape[1]))
+    def cured(self, odd: Array, swing: Array) -> Array:
+        """Odd periods in a run that a refit ended. They were the world's new state, and no one-off.
+
+        Unless the refit then missed the other way, which shows that the world had gone back.
+        """
+        cured = np.zeros_like(odd)
+        for is_high in (swing > 0, swing <= 0):
+            runs = Runs.of(odd & is_high)
+            after = np.minimum(runs.stop[:, None] + np.arange(-1, 3), self._timeline.width - 1)
+            is_cured = self._is_new[runs.row[:, None], after[:, :2]].any(axis=1) & (runs.stop - runs.start >= 3)
+            rebounds = (odd & ~is_high)[runs.row[:, None], after].any(axis=1)
+            cured |= runs.where(is_cured & ~rebounds).paint((len(odd), odd.shape[1]))
+        return cured
 
     def worsen(self, loss: Array, length: Array) -> Array:
         """Whether loss stepped up at each of two or more refits, and hardly rose between them."""

@@ -2,37 +2,60 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, last_true, quantile, ratio
+from whenfit.core.arrays import Array, last_true, ratio
 from whenfit.core.metrics import Evidence
 from whenfit.core.words import counted, listed
+from whenfit.diagnose.intervals import Intervals
+from whenfit.diagnose.pools import Pools
 from whenfit.diagnose.questions import Answer, Question
-from whenfit.diagnose.reading import Miss, Reading
+from whenfit.diagnose.reading import Miss, Reading, shortest_window
 from whenfit.diagnose.refits import Refits
+from whenfit.diagnose.shifts import Shifts
+from whenfit.diagnose.shocks import is_fading, last_shock
 from whenfit.diagnose.timeline import Timeline, average
 
-_SHIFTED_INPUT = 0.25
 _SURVIVED = 2
+_WORTH_WIDENING = 1.5
 
 
 class Remedies:
-    def __init__(self, evidence: Evidence, timeline: Timeline, reading: Reading, refits: Refits) -> None:
-        self._evidence, self._timeline, self._reading = evidence, timeline, reading
-        self._misses = [miss for miss in (reading.too_narrow, reading.off_level, *reading.drifted) if miss]
+    def __init__(self, evidence: Evidence, timeline: Timeline, reading: Reading, refits: Refits, pools: Pools) -> None:
+        self._evidence, self._timeline, self._reading, self._pools = evidence, timeline, reading, pools
+        self._misses = [*reading.too_narrow, reading.off_level, *reading.drifted]
         self.has_miss = np.any([miss.found for miss in self._misses], axis=0)
         self.length = np.select([miss.found for miss in self._misses], [miss.length for miss in self._misses], 0)
         """How many periods each segment's miss spans."""
         self._structural: list[Answer] = []
         self._survived = np.zeros(len(self.length), dtype=np.intp)
-        is_unproven = np.zeros(len(self.length), dtype=bool)
+        is_unproven, self._is_fading = np.zeros((2, len(self.length)), dtype=bool)
         for miss in self._misses:
             if miss.found.any():
                 survived, unproven = refits.against(miss)
                 self._survived = np.where(miss.found, survived, self._survived)
                 is_unproven |= miss.found & unproven & miss.tests_refits
+                self._is_fading |= is_fading(miss, timeline)
                 self._structural += self._doubt_structure(miss, survived, refits)
         self._is_structural = np.any([self.has_miss & False, *(answer.applies for answer in self._structural)], axis=0)
         self.is_replaced = is_unproven & ~self._is_structural
         """A refit has answered the miss, and its own outcomes are not yet in."""
+        self._bias = next((miss for miss in reading.drifted if miss.cause == "bias"), reading.off_level)
+        self._is_shock = self._find_shocks()
+        self._rides_out = self._is_shock & (reading.factor is not None and reading.factor >= _WORTH_WIDENING)
+        is_young = self._is_shock & ~self._rides_out & ~self._is_fading
+        self.young_shock = self._shock("young_shock", is_young, "is too young to tell from a passing shock")
+
+    def _find_shocks(self) -> Array:
+        """A forecast's one-sided miss that is young or fading. A refit would absorb it just as it passes."""
+        lasting = self._timeline.periods.rhythm.lasting
+        youngest = min(lasting // 2, int(shortest_window(self._evidence, self._timeline).max()) + 1)
+        is_young = (self.length <= youngest) | ((self.length < lasting) & (self._survived >= _SURVIVED))
+        is_open = (self._evidence.scope.task == "forecast") & self._bias.found & ~self._is_structural
+        return np.asarray(is_open & (is_young | self._is_fading))
+
+    def _shock(self, cause: str, applies: Array, remark: str) -> Answer:
+        return Answer(
+            cause, applies, lambda s: f"{self._bias.say(s)}, which {remark}", self._timeline.onset(self.length)
+        )
 
     def _answer(self, miss: Miss, applies: Array) -> Answer:
         return Answer(miss.cause, applies, miss.say, since=self._timeline.onset(miss.length))
@@ -41,13 +64,23 @@ class Remedies:
         timeline, reading = self._timeline, self._reading
         lately = ratio(*(average(miss.excess, timeline.last(n)) for n in (miss.length // 3 + 1, miss.length)))
         # A shock that is young or already fading will pass without a new model.
-        is_lasting = miss.found & (miss.length >= timeline.periods.rhythm.lasting) & (lately >= 0.5)
+        is_lasting = miss.found & (miss.length >= timeline.periods.rhythm.lasting) & (lately >= 0.5) & ~self._is_fading
         # Swings make short misses of either sign, so they are sought over a longer stretch.
         stretch = np.maximum(miss.length, 3 * timeline.periods.rhythm.lasting)
         swings, times = refits.unsettle(reading.swing, stretch)
         worsens, onset = refits.worsen(reading.loss, miss.length), timeline.onset(miss.length)
         tried = refits.within(stretch)
+        survives, shock = is_lasting & (survived >= _SURVIVED) & miss.tests_refits, last_shock(miss, timeline)
+        is_built_in = (miss.found & swings) | (is_lasting & worsens) | survives
+        # Intervals that were always too narrow are not the pool's doing.
+        is_new = is_lasting & (miss.length < timeline.filled.sum(axis=1) - 2) & (miss.cause != "absorbed_one_off")
         return [
+            Answer(
+                "broken_pool",
+                (self._pools.are_apart & (is_new | is_built_in)) | (self._pools.have_parted & is_built_in),
+                lambda s: f"{miss.say(s).partition('; ')[0]}, and {self._pools.say(s)}",
+                since=onset,
+            ),
             Answer(
                 "unstable_refits",
                 miss.found & swings,
@@ -61,22 +94,38 @@ class Remedies:
                 "harmful_refits", is_lasting & worsens, lambda s: f"{miss.say(s)}, and each refit made it worse", onset
             ),
             Answer(
+                "suspected_ghost",
+                survives & (shock >= 0),
+                lambda s: (
+                    f"{miss.say(s)}, and {counted(survived[s], 'refit')} did not cure it; look for an assumption "
+                    f"left over from the shock that lasted until {timeline.periods.say(shock[s])}"
+                ),
+                since=onset,
+            ),
+            Answer(
                 "survives_refits",
-                is_lasting & (survived >= _SURVIVED) & miss.tests_refits,
+                survives,
                 lambda s: f"{miss.say(s)}, and {counted(survived[s], 'refit')} did not cure it",
                 since=onset,
             ),
         ]
 
-    def questions(self) -> list[Question]:
+    def questions(self, shifts: Shifts, event: Answer) -> list[Question]:
         reading = self._reading
-        questions = [self._hold()]
-        if narrow := reading.too_narrow:
+        questions = [self._hold(shifts, event)]
+        if (factor := reading.factor) is not None:
+            say = Intervals(self._evidence, self._timeline).say(self.length, factor) if self._rides_out.any() else str
+            riding = Answer(
+                "passing_shock",
+                self._rides_out,
+                lambda s: f"In a shock that is {'fading' if self._is_fading[s] else 'young'}, {say(s)}",
+                since=self._timeline.onset(self.length),
+            )
             questions.append(
                 Question(
-                    "Are errors centred but larger than the intervals allow?",
+                    "Are errors larger than the intervals allow, but centred or part of a passing shock?",
                     "widen",
-                    [self._answer(narrow, narrow.found & ~self._is_structural)],
+                    [*(self._answer(miss, miss.found & ~self._is_structural) for miss in reading.too_narrow), riding],
                     lambda s: "The errors follow a pattern, which wider intervals would only hide",
                 )
             )
@@ -100,20 +149,16 @@ class Remedies:
         drifted = [self._answer(miss, miss.found) for miss in reading.drifted]
         return [*questions, Question("Have the parameters drifted?", "refit", drifted, lambda s: "")]
 
-    def _hold(self) -> Question:
-        evidence, timeline, reading, is_fine = self._evidence, self._timeline, self._reading, ~self.has_miss
-        periods, features = timeline.periods, evidence.tracks[:-1]
+    def _hold(self, shifts: Shifts, event: Answer) -> Question:
+        timeline, reading, is_fine = self._timeline, self._reading, ~self.has_miss
+        periods = timeline.periods
         recent_odd = reading.odd & timeline.last(periods.rhythm.lasting + 2)
         odd_place = last_true(recent_odd)
-        latest = Timeline.of(evidence.inputs["rows"] > 0, periods)
-        psi = np.zeros((len(is_fine), len(features)))
-        for place, track in enumerate(features):
-            psi[:, place] = quantile(np.nan_to_num(latest.pack(track.psi)[:, -3:]), 0.5)
-
-        def shifted(s: int) -> list[str]:
-            return [features[i].column.name for i in np.argsort(-psi[s], kind="stable") if psi[s, i] >= _SHIFTED_INPUT]
-
         answers = [
+            self._shock("fading_shock", self._is_shock & ~self._rides_out, "is fading by itself"),
+            Answer(
+                event.cause, is_fine & event.applies, lambda s: f"{event.say(s)}; otherwise, {reading.say_normal(s)}"
+            ),
             Answer(
                 "seasonal",
                 is_fine & reading.is_seasonal,
@@ -129,12 +174,18 @@ class Remedies:
             ),
             Answer(
                 "input_shift",
-                is_fine & (psi >= _SHIFTED_INPUT).any(axis=1),
+                is_fine & shifts.has_shifted,
                 lambda s: (
-                    f"{listed(shifted(s), most=3)} shifted (PSI up to {psi[s].max():.2f}), "
+                    f"{listed(shifts.shifted(s), most=3)} shifted (PSI up to {shifts.psi[s].max():.2f}), "
                     f"but performance is intact: {reading.say_normal(s)}"
                 ),
-                columns=shifted,
+                columns=shifts.shifted,
+            ),
+            Answer(
+                "joint_shift",
+                is_fine & shifts.is_joint,
+                lambda s: f"{shifts.say_joint(s)}; performance is intact: {reading.say_normal(s)}",
+                columns=shifts.pair,
             ),
             Answer(
                 "steady",

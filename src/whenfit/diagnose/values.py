@@ -7,9 +7,11 @@ from statistics import NormalDist
 import numpy as np
 
 from whenfit.core.arrays import Array, count, known, logarithm, mean, median, ratio
+from whenfit.core.findings import Finding
 from whenfit.core.metrics import Evidence
-from whenfit.core.words import number, percent
+from whenfit.core.words import counted, number, percent
 from whenfit.diagnose.departure import Series, Window, find_departure
+from whenfit.diagnose.intervals import Intervals
 from whenfit.diagnose.normal import in_threes, robust_sd, step_sd
 from whenfit.diagnose.reading import Miss, Reading, Say, shortest_window
 from whenfit.diagnose.refits import Refits
@@ -19,8 +21,12 @@ _BIAS_IN_NOISE = 0.3
 _BIAS_IN_LEVEL = 0.02
 _GROSS_BIAS = 0.15
 _LARGER = 1.2
-_SHORTFALL = 0.15
 _EXPLAINED = 0.1
+
+
+def smallest_bias(noise: Array) -> Array:
+    """As shares of the level. Where that dwarfs the noise, a bias can be certain and still not matter."""
+    return np.asarray(np.maximum(_BIAS_IN_NOISE * noise, np.minimum(_BIAS_IN_LEVEL, noise)))
 
 
 class ValueReader:
@@ -39,13 +45,16 @@ class ValueReader:
         self._within = np.maximum(self._within, is_sparse * known(median(np.minimum(self._level, 2) / self._scale**2)))
         # The noise in one row, apart from any bias.
         self._noise = np.sqrt(self._within + known(step_sd(self._bias)) ** 2)
-        self._has_intervals = np.zeros(len(self._rows), dtype=bool)
-        if "intervals" in evidence.outcomes:
-            self._has_intervals = self._sum("intervals")[:, -1] > 0
+        # A prediction that is meant to be a high quantile should miss low.
+        aimed = NormalDist().inv_cdf(evidence.scope.aim) * self._noise[:, None]
+        self._bias = self._bias + aimed
+        self._error = self._error + aimed * self._scale
+        self._intervals = Intervals(evidence, timeline)
+        self._has_intervals = self._intervals.are_given
         self._year = np.minimum(count(self._rows), 6 * timeline.periods.rhythm.lasting + 4)
 
     def _sum(self, name: str) -> Array:
-        return self._timeline.pack(self._evidence.outcomes[name])
+        return self._timeline.pack(self._evidence.weighed[name])
 
     def _mean(self, name: str) -> Array:
         return ratio(self._sum(name), self._rows)
@@ -55,8 +64,7 @@ class ValueReader:
 
     def read(self) -> Reading:
         timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
-        # Where the level dwarfs the noise, a bias can be certain and still not matter.
-        matters = np.maximum(_BIAS_IN_NOISE * self._noise, np.minimum(_BIAS_IN_LEVEL, self._noise))
+        matters = smallest_bias(self._noise)
         gross = np.maximum(_GROSS_BIAS, 1.25 * self._noise)
         bias_series = Series(self._bias, self._within[:, None] / self._rows, 0, matters, gross)
         bias = find_departure(bias_series, timeline, shortest)
@@ -85,8 +93,15 @@ class ValueReader:
         is_biased |= is_leaning & (grown.length >= 6) & (lean > 0.8)
         is_standing = self._always_biased() & ~is_biased & ~has_grown
         length = np.where(is_standing, self._year, length)
-        too_narrow, factor = self._too_narrow(
-            grown, has_grown & ~explained, ~is_biased & ~is_standing & ~has_grown, in_threes(bias.odd)
+        is_steady = ~is_biased & ~is_standing & ~has_grown
+        too_narrow, factor = self._too_narrow(grown, has_grown & ~explained, is_steady, in_threes(bias.odd))
+        breach = self._intervals.breach(shortest) * (is_steady & ~too_narrow.found & ~self._refits.is_fresh())
+        at_horizon, largest, horizons = self._intervals.by_horizon(is_steady & ~too_narrow.found & (breach == 0))
+        shock_factor = self._intervals.factor(np.where(breach > 0, breach, length))
+        factor = np.select([too_narrow.found, at_horizon.found], [factor, largest], shock_factor)
+        say_breach = self._intervals.say(breach, factor)
+        passing = Miss(
+            "passing_shock", breach > 0, breach, roots, lambda s: f"In a shock that may pass, {say_breach(s)}", False
         )
         biased, correction = self._biased(is_biased | is_standing, length, is_standing)
         # A level that has been off by the same amount from the start has not drifted.
@@ -94,7 +109,7 @@ class ValueReader:
         at_first = ratio(median(np.where(first_year, self._bias, np.nan)), average(self._bias, timeline.last(length)))
         is_constant = is_standing & (np.abs(at_first - 1) < 0.3) & (self._refits.within(self._year) < 2)
         return Reading(
-            too_narrow=too_narrow,
+            too_narrow=(too_narrow, passing, at_horizon),
             off_level=_as_correctable(biased, is_constant, correction),
             drifted=(
                 replace(biased, found=biased.found & ~is_constant),
@@ -107,7 +122,10 @@ class ValueReader:
             is_seasonal=(bias.window.stands_out & bias.window.is_seasonal) | (grown.stands_out & grown.is_seasonal),
             say_normal=self._say_normal(),
             say_odd=self._say_odd(),
+            smallest=bias.smallest * self._scale[:, -1],
+            scale=self._scale,
             factor=factor,
+            findings=(horizons, Finding({}, self._say_pinball())),
             correction=correction,
         )
 
@@ -120,7 +138,7 @@ class ValueReader:
         """The square root of each period's error size, which is near normal, over the segment's early usual."""
         scale = self._scale
         if self._has_intervals.any():
-            width = ratio(self._sum("width"), self._sum("intervals"))
+            width = self._intervals.width
             # A model that widens its intervals as its errors grow has nothing to answer for.
             promised = np.fmax(width, 0.25 * median(width)[:, None])
             scale = np.where((self._has_intervals & (median(width) > 0))[:, None], promised, scale)
@@ -189,41 +207,38 @@ class ValueReader:
         )
 
     def _too_narrow(self, grown: Window, has_grown: Array, is_steady: Array, episodes: Array) -> tuple[Miss, Array]:
-        timeline, level, say_grown = self._timeline, self._evidence.scope.level, self._say_grown(grown)
+        intervals, say_grown = self._intervals, self._say_grown(grown)
         factor, excess = ratio(grown.recent, grown.normal) ** 2, self._size / self._scale
+
+        def say_larger(s: int) -> str:
+            return f"{say_grown(s)} but are centred; widen any margins by {factor[s]:.1f}"
+
         if not self._has_intervals.any():
-            say = lambda s: f"{say_grown(s)} but are centred; widen any margins by {factor[s]:.1f}"  # noqa: E731
-            return Miss("larger_errors", has_grown, grown.length, excess, say, tests_refits=False), factor
-        intervals, covered = self._sum("intervals"), self._sum("covered")
-
-        def coverage(length: Array, counts: Array | bool = True) -> Array:
-            chosen = timeline.last(length) & counts
-            return ratio(total(covered, chosen), total(intervals, chosen))
-
+            return Miss("larger_errors", has_grown, grown.length, excess, say_larger, tests_refits=False), factor
         is_standing, length = np.zeros_like(has_grown), grown.length
         for stretch in (self._year // 3 + 1, self._year // 2 + 1, self._year):
-            # Rows of one period miss together, so each period counts for a few at most.
-            independent = total(np.minimum(intervals, 3 + intervals / 50), timeline.last(stretch))
-            shortfall = np.maximum(_SHORTFALL, 4.6 * np.sqrt(ratio(level * (1 - level), independent)))
-            lately = np.clip(np.ceil(ratio(14, known(intervals[:, -1]) + 1e-9)), 2, stretch // 5 + 2)
-            is_short = (coverage(stretch, ~episodes) < level - shortfall) & (coverage(lately) < level - shortfall / 1.5)
-            is_short &= self._lean(stretch) < 0.45
+            is_short = intervals.fall_short(stretch, episodes) & (self._lean(stretch) < 0.45)
             is_standing, length = is_standing | is_short, np.where(is_short & ~has_grown, stretch, length)
-        covers, inside = coverage(length), timeline.last(length)
+        covers, level = intervals.coverage(length), intervals.level
         found = (has_grown & ~(covers > level - min(0.1, 1 - level))) | (is_steady & is_standing)
-        # For normal errors, the quantile that an interval should reach is a fixed multiple of their mean size.
-        multiple = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(np.pi / 2)
-        factor = known(multiple * ratio(total(self._sum("stretch"), inside), total(intervals, inside)), factor)
+        factor = known(intervals.factor(length), factor)
+        say_short = intervals.say(length, factor)
 
-        def say_narrow(s: int) -> str:
-            if np.isnan(covers[s]):
-                return f"{say_grown(s)} but are centred; widen any margins by {factor[s]:.1f}"
-            return (
-                f"Errors are centred, but the {percent(level)} intervals have covered {percent(covers[s])} of outcomes "
-                f"in the last {timeline.periods.count(length[s])}; widen them by a factor of {factor[s]:.1f}"
-            )
+        def say(s: int) -> str:
+            return say_larger(s) if np.isnan(covers[s]) else f"Errors are centred, but {say_short(s)}"
 
-        return Miss("narrow_intervals", found & (factor > 1.1), length, excess, say_narrow, tests_refits=False), factor
+        return Miss("narrow_intervals", found & (factor > 1.1), length, excess, say, tests_refits=False), factor
+
+    def _say_pinball(self) -> Say:
+        quantiles, lasting = self._evidence.scope.quantiles, self._timeline.periods.rhythm.lasting
+        if not quantiles:
+            return lambda s: ""
+        loss, inside = ratio(self._sum("pinball"), self._sum("quantiled")), self._timeline.last(lasting)
+        now, before = self._over(loss, inside), self._over(loss, self._timeline.last(self._year) & ~inside)
+        return lambda s: (
+            f"Pinball loss over {counted(len(quantiles), 'quantile')} is {number(now[s])} in the last "
+            f"{self._timeline.periods.count(lasting)} ({number(before[s])} before)"
+        )
 
     def _say_normal(self) -> Say:
         timeline = self._timeline

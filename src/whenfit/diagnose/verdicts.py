@@ -6,48 +6,69 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array, median
-from whenfit.core.findings import Diagnosis, Step
+from whenfit.core.findings import Diagnosis, Finding, Step, remarks_of
+from whenfit.core.frames import lists, structs, tidy
 from whenfit.core.metrics import Evidence
-from whenfit.core.periods import Periods, on_clocks
-from whenfit.core.settings import Accepted
+from whenfit.core.periods import on_clocks
+from whenfit.core.settings import Settings
 from whenfit.core.words import counted, listed
+from whenfit.diagnose.assumptions import Assumptions
 from whenfit.diagnose.classifier import ClassifierReader
+from whenfit.diagnose.events import Events
 from whenfit.diagnose.feed import Feed, check_feed
+from whenfit.diagnose.intervals import SHARED_SEGMENTS, SHARED_SHOCK
+from whenfit.diagnose.losses import split_loss
+from whenfit.diagnose.outlook import Estimates, blind_window
+from whenfit.diagnose.pools import Pools
+from whenfit.diagnose.proxy import Proxy
 from whenfit.diagnose.questions import Answer, Question
 from whenfit.diagnose.reading import Reading
 from whenfit.diagnose.refits import Refits
 from whenfit.diagnose.remedies import Remedies
+from whenfit.diagnose.shifts import Shifts
+from whenfit.diagnose.shocks import recognise_absorbed
 from whenfit.diagnose.timeline import Timeline
 from whenfit.diagnose.values import ValueReader
 from whenfit.diagnose.waiting import ask_for_evidence
 from whenfit.diagnose.watch import Watch
 
-_SHARED_SHOCK, _SHARED_SEGMENTS = 0.2, 5
 
-
-def diagnose(evidence: Evidence, accept: tuple[Accepted, ...]) -> Diagnosis:
-    scope = evidence.scope
-    feed = check_feed(evidence, Watch(scope, accept))
-    labelled, maturity = evidence.outcomes["labelled"], evidence.maturity
+def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
+    scope, events = evidence.scope, Events(settings.events, evidence)
+    feed = check_feed(evidence, Watch(scope, settings.accept), events.during)
+    labelled, maturity, is_sound = evidence.weighed["labelled"], evidence.maturity, ~feed.broken & ~events.during
     # The first hour of a week does not stand for the week.
     is_sliver = maturity.partial & (labelled < 0.4 * median(np.where(labelled > 0, labelled, np.nan))[:, None])
-    usable = maturity.matured & (labelled > 0) & ~is_sliver & ~feed.broken
+    usable = maturity.matured & (labelled > 0) & ~is_sliver & is_sound
     timeline = Timeline.of(usable, scope.periods)
-    refits = Refits(evidence, timeline)
-    if evidence.ranking is None:
-        reading = ValueReader(evidence, timeline, refits).read()
-    else:
-        reading = ClassifierReader(evidence, evidence.ranking, timeline, refits).read()
-    reading = replace(reading, odd=reading.odd & ~refits.cured(reading.odd))
-    remedies = Remedies(evidence, timeline, reading, refits)
+    refits, pools, shifts = Refits(evidence, timeline), Pools(evidence, usable), Shifts(evidence)
+    reading = _read(evidence, timeline, refits)
+    remedies, estimates = Remedies(evidence, timeline, reading, refits, pools), Estimates(evidence, timeline, is_sound)
+    assumptions = Assumptions(settings.assumptions, evidence, timeline, reading)
+    proxy = Proxy(evidence, timeline, is_sound, remedies.has_miss) if evidence.proxy else None
     questions = [
         _ask_of_feed(feed, evidence),
-        ask_for_evidence(evidence, timeline, reading, remedies.has_miss, remedies.is_replaced),
-        *remedies.questions(),
+        *([proxy.question] if proxy else []),
+        ask_for_evidence(evidence, timeline, reading, remedies, estimates),
+        *assumptions.questions(),
+        *remedies.questions(shifts, events.answer()),
     ]
     # An odd period is a one-off only once it is over, and only if it is no part of a lasting miss.
     one_offs = reading.odd & timeline.earlier(remedies.length) & ~timeline.last(np.where(reading.is_young, 2, 0))
-    excluded = feed.broken | timeline.unpack(one_offs, False)
+    table = _tabulate(questions, ~is_sound | timeline.unpack(one_offs, False), evidence)
+    verdict, cause = table["verdict"].to_numpy(), table["cause"].to_numpy()
+    findings = [
+        _remedy(reading, verdict, cause, proxy),
+        blind_window(evidence, timeline, reading),
+        estimates.finding((verdict == "fix") | remedies.has_miss),
+        *([proxy.finding()] if proxy else []),
+        split_loss(evidence, timeline, reading, remedies.length),
+        shifts.finding(),
+        *reading.findings,
+        assumptions.finding(),
+        pools.finding(verdict == "respecify"),
+    ]
+    columns = {name: column for finding in findings for name, column in finding.columns.items()}
 
     def walk(segment: int) -> list[Step]:
         steps = []
@@ -60,13 +81,43 @@ def diagnose(evidence: Evidence, accept: tuple[Accepted, ...]) -> Diagnosis:
                 break
         return steps
 
-    table = _tabulate(questions, reading, excluded, evidence)
-    is_spike = (table["cause"] == "young_miss").to_numpy() & (reading.odd[:, -2:].sum(axis=1) == 1)
+    is_spike = (cause == "young_miss") & (reading.odd[:, -2:].sum(axis=1) == 1)
     # A shock that much of a fleet shares is not one segment's unexplained spike.
-    is_spike &= is_spike.sum() < max(_SHARED_SEGMENTS, _SHARED_SHOCK * len(is_spike))
-    has_drifted = table["cause"].is_in(["changed_relationship", "ranking_lost"]).to_numpy()
-    since = np.where(remedies.has_miss, timeline.onset(remedies.length), scope.shape[1])
-    return Diagnosis(table, feed.incidents, feed.notes, usable, is_spike, since, has_drifted, walk)
+    is_spike &= is_spike.sum() < max(SHARED_SEGMENTS, SHARED_SHOCK * len(is_spike))
+    return Diagnosis(
+        table=table.hstack([column.alias(name) for name, column in columns.items()]),
+        incidents=feed.incidents,
+        notes=feed.notes,
+        usable=usable,
+        is_spike=is_spike,
+        since=np.where(remedies.has_miss, timeline.onset(remedies.length), scope.shape[1]),
+        has_drifted=(cause == "changed_relationship") | (cause == "ranking_lost"),
+        walk=walk,
+        remarks=remarks_of(findings),
+        reviews=tuple(assumptions.reviews()),
+        paused_by=events.paused_by,
+    )
+
+
+def _read(evidence: Evidence, timeline: Timeline, refits: Refits) -> Reading:
+    if evidence.ranking is None:
+        reading = recognise_absorbed(ValueReader(evidence, timeline, refits).read(), timeline, refits)
+    else:
+        reading = ClassifierReader(evidence, evidence.ranking, timeline, refits).read()
+    return replace(reading, odd=reading.odd & ~refits.cured(reading.odd, reading.swing))
+
+
+def _remedy(reading: Reading, verdict: Array, cause: Array, proxy: Proxy | None) -> Finding:
+    """The numbers that go with `widen` and `recalibrate`."""
+    unknown, is_provisional = np.full(len(verdict), np.nan), (cause == "proxy_level") | (cause == "proxy_drift")
+    intercept, slope = reading.correction or (unknown, unknown)
+    if proxy:
+        intercept, slope = np.where(is_provisional, proxy.intercept, intercept), np.where(is_provisional, 1.0, slope)
+    factor = unknown if reading.factor is None else np.where(verdict == "widen", reading.factor, np.nan)
+    correction = structs(verdict == "recalibrate", intercept=intercept, slope=slope)
+    return Finding(
+        {"factor": tidy(factor), "correction": correction, "provisional": tidy(is_provisional)}, lambda s: ""
+    )
 
 
 def _ask_of_feed(feed: Feed, evidence: Evidence) -> Question:
@@ -93,16 +144,19 @@ def _ask_of_feed(feed: Feed, evidence: Evidence) -> Question:
     return Question("Is a feed broken?", "fix", answers, say_sound)
 
 
-def _tabulate(questions: list[Question], reading: Reading, excluded: Array, evidence: Evidence) -> pl.DataFrame:
+def _tabulate(questions: list[Question], excluded: Array, evidence: Evidence) -> pl.DataFrame:
     scope = evidence.scope
     periods, segments = scope.periods, scope.shape[0]
     verdict, cause, reason = (np.full(segments, "", dtype=object) for _ in range(3))
     columns: list[list[str]] = [[] for _ in range(segments)]
     since, known_by = np.full(segments, np.nan), np.full(segments, np.nan)
+    is_open = np.ones(segments, dtype=bool)
     for question in questions:
         for answer in question.answers:
-            chosen = np.flatnonzero(answer.applies & (verdict == ""))
-            verdict[chosen], cause[chosen] = question.verdict, answer.cause
+            if not len(chosen := np.flatnonzero(answer.applies & is_open)):
+                continue
+            is_open[chosen] = False
+            verdict[chosen], cause[chosen] = answer.verdict or question.verdict, answer.cause
             reason[chosen] = [f"{answer.say(segment)}." for segment in chosen.tolist()]
             if answer.since is not None:
                 since[chosen] = answer.since[chosen]
@@ -114,30 +168,14 @@ def _tabulate(questions: list[Question], reading: Reading, excluded: Array, evid
             elif question.verdict not in ("hold", "wait"):
                 for segment in chosen.tolist():
                     columns[segment] = [scope.columns[-1].name, scope.actual]
-    unknown = np.full(segments, np.nan)
-    intercept, slope = reading.correction or (unknown, unknown)
-    table = pl.DataFrame(
+    return pl.DataFrame(
         {
             "verdict": verdict.tolist(),
             "cause": cause.tolist(),
             "columns": pl.Series(columns, dtype=pl.List(pl.String)),
             "reason": reason.tolist(),
             "since": periods.starts.gather(pl.Series(since, nan_to_null=True).cast(pl.Int64)),
-            "exclude": _lists_of_periods(excluded, periods),
+            "exclude": lists(excluded, pl.Series(periods.labels).gather(np.nonzero(excluded)[1])),
             "known_by": on_clocks(pl.Series(known_by, nan_to_null=True).cast(pl.Int64), periods.timezone).dt.date(),
-            "factor": unknown if reading.factor is None else np.where(verdict == "widen", reading.factor, np.nan),
-            "intercept": intercept,
-            "slope": slope,
-        },
-        nan_to_null=True,
+        }
     )
-    correction = pl.when(pl.col("verdict") == "recalibrate").then(pl.struct(pl.col("intercept", "slope").round(4)))
-    return table.with_columns(pl.col("factor").round(3), correction=correction).drop("intercept", "slope")
-
-
-def _lists_of_periods(chosen: Array, periods: Periods) -> pl.Series:
-    segment, period = np.nonzero(chosen)
-    labels = pl.DataFrame({"segment": segment, "period": pl.Series(periods.labels).gather(period)})
-    lists = labels.group_by("segment", maintain_order=True).agg("period")
-    everyone = pl.DataFrame({"segment": np.arange(len(chosen))})
-    return everyone.join(lists, on="segment", how="left", maintain_order="left")["period"].fill_null([])

@@ -1,13 +1,17 @@
 """When there is too little matured evidence to tell, and the date on which there will be enough."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from whenfit.core.arrays import Array, count, highest, known, last_true, ratio
+from whenfit.core.arrays import Array, count, highest, known, last_true, pick, ratio
 from whenfit.core.metrics import Evidence
 from whenfit.core.periods import DAY
 from whenfit.core.words import counted, number
+from whenfit.diagnose.outlook import Estimates
 from whenfit.diagnose.questions import Answer, Question
 from whenfit.diagnose.reading import Reading, shortest_window
+from whenfit.diagnose.remedies import Remedies
 from whenfit.diagnose.timeline import Timeline, total
 
 _PERIODS_NEEDED = {"hour": 48, "day": 14, "week": 6, "month": 6, "quarter": 6}
@@ -17,9 +21,9 @@ _SHIFTED_SCORES = 0.25
 
 
 def ask_for_evidence(
-    evidence: Evidence, timeline: Timeline, reading: Reading, has_miss: Array, is_replaced: Array
+    evidence: Evidence, timeline: Timeline, reading: Reading, remedies: Remedies, estimates: Estimates
 ) -> Question:
-    scope, periods = evidence.scope, timeline.periods
+    scope, periods, has_miss = evidence.scope, timeline.periods, remedies.has_miss
     labelled = timeline.pack(evidence.outcomes["labelled"])
     usable, outcomes, lag = count(labelled), total(labelled, timeline.filled), evidence.maturity.lag
     newest = np.where(usable > 0, timeline.period[:, -1], -1)
@@ -50,6 +54,10 @@ def ask_for_evidence(
     is_unmatured = np.arange(len(periods)) > newest[:, None]
     shift = highest(np.where(is_unmatured & ~evidence.maturity.partial, score_psi, np.nan))
     has_shifted = (shift >= _SHIFTED_SCORES) & (shift >= 3 * known(highest(np.where(is_unmatured, np.nan, score_psi))))
+    alarm, drift = evidence.alarm, highest(np.where(is_unmatured, evidence.psi, np.nan))
+    is_warned = (alarm.source == "past_incidents") & (drift >= alarm.psi_threshold)
+    is_warned &= ~(pick(evidence.psi, np.maximum(newest, 0)) >= alarm.psi_threshold)
+    (is_worrying, say_worry), all_in = estimates.worry(), after(np.maximum(last_row - newest, 1))
 
     def have(s: int) -> str:
         delay = f", which take {number(lag[s] / DAY)} days to arrive," if lag[s] >= DAY else ""
@@ -86,10 +94,20 @@ def ask_for_evidence(
         ),
         Answer(
             "new_model",
-            is_replaced,
+            remedies.is_replaced,
             lambda s: "The model was missing but has been refitted since, and too few of the new one's outcomes are in",
             known_by=after(np.maximum(last_row - newest, 0) + 2),
         ),
+        Answer(
+            "one_class_late",
+            ~has_miss & reading.is_one_class_late,
+            lambda s: (
+                f"The {counted(outcomes[s], 'outcome')} so far look miscalibrated, but would not "
+                "if those still missing are of the slower class"
+            ),
+            known_by=after(periods.rhythm.lasting // 2),
+        ),
+        replace(remedies.young_shock, known_by=after(np.maximum(periods.rhythm.lasting // 2 + 1 - remedies.length, 1))),
         Answer(
             "young_miss",
             reading.is_young & ~has_miss,
@@ -100,8 +118,18 @@ def ask_for_evidence(
             "scores_shifted",
             has_shifted & ~has_miss,
             lambda s: f"The predictions have shifted (PSI {shift[s]:.2f}) in periods whose outcomes are not yet in",
-            known_by=after(np.maximum(last_row - newest, 1)),
+            known_by=all_in,
             columns=lambda s: [scope.columns[-1].name],
+        ),
+        Answer("estimated_change", is_worrying & ~has_miss, say_worry, known_by=all_in),
+        Answer(
+            "drift_alert",
+            is_warned & ~has_miss,
+            lambda s: (
+                f"Inputs have shifted (PSI {drift[s]:.2f}) as far as they did in {alarm.caught} of "
+                f"{counted(alarm.incidents, 'past incident')}, in periods whose outcomes are not yet in"
+            ),
+            known_by=all_in,
         ),
     ]
     return Question("Is there too little matured evidence to tell?", "wait", answers, lambda s: f"It has {have(s)}")

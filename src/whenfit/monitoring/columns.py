@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, known, pick, ratio
+from whenfit.core.arrays import Array, known, last_true, pick, ratio
 from whenfit.core.metrics import Track
 from whenfit.core.summary import CategorySlots, ColumnSummary, Counts, NumberSlots, Sums
 from whenfit.monitoring import histograms
@@ -31,9 +31,16 @@ class ColumnMetrics:
 
     @cached_property
     def _baseline(self) -> Array:
-        """Counts by segment and slot."""
-        own, reference = self._cells.total(self._counts.slots, self._summary.early), self._summary.reference
+        """Counts by slot: for each segment, or for each cell where the baseline moves."""
+        baseline, reference = self._summary.baseline, self._summary.reference
+        if baseline.lags is not None:
+            return self._cells.earlier(self._counts.slots, baseline.lags)
+        own = self._cells.total(self._counts.slots, baseline.early)
         return own if reference is None else own + reference.slots
+
+    def _beside(self, of_baseline: Array) -> Array:
+        """By cell, from an array that is laid out like `_baseline`."""
+        return self._by_cell(of_baseline) if self._summary.baseline.lags is None else of_baseline
 
     @cached_property
     def _below(self) -> Array:
@@ -43,14 +50,14 @@ class ColumnMetrics:
         if self._summary.layout is None:
             return np.full(len(self._cells), np.nan), np.full(len(self._cells), np.nan)
         if not self._summary.column.numeric:
-            baseline = self._by_cell(self._baseline)
+            baseline = self._beside(self._baseline)
             return histograms.psi(
                 *(histograms.pool_rare(counts, baseline) for counts in (self._counts.slots, baseline))
             )
         below = histograms.running(self._baseline)
         bounds = histograms.decile_bounds(below)
-        current = histograms.merged(self._below, self._by_cell(bounds))
-        return histograms.psi(current, self._by_cell(histograms.merged(below, bounds)))
+        current = histograms.merged(self._below, self._beside(bounds))
+        return histograms.psi(current, self._beside(histograms.merged(below, bounds)))
 
     def _followed(self) -> tuple[Array, Array, Array]:
         """By layout row: the values that have a slot of their own, those slots, and which are placeholders."""
@@ -83,7 +90,7 @@ class ColumnMetrics:
         }
         if isinstance(layout, NumberSlots):
             return table | self._numbers(layout, held, self._by_cell(values))
-        baseline = self._by_cell(self._baseline)
+        baseline = self._beside(self._baseline)
         unseen = counts.slots * (baseline == 0)
         commonest = np.argmax(unseen * self._by_cell(slots >= 0), axis=1)
         has_baseline = baseline.any(axis=1)
@@ -96,9 +103,12 @@ class ColumnMetrics:
     def _numbers(self, layout: NumberSlots, held: Array, values: Array) -> dict[str, Array | pl.Series]:
         moments = _moments(self._counts, self._by_cell(layout.centre))
         low, high, below = moments["low"], moments["high"], self._below
-        distance, critical = histograms.ks(below, self._by_cell(histograms.running(self._baseline)))
+        distance, critical = histograms.ks(below, self._beside(histograms.running(self._baseline)))
         starts, ends = map(self._by_cell, _slot_bounds(layout))
-        inside = np.diff(np.take_along_axis(below, self._by_cell(layout.limits), axis=1))[:, 0]
+        limits = self._by_cell(layout.limits)
+        if self._summary.baseline.lags is not None:
+            limits = np.c_[np.argmax(self._baseline > 0, axis=1), last_true(self._baseline > 0) + 1]
+        inside = np.diff(np.take_along_axis(below, limits, axis=1))[:, 0]
         commonest = np.argmax(held, axis=1)
         repeats = pick(held, commonest)
         return {

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, last_true
+from whenfit.core.arrays import Array, highest, last_true, quantile, ratio
 from whenfit.core.metrics import Maturity
 from whenfit.core.periods import MICROSECOND
 from whenfit.core.settings import Settings
-from whenfit.core.summary import LAG_EDGES, Tally
+from whenfit.core.summary import Sums, Tally
 from whenfit.core.view import Scope
 from whenfit.core.words import counted
+from whenfit.monitoring.arrivals import learn_arrivals
 
-_ARRIVED_SHARE = 0.95
-_ENOUGH_LAGS = 20
 _BUSY_ROWS = 5
 # With no delay declared, outcomes that the whole fleet lacks for this many periods are taken to be on their way.
 _UNDECLARED_PERIODS = 2
@@ -19,19 +18,42 @@ _UNDECLARED_PERIODS = 2
 
 def measure_maturity(scope: Scope, tally: Tally, settings: Settings) -> Maturity:
     partial = np.broadcast_to(_partial(scope), scope.shape)
-    if scope.delay_is_known:
-        lag = _lags(tally, settings)
-        newest = np.clip(scope.periods.edges[1:] - scope.grain, scope.periods.edges[:-1], None)
-        newest = np.minimum(newest, scope.as_of - 1 if scope.grain else scope.log_end - 1)
-        return Maturity(lag, partial, newest + lag[:, None] <= scope.as_of + (0 if scope.grain else _slack(scope)))
-    outcomes, rhythm = tally.outcomes, scope.periods.rhythm
+    if not scope.delay_is_known:
+        late = _undeclared_delay(scope, tally.outcomes, int(partial[0, -1]))
+        newest = last_true(tally.outcomes["rows"].sum(axis=0) > 0)
+        matured = np.broadcast_to((np.arange(scope.shape[1]) <= newest - late) | (not late), scope.shape)
+        return Maturity(
+            np.full(scope.shape[0], float(late * scope.periods.rhythm.length)), partial, matured, matured, None
+        )
+    newest = np.clip(scope.periods.edges[1:] - scope.grain, scope.periods.edges[:-1], None)
+    newest = np.minimum(newest, scope.as_of - 1 if scope.grain else scope.log_end - 1)
+    age = scope.as_of + (0 if scope.grain else _slack(scope)) - newest
+    if not tally.lags.any():
+        lag = np.full(scope.shape[0], settings.label_delay // MICROSECOND if settings.label_delay else np.nan)
+        return Maturity(lag, partial, lag[:, None] <= age, lag[:, None] <= age, None)
+    arrivals = learn_arrivals(scope, tally)
+    lag = np.fmax(highest(arrivals.by_class), arrivals.settling)
+    return Maturity(lag, partial, np.minimum(arrivals.overall, lag)[:, None] <= age, lag[:, None] <= age, arrivals)
+
+
+def _undeclared_delay(scope: Scope, outcomes: Sums, partial: int) -> int:
+    """How many of the newest periods lack their outcomes throughout the fleet, in a way that delay would explain."""
     arrived, rows = (outcomes["rows"] - outcomes["waiting"]).sum(axis=0), outcomes["rows"].sum(axis=0)
+    newest, briefly = int(last_true(rows > 0)), max(_UNDECLARED_PERIODS, scope.periods.rhythm.cycle) + partial
+    if scope.task == "classifier":
+        # One class that goes on arriving while the other has yet to is no stopped feed.
+        whole = int(last_true(arrived > 0.93 * quantile(ratio(arrived, rows), 0.8) * rows))
+        positives, pending = outcomes["actual"].sum(axis=0), slice(whole + 1, newest + 1)
+        for part in (positives, arrived - positives) if 0 <= whole < newest else ():
+            usual, pace = (ratio(part[span].sum(), rows[span].sum()) for span in (slice(whole + 1), pending))
+            share = ratio(
+                arrived[pending].sum() / rows[pending].sum(), arrived[: whole + 1].sum() / rows[: whole + 1].sum()
+            )
+            if pace > 1.5 * share * usual > 0 and part[max(newest - 2 * briefly, 0) :].any():
+                return newest - whole
     usual = arrived.sum() / max(rows[arrived > 0].sum(), 1)
-    newest, newest_in = int(last_true(rows > 0)), int(last_true(arrived > 0.7 * usual * rows))
-    is_late = 0 < newest - newest_in <= max(_UNDECLARED_PERIODS, rhythm.cycle) + partial[0, -1]
-    matured = (np.arange(len(rows)) <= newest_in) | (not is_late)
-    lag = np.full(scope.shape[0], float(is_late * (newest - newest_in) * rhythm.length))
-    return Maturity(lag, partial, np.broadcast_to(matured, scope.shape))
+    late = newest - int(last_true(arrived > 0.7 * usual * rows))
+    return late if 0 < late <= briefly else 0
 
 
 def _slack(scope: Scope) -> int:
@@ -46,19 +68,6 @@ def _partial(scope: Scope) -> Array:
         return np.asarray(starts + (scope.log_start - starts[0]) >= scope.as_of)
     begins_late = scope.log_start - starts >= (scope.grain or _slack(scope))
     return np.asarray(begins_late | (scope.log_end + _slack(scope) <= ends))
-
-
-def _lags(tally: Tally, settings: Settings) -> Array:
-    def usual(counts: Array, longest: Array) -> Array:
-        slot = np.argmax(counts.cumsum(axis=-1) >= _ARRIVED_SHARE * counts.sum(axis=-1, keepdims=True), axis=-1)
-        return np.asarray(np.minimum(np.r_[LAG_EDGES, np.inf][slot], longest))
-
-    if not tally.lags.any():
-        return np.full(len(tally.lags), settings.label_delay // MICROSECOND if settings.label_delay else np.nan)
-    fleet = usual(tally.lags.sum(axis=0), tally.longest_lag.max())
-    own = usual(tally.lags, tally.longest_lag)
-    seen = tally.lags.sum(axis=1)
-    return np.where(seen >= _ENOUGH_LAGS, own, np.maximum(own, fleet))
 
 
 def note_gaps(rows: Array, early: Array, scope: Scope) -> tuple[str, ...]:

@@ -2,31 +2,33 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, logistic, ratio
+from whenfit.core.arrays import Array, logistic, mean, ratio
 from whenfit.core.metrics import Ranking
 from whenfit.core.summary import Scores, Sums
+from whenfit.monitoring.estimates import ESTIMATES
 from whenfit.monitoring.histograms import auc
 
 _CALIBRATION_BINS = 8
 _CELLS_AT_ONCE = 2_000
 METRICS = (
-    *("auc", "precision", "recall", "log_loss", "brier", "calibration_error"),
-    *("mae", "rmse", "wape", "bias", "coverage", "mean_actual", "mean_prediction"),
+    *("auc", "precision", "recall", "accuracy", "log_loss", "brier", "calibration_error"),
+    *("mae", "rmse", "wape", "bias", "coverage", "pinball", "mean_actual", "mean_prediction"),
+    *(f"estimated_{name}" for name in ESTIMATES),
 )
 
 
-def rank(scores: Scores) -> Ranking:
+def rank(scores: Scores, estimates: Sums) -> Ranking:
     cells, chances = scores.cells, logistic(scores.logits)
     results = np.empty((3, len(cells)))
     for start in range(0, len(cells), _CELLS_AT_ONCE):
         part = slice(start, start + _CELLS_AT_ONCE)
-        negatives, positives = scores.counts[part].astype(np.float64).swapaxes(0, 1)
+        negatives, positives = scores.counts[part, :2].astype(np.float64).swapaxes(0, 1)
         rows = negatives + positives
         expected = rows * chances[cells.segment[part]]
         gaps = (positives - expected).reshape(len(rows), _CALIBRATION_BINS, -1).sum(axis=2)
-        error = np.abs(gaps).sum(axis=1) / rows.sum(axis=1)
+        error = ratio(np.abs(gaps).sum(axis=1), rows.sum(axis=1))
         results[:, part] = auc(negatives, positives), auc(rows - expected, expected), error
-    return Ranking(cells.spread(results[0]), cells.spread(results[1]), cells.spread(results[2]), scores)
+    return Ranking(cells.spread(results[0]), cells.spread(results[1]), cells.spread(results[2]), scores, estimates)
 
 
 def measure_performance(sums: Sums, ranking: Ranking | None) -> dict[str, Array]:
@@ -45,9 +47,25 @@ def measure_performance(sums: Sums, ranking: Ranking | None) -> dict[str, Array]
         metrics["auc"], metrics["calibration_error"] = ranking.auc, ranking.calibration_error
         metrics["precision"] = ratio(sums["hits"], sums["decided"])
         metrics["recall"] = ratio(sums["hits"], sums["actual"])
+        metrics["accuracy"] = 1 - ratio(sums["decided"] + sums["actual"] - 2 * sums["hits"], labelled)
+        metrics |= {f"estimated_{name}": values for name, values in ranking.estimates.items()}
         metrics["log_loss"] = ratio(sums["log_loss"], labelled)
         metrics["brier"] = ratio(sums["squared_error"], labelled)
     if "intervals" in sums:
         metrics["coverage"] = ratio(sums["covered"], sums["intervals"])
+    if "pinball" in sums:
+        metrics["pinball"] = ratio(sums["pinball"], sums["quantiled"])
     unknown = np.full(labelled.shape, np.nan)
     return {name: metrics.get(name, unknown) for name in METRICS}
+
+
+def across_classes(by_class: list[dict[str, Array]], sums: list[Sums]) -> dict[str, Array]:
+    """One model's metrics from those of each class against the rest: their mean, but for those of the whole."""
+    if len(by_class) == 1:
+        return by_class[0]
+    metrics = {name: mean(np.stack([each[name] for each in by_class], axis=-1)) for name in METRICS}
+    metrics["brier"] = metrics["brier"] * len(by_class)
+    for name, part in {"accuracy": "hits", "log_loss": "own_loss"}.items():
+        metrics[name] = ratio(np.sum([each[part] for each in sums], axis=0), sums[0]["labelled"])
+    meaningless = ["bias", "mean_actual", "mean_prediction", *(f"estimated_{name}" for name in ESTIMATES[1:])]
+    return metrics | dict.fromkeys(meaningless, np.full(metrics["bias"].shape, np.nan))

@@ -1,17 +1,17 @@
 """The monitor's tables."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array, known, median, preceding, ratio, shifted
-from whenfit.core.metrics import Maturity, Ranking
+from whenfit.core.metrics import Alarm, Arrivals, Maturity
 from whenfit.core.periods import DAY, Periods
-from whenfit.core.summary import ColumnSummary, Hours, Sums
+from whenfit.core.summary import Baseline, Cells, ColumnSummary, Hours, Sums
 from whenfit.core.view import Scope
 from whenfit.monitoring.columns import QUANTILES, ColumnMetrics
-from whenfit.monitoring.performance import measure_performance
 
 THIN_ROWS = 100
 _WEEK_OF_HOURS = 168
@@ -42,6 +42,7 @@ def _table(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFra
 
 def column_rows(summary: ColumnSummary, maturity: Maturity) -> pl.DataFrame:
     """One column's part of `columns_table`."""
+    is_baseline = summary.baseline.early & (summary.baseline.lags is None)
     cells, rows = summary.cells, summary.counts.sums["rows"]
     values = {
         "segment": cells.segment,
@@ -51,26 +52,37 @@ def column_rows(summary: ColumnSummary, maturity: Maturity) -> pl.DataFrame:
         **ColumnMetrics(summary).table(),
         "partial": maturity.partial[cells.segment, cells.period],
         "thin": rows < THIN_ROWS,
-        "baseline": summary.early[cells.segment, cells.period],
+        "baseline": is_baseline[cells.segment, cells.period],
     }
     return _frame(values)
 
 
-def columns_table(scope: Scope, parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+def largest_psi(scope: Scope, parts: Iterable[pl.DataFrame]) -> Array:
+    """By segment and period, over the columns and beyond noise."""
+    largest = np.full(scope.shape, np.nan)
+    for part in parts:
+        part = part.filter(pl.col("psi") > pl.col("psi_noise"), ~pl.col("partial"))
+        cell = part["segment"].to_numpy(), part["period"].to_numpy()
+        largest[cell] = np.fmax(largest[cell], part["psi"].to_numpy())
+    return largest
+
+
+def columns_table(scope: Scope, parts: Iterable[pl.DataFrame], alarm: Alarm) -> pl.DataFrame:
     psi = pl.col("psi")
     band = pl.when(psi < 0.1).then(pl.lit("stable")).when(psi <= pl.col("psi_noise")).then(pl.lit("noise"))
     band = band.when(psi < 0.25).then(pl.lit("moderate")).when(psi >= 0.25).then(pl.lit("large"))
     table = pl.concat([pl.DataFrame(schema=_COLUMN_METRICS), *parts], how="diagonal", rechunk=True)
     table = table.select("segment", "period", "column", "rows", *_COLUMN_METRICS, "partial", "thin", "baseline")
     table = table.with_columns(_keys(scope, table["segment"].to_numpy(), table["period"].to_numpy(), scope.periods))
+    table = table.with_columns(alert=(psi >= alarm.psi_threshold) & (psi > pl.col("psi_noise")) & ~pl.col("partial"))
     return table.insert_column(table.get_column_index("ks"), band.alias("psi_band"))
 
 
-def performance_table(scope: Scope, outcomes: Sums, ranking: Ranking | None, maturity: Maturity) -> pl.DataFrame:
+def performance_table(scope: Scope, outcomes: Sums, metrics: Mapping[str, Array], maturity: Maturity) -> pl.DataFrame:
     values = {
         "rows": outcomes["rows"].astype(np.int64),
         "labelled": outcomes["labelled"].astype(np.int64),
-        **measure_performance(outcomes, ranking),
+        **metrics,
         "lag_days": maturity.lag[:, None] / DAY,
         "matured": maturity.matured,
         "partial": maturity.partial,
@@ -79,13 +91,20 @@ def performance_table(scope: Scope, outcomes: Sums, ranking: Ranking | None, mat
     return _table(scope, outcomes["rows"] > 0, values)
 
 
-def volume_table(scope: Scope, inputs: Sums, maturity: Maturity, early: Array, reference_rate: Array) -> pl.DataFrame:
+def volume_table(
+    scope: Scope, inputs: Sums, maturity: Maturity, baseline: Baseline, reference_rate: Array
+) -> pl.DataFrame:
     """Volume against earlier periods, and decisions against the baseline's."""
     rows, started = inputs["rows"], inputs["rows"].cumsum(axis=1) > 0
     whole = np.where(started & ~maturity.partial, rows, np.nan)
     expected = median(preceding(whole, _EARLIER_PERIODS, scope.periods.rhythm.cycle))
     scored, flagged = rows - inputs["unscored"], inputs.get("flagged", np.full(rows.shape, np.nan))
-    usual_rate = known(reference_rate, ratio((flagged * early).sum(axis=1), (scored * early).sum(axis=1)))[:, None]
+    usual_rate = known(reference_rate, ratio(*((each * baseline.early).sum(axis=1) for each in (flagged, scored))))[
+        :, None
+    ]
+    if baseline.lags is not None:
+        cells = Cells.where(rows > 0)
+        usual_rate = cells.spread(ratio(*(cells.earlier(each[rows > 0], baseline.lags) for each in (flagged, scored))))
     values = {
         "rows": rows.astype(np.int64),
         "expected_rows": expected,
@@ -96,6 +115,41 @@ def volume_table(scope: Scope, inputs: Sums, maturity: Maturity, early: Array, r
         "partial": maturity.partial,
     }
     return _table(scope, started & (scope.periods.edges[:-1] < scope.log_end), values)
+
+
+def _by_kind(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFrame:
+    """One row for each `kept` entry of arrays whose first axis is the segment."""
+    chosen = _frame({name: np.broadcast_to(array, kept.shape)[kept] for name, array in values.items()})
+    return chosen.insert_column(0, scope.segments["segment"].gather(np.nonzero(kept)[0]))
+
+
+def horizons_table(scope: Scope, sums: Sums) -> pl.DataFrame:
+    totals = defaultdict(
+        lambda: np.zeros((scope.shape[0], len(scope.horizons))), {k: v.sum(axis=2) for k, v in sums.items()}
+    )
+    values = {
+        "horizon": np.array(scope.horizons, dtype=np.int64),
+        "mae": ratio(totals["absolute_error"], totals["labelled"]),
+        "bias": ratio(-totals["error"], totals["labelled"]),
+        "coverage": ratio(totals["covered"], totals["intervals"]),
+        "pinball": ratio(totals["pinball"], totals["quantiled"]),
+    }
+    return _by_kind(scope, totals["labelled"] > 0, values)
+
+
+def quantiles_table(scope: Scope, sums: Sums) -> pl.DataFrame:
+    totals = defaultdict(lambda: np.zeros((scope.shape[0], len(scope.quantiles))), sums)
+    shares = {name: ratio(totals[name], totals["labelled"]) for name in ("below", "pinball")}
+    return _by_kind(scope, totals["labelled"] > 0, {"quantile": np.array(list(scope.quantiles)), **shares})
+
+
+def arrivals_table(scope: Scope, arrivals: Arrivals | None, classes: tuple[str, ...]) -> pl.DataFrame:
+    """The points at which the curves of these `classes` rise. They are the last of those that `arrivals` has."""
+    if arrivals is None:
+        return pl.DataFrame(schema={"segment": str, "outcome": str, "days": float, "arrived": float})
+    curve, days = arrivals.curve[:, -len(classes) :], arrivals.delay[:, -len(classes) :] / DAY
+    values = {"outcome": np.array(classes)[:, None], "days": days, "arrived": curve}
+    return _by_kind(scope, np.diff(curve, axis=2, prepend=0) > 0, values)
 
 
 def hourly_table(scope: Scope, busy: Hours | None) -> pl.DataFrame:

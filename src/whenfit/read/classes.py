@@ -1,4 +1,4 @@
-"""Outcomes and decisions into numbers, where 1 is the positive class."""
+"""Outcomes, decisions and proxies into numbers: 1 for the positive class, or a code for each of several."""
 
 import polars as pl
 
@@ -6,17 +6,18 @@ from whenfit.core import words
 from whenfit.core.errors import InputError
 from whenfit.core.settings import Settings
 from whenfit.read.numbers import MISSING, Numbers, is_textual
-from whenfit.read.roles import as_text
+from whenfit.read.roles import as_text, spelling
 from whenfit.read.tables import Table
 
 _TRUTHS = dict.fromkeys(["true", "yes", "y", "t", "1"], 1.0) | dict.fromkeys(["false", "no", "n", "f", "0"], 0.0)
 
 
 def read_classes(table: Table, column: str, setting: str, settings: Settings, numbers: Numbers) -> pl.Expr:
-    """`setting` is `actual` or `decision`. Outcomes that are amounts pass through as they are."""
+    """`setting` is `actual`, `decision` or `proxy`. Amounts pass through as they are."""
     is_text = is_textual(table.schema[column])
-    positive = None if settings.positive is None else str(settings.positive).strip().lower().removesuffix(".0")
-    if positive is None and (not is_text or numbers.strays(column).is_empty()):
+    positive = None if settings.positive is None else spelling(settings.positive)
+    may_be_amounts = not settings.classes and (positive is None or setting == "proxy")
+    if may_be_amounts and (not is_text or numbers.strays(column).is_empty()):
         return numbers.strict(column, setting).fill_nan(None)
     text = table.text(column) if is_text else as_text(table, column)
     distinct = table.frame.select(text.drop_nulls().unique()).collect().to_series()
@@ -25,18 +26,33 @@ def read_classes(table: Table, column: str, setting: str, settings: Settings, nu
     if "none" in spellings and positive and positive not in _TRUTHS and classes <= {positive}:
         # Beside one named class, as in fraud and none, it is the other class.
         classes.add("none")
-    meanings = _meanings(classes, positive, is_decision=setting == "decision")
+    if settings.classes:
+        meanings = _codes(set(spellings.drop_nulls()), [spelling(name) for name in settings.classes])
+    else:
+        meanings = _meanings(classes, positive, is_decision=setting != "actual")
     if meanings is not None:
-        values = pl.Series([meanings.get(spelling) for spelling in spellings], dtype=pl.Float64)
+        values = pl.Series([meanings.get(each) for each in spellings], dtype=pl.Float64)
         return text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
-    if positive is None and table.frame.select(numbers.lenient(column).count()).collect().item():
+    if may_be_amounts and table.frame.select(numbers.lenient(column).count()).collect().item():
         return numbers.strict(column, setting)
     held = f'column "{column}" holds {words.listed(sorted(classes), most=6)}'
-    if setting == "decision":
-        raise InputError(table.name, f"{held}.", "Write decisions as 1 and 0, or as the classes of the outcome.")
+    if settings.classes:
+        fault = f"{held}, but the classes are {words.listed(list(settings.classes), most=6)}."
+        raise InputError(table.name, fault, "Give each its probability column: --classes CLASS=COLUMN,CLASS=COLUMN.")
+    if setting != "actual":
+        raise InputError(table.name, f"{held}.", f"Write each {setting} as 1 or 0, or as a class of the outcome.")
     if positive is not None:
         raise InputError(table.name, f'{held}, and never "{settings.positive}".', "Correct --positive.")
-    raise InputError(table.name, f"{held}.", f"Name the positive class, the one scored: --positive {min(classes)}.")
+    repair = f"Name the positive class, the one scored: --positive {min(classes)}."
+    raise InputError(table.name, f"{held}.", repair + " Or map a column to each with --classes." * (len(classes) > 2))
+
+
+def _codes(seen: set[str], classes: list[str]) -> dict[str, float] | None:
+    """A class that the model does not know is -1. Beside one that never occurs, it is likelier a misspelling."""
+    strangers = seen - {*classes, *MISSING}
+    if strangers and set(classes) - seen:
+        return None
+    return dict.fromkeys(strangers, -1.0) | {name: float(code) for code, name in enumerate(classes)}
 
 
 def _meanings(classes: set[str], positive: str | None, *, is_decision: bool) -> dict[str, float] | None:

@@ -34,8 +34,11 @@ def is_known(time: pl.Expr, arrival: pl.Expr | None, settings: Settings, as_of: 
 
 def join_labels(
     rows: pl.LazyFrame, labels: Table, log: Table, roles: Roles, settings: Settings, as_of: int | None
-) -> tuple[pl.LazyFrame, list[str]]:
-    """Each row with its latest known `actual`, and `known` if the labels say. No row is dropped or repeated."""
+) -> tuple[pl.LazyFrame, pl.DataFrame | None, list[str]]:
+    """Each row with its latest known `actual`, and `known` if the labels say; the revisions; and notes.
+
+    No row is dropped or repeated.
+    """
     labels, dated = _arrived(labels, roles, settings, as_of)
     keys = _find_keys(labels, log, roles, settings, as_of)
     names = list(keys.in_rows)
@@ -54,9 +57,12 @@ def join_labels(
     column = labels.require(settings.actual or "actual", "actual")
     actual = read_classes(labels, column, "actual", settings, Numbers(labels, [column], settings.decimal))
     given = labels.frame.select(**keys.in_labels, **dated, actual=actual).drop_nulls([*names, "actual"]).collect()
-    latest, conflicting = _latest(given, names)
+    latest, conflicting, changes = _latest(given, names)
 
     notes = _check_conflicts(rows, conflicting, keys, labels.name, is_dated=bool(dated))
+    revisions = None
+    if changes is not None:
+        revisions = rows.select("name", "time", **keys.in_rows).join(changes.lazy(), on=names).drop(names).collect()
     rest = rows.drop("actual", *dated, strict=False)
     if log.keeps_order:
         # Only the keys enter the join, so that the features are never held in memory.
@@ -66,7 +72,7 @@ def join_labels(
         rows = rest.with_columns(**keys.in_rows).join(latest.lazy(), on=names, how="left").drop(names)
     if is_expected and not rows.select(pl.col("actual").count()).collect().item():
         notes.append(f"No outcome in {labels.name} matches a prediction. Check that both spell their keys alike.")
-    return rows, notes
+    return rows, revisions, notes
 
 
 def _arrived(labels: Table, roles: Roles, settings: Settings, as_of: int | None) -> tuple[Table, dict[str, pl.Expr]]:
@@ -112,14 +118,14 @@ def _spelt_alike(ids: pl.Expr, table: Table, column: str, other: pl.DataType) ->
     return ids.str.strip_suffix(".0") if is_textual(table.schema[column]) else ids
 
 
-def _latest(labels: pl.DataFrame, keys: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One label for each key, and the keys whose labels disagree."""
+def _latest(labels: pl.DataFrame, keys: list[str]) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
+    """One label for each key, the keys whose labels disagree, and each dated `change` to a label."""
     # Equal hashes only nominate rows for the exact comparison below, so a collision does no harm.
     hashes = labels.select(keys).hash_rows()
     ordered = hashes.sort()
     repeats = ordered.filter(ordered == ordered.shift())
     if repeats.is_empty():
-        return labels, labels.select(keys).clear()
+        return labels, labels.select(keys).clear(), None
     is_repeated = hashes.is_in(repeats.implode())
     repeated = labels.filter(is_repeated)
     if "known" in labels.columns:
@@ -130,7 +136,12 @@ def _latest(labels: pl.DataFrame, keys: list[str]) -> tuple[pl.DataFrame, pl.Dat
     else:
         repeated = repeated.sort("actual")
     conflicting = repeated.group_by(keys).agg(pl.col("actual").n_unique() > 1).filter("actual").select(keys)
-    return pl.concat([labels.filter(~is_repeated), repeated.unique(keys, keep="last")]), conflicting
+    changes = None
+    if "known" in labels.columns and len(conflicting):
+        changes = repeated.select(*keys, "known", change=pl.col("actual").diff().over(keys)).drop_nulls()
+        repeated = repeated.with_columns(arrived=pl.col("known").min().over(keys))
+    latest = pl.concat([labels.filter(~is_repeated), repeated.unique(keys, keep="last")], how="diagonal")
+    return latest, conflicting, changes
 
 
 def _check_conflicts(

@@ -1,17 +1,20 @@
 """Which column plays which part."""
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
 
 from whenfit.core.errors import InputError, flag
 from whenfit.core.settings import Settings
+from whenfit.core.words import listed
 from whenfit.read.tables import Table
 
 MISSING_SEGMENT = "(missing)"
 WHOLE_LOG = "all"
 _BY_NAME = ("time", "prediction", "id", "trained_through", "model_version", "issued_at", "lower", "upper")
-_ONLY_IF_MAPPED = ("decision", "weight")
+_ONLY_IF_MAPPED = ("decision", "weight", "proxy", "pool")
+_QUANTILE = re.compile(r"q(?:uantile)?[_ ]?(0?\.\d*[1-9]\d*)", re.IGNORECASE)
 _OUTCOME = ("actual", "actual_at")
 
 
@@ -20,6 +23,11 @@ class Roles:
     columns: dict[str, str]
     segment: tuple[str, ...]
     features: tuple[str, ...]
+    classes: dict[str, str]
+    quantiles: dict[float, str]
+    """Ascending."""
+    effects: dict[int, str]
+    """By place among the declared assumptions."""
 
 
 def find_role(table: Table, role: str, settings: Settings, *, required: bool = False) -> str | None:
@@ -29,6 +37,8 @@ def find_role(table: Table, role: str, settings: Settings, *, required: bool = F
 
 
 def find_roles(log: Table, settings: Settings, *, has_labels: bool) -> Roles:
+    classes, quantiles = _find_classes(log, settings), _find_quantiles(log, settings)
+    settings = settings.model_copy(update=_implied_roles(log, settings, classes, quantiles))
     found = {role: find_role(log, role, settings, required=role in ("time", "prediction")) for role in _BY_NAME}
     for role in _OUTCOME:
         found[role] = log.find(getattr(settings, role) or role) if has_labels else find_role(log, role, settings)
@@ -51,11 +61,52 @@ def find_roles(log: Table, settings: Settings, *, has_labels: bool) -> Roles:
         has, lacks = ("lower", "upper") if "lower" in columns else ("upper", "lower")
         fault = f'"{columns[has]}" is one end of an interval, but there is no other end.'
         raise InputError(log.name, fault, f"Name it with {flag(lacks)}, or pass --ignore {columns[has]}.")
-    taken = {*columns.values(), *segment, *ignored}
+    effects = {place: log.require(each.effect) for place, each in enumerate(settings.assumptions) if each.effect}
+    taken = {*columns.values(), *segment, *ignored, *classes.values(), *quantiles.values(), *effects.values()}
     features = [name for name in log.schema if name not in log.partitions]
     if settings.features is not None:
         features = [log.require(name, "features") for name in settings.features]
-    return Roles(columns, segment, tuple(dict.fromkeys(name for name in features if name not in taken)))
+    watched = tuple(dict.fromkeys(name for name in features if name not in taken))
+    return Roles(columns, segment, watched, classes if settings.positive is None else {}, quantiles, effects)
+
+
+def _find_classes(log: Table, settings: Settings) -> dict[str, str]:
+    """As mapped; else, where the prediction's own column is absent, those named like `prediction_CLASS`."""
+    if len(settings.classes) == 1:
+        raise InputError("classes", "only one class is given.", "Give every class, or use --prediction and --positive.")
+    if settings.classes or log.find(stem := settings.prediction or "prediction"):
+        return {name: log.require(column, "classes") for name, column in settings.classes.items()}
+    found = {name[len(stem) + 1 :]: name for name in sorted(log.schema) if name.lower().startswith(f"{stem.lower()}_")}
+    return found if len(found) > 1 else {}
+
+
+def _find_quantiles(log: Table, settings: Settings) -> dict[float, str]:
+    named = {*settings.ignore, *(settings.features or ())}
+    alike = {float(match[1]): name for name in log.schema if name not in named and (match := _QUANTILE.fullmatch(name))}
+    given = settings.quantiles or (alike if len(alike) > 1 and settings.task in (None, "forecast") else {})
+    return {share: log.require(given[share], "quantiles") for share in sorted(given)}
+
+
+def _implied_roles(
+    log: Table, settings: Settings, classes: dict[str, str], quantiles: dict[float, str]
+) -> dict[str, str]:
+    """The prediction and the interval, where they are among the classes or the quantiles and nowhere else."""
+    if classes:
+        scored = [column for name, column in classes.items() if spelling(name) == spelling(settings.positive)]
+        if settings.positive is not None and not scored:
+            fault = f'no column holds the probability of "{settings.positive}".'
+            raise InputError(log.name, fault, f"Correct --positive: the classes are {listed(list(classes), most=12)}.")
+        return {"prediction": (scored or list(classes.values()))[0]}
+    shares = {"prediction": 0.5, "lower": (1 - settings.level) / 2, "upper": (1 + settings.level) / 2}
+    columns = {role: quantiles.get(round(share, 9)) for role, share in shares.items()}
+    if not (columns["lower"] and columns["upper"]):
+        columns = {"prediction": columns["prediction"]}
+    return {role: name for role, name in columns.items() if name and not (getattr(settings, role) or log.find(role))}
+
+
+def spelling(name: object) -> str:
+    """A class as it is compared: whatever its case, and with 1.0 as 1."""
+    return str(name).strip().lower().removesuffix(".0")
 
 
 def as_text(table: Table, column: str) -> pl.Expr:

@@ -15,6 +15,7 @@ MOST_CELLS = 30_000_000
 MOST_PERIODS = 50_000
 _STRAY_GAP, _STRAY_SHARE = 5 * 365 * DAY, 0.01
 _ROUND_TIME = HOUR // 12
+_MOST_BANDS = 8
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ def _classes(rows: pl.LazyFrame) -> frozenset[int]:
 def infer_task(found: Survey, settings: Settings, is_forecast: bool, place: str) -> Task:
     classes = None if found.classes is None else set(found.classes)
     are_binary = bool(classes and classes <= {0, 1})
-    if settings.task == "classifier" or (settings.task is None and settings.positive is not None):
+    if settings.task == "classifier" or (settings.task is None and settings.positive is not None) or settings.classes:
         if not found.scores_are_shares:
             fault = "a classifier's predictions must be probabilities between 0 and 1."
             raise InputError(place, fault, "Check --prediction, or convert scores and percentages to probabilities.")
@@ -177,6 +178,22 @@ def list_segments(values: pl.LazyFrame, columns: tuple[str, ...], place: str) ->
         raise InputError(place, fault, 'Rename one of them: "/" joins values, and "(missing)" stands for null.')
     parts = [pl.col(f"part{index}").alias(name) for index, name in enumerate(columns)]
     return found.select(segment="name", values=pl.struct(parts) if parts else None)
+
+
+def list_pools(rows: pl.LazyFrame, segments: pl.DataFrame) -> pl.Series:
+    """The pool that each segment was last in."""
+    latest = rows.drop_nulls("pool").group_by("name", "pool").agg(pl.col("made").max()).collect().sort("made", "pool")
+    latest = latest.unique("name", keep="last")
+    return segments["segment"].replace_strict(latest["name"], latest["pool"], default=None, return_dtype=pl.String)
+
+
+def band_horizons(rows: pl.LazyFrame, unit: Period) -> tuple[int, ...]:
+    """The first horizon of each band. Bands grow wider with the horizon, as errors then change more slowly."""
+    leads = rows.select((pl.col("time") - pl.col("made")).unique()).collect().to_series().to_numpy()
+    horizons = np.unique(RHYTHMS[unit].ahead(leads))
+    if len(horizons) > _MOST_BANDS:
+        horizons = horizons[np.unique(np.geomspace(1, len(horizons) + 1, _MOST_BANDS + 1)[:-1].round().astype(int)) - 1]
+    return tuple(horizons.tolist()) if len(horizons) > 1 else ()
 
 
 def note_lookalikes(names: pl.Series) -> list[str]:

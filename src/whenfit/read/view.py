@@ -4,20 +4,31 @@ import polars as pl
 
 from whenfit.core import words
 from whenfit.core.errors import InputError
-from whenfit.core.periods import DAY, to_clock, to_iso
+from whenfit.core.periods import DAY, MICROSECOND, to_clock, to_iso
 from whenfit.core.settings import Settings
 from whenfit.core.view import Column, Scope, View
+from whenfit.read.adjacency import read_adjacency
 from whenfit.read.classes import read_classes
 from whenfit.read.config import Request
 from whenfit.read.features import read_features, values_of
 from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.outcomes import is_known, join_labels, known_at
 from whenfit.read.roles import Roles, as_text, find_roles, segment_name
-from whenfit.read.survey import infer_period, infer_task, lay_periods, list_segments, note_lookalikes, survey
+from whenfit.read.survey import (
+    band_horizons,
+    infer_period,
+    infer_task,
+    lay_periods,
+    list_pools,
+    list_segments,
+    note_lookalikes,
+    survey,
+)
 from whenfit.read.tables import Table, open_table, reading
 from whenfit.read.times import read_as_of, read_instants
 
 _NUMBERS = ("prediction", "lower", "upper", "weight")
+_CLASSES = ("decision", "actual", "proxy")
 
 
 def read_view(request: Request) -> View:
@@ -25,16 +36,17 @@ def read_view(request: Request) -> View:
     as_of = read_as_of(settings)
     log = open_table(request.log, "log", settings.encoding)
     roles = find_roles(log, settings, has_labels=request.labels is not None)
+    settings = settings.model_copy(update={"classes": roles.classes})
     log, times = _made_before(log, roles, settings, as_of)
     rows, columns, notes = _canonical_rows(log, times, roles, settings, as_of, has_labels=request.labels is not None)
     if log.is_small:
         rows = rows.collect().lazy()
     is_forecast = "issued_at" in roles.columns or settings.task == "forecast"
-    labels = log
+    labels, revisions = log, None
     if request.labels is not None:
         labels = open_table(request.labels, "labels", settings.encoding)
         with reading(labels.name if log.is_small else f"{log.name} or {labels.name}"):
-            rows, join_notes = join_labels(rows, labels, log, roles, settings, as_of)
+            rows, revisions, join_notes = join_labels(rows, labels, log, roles, settings, as_of)
         notes += join_notes
     if "known" in rows.collect_schema() and not is_forecast:
         _refuse_early_outcomes(rows, labels.name, settings)
@@ -43,14 +55,14 @@ def read_view(request: Request) -> View:
     if log.is_small:
         rows = rows.collect().lazy()
 
-    found = survey(rows, log.name)
+    found = survey(rows.with_columns(pl.col("actual").clip(0, 1)) if roles.classes else rows, log.name)
     segments = list_segments(rows.select("name", pl.col(r"^part\d+$")), roles.segment, log.name)
     notes += note_lookalikes(segments["segment"])
     code = pl.col("name").cast(pl.Enum(segments["segment"]), strict=False).to_physical().alias("segment")
     now = max(found.last_made, found.last_known) + 1 if as_of is None else as_of
     log_end = found.last_made + 1 if as_of is None else as_of
     unit = settings.period or infer_period(found)
-    task = infer_task(found, settings, is_forecast or "lower" in roles.columns, log.name)
+    task = infer_task(found, settings, is_forecast or "lower" in roles.columns or bool(roles.quantiles), log.name)
     # A forecast's outcomes run on past the last issue; anything else is dated by its prediction.
     last = (now if "issued_at" in roles.columns else log_end) - 1
     delay_is_known = "known" in rows.collect_schema()
@@ -61,6 +73,9 @@ def read_view(request: Request) -> View:
         notes.append(f"Predictions end on {ended}, before the last outcomes. Give as_of to check volume since.")
     reference = None
     if request.reference is not None:
+        if settings.baseline != "early":
+            fault = f"a reference and a {settings.baseline} baseline are both given."
+            raise InputError("baseline", fault, "Leave one out.")
         table = open_table(request.reference, "reference", settings.encoding)
         reference = _read_reference(table, settings, roles, columns, code, as_of)
         notes += _note_vanished(table, log, settings)
@@ -78,9 +93,17 @@ def read_view(request: Request) -> View:
         level=settings.level,
         delay_is_known=delay_is_known,
         notes=tuple(notes),
+        classes=roles.classes,
+        horizons=band_horizons(rows, unit) if "issued_at" in roles.columns and task != "classifier" else (),
+        quantiles=roles.quantiles,
+        adjacent=read_adjacency(request.adjacency, segments["segment"], settings.encoding),
+        roles=roles.columns,
+        aim=next((share for share, name in roles.quantiles.items() if name == columns[-1].name), 0.5),
+        pools=list_pools(rows, segments) if "pool" in roles.columns else None,
     )
-    rows = rows.with_columns(code).drop("name", pl.selectors.matches(r"^part\d+$"))
-    return View(scope, rows.collect().lazy() if log.is_small else rows, found.rows, reference)
+    rows = rows.with_columns(code).drop("name", pl.selectors.matches(r"^(part\d+|pool)$"))
+    revisions = None if revisions is None else revisions.with_columns(code).drop("name")
+    return View(scope, rows.collect().lazy() if log.is_small else rows, found.rows, reference, revisions)
 
 
 def _made_before(log: Table, roles: Roles, settings: Settings, as_of: int | None) -> tuple[Table, dict[str, pl.Expr]]:
@@ -107,18 +130,29 @@ def _canonical_rows(
         values["known"] = read_instants(log, named["actual_at"], "actual_at", settings, before=as_of and as_of + 1)
     if "actual" in named and as_of is not None:
         log = log.masked(named["actual"], is_known(values["time"], values.get("known"), settings, as_of))
-    maybe_numbers = [named[role] for role in (*_NUMBERS, "actual", "decision") if role in named]
+    if "proxy" in named and as_of is not None:
+        log = log.masked(named["proxy"], values["time"] + settings.proxy_delay // MICROSECOND <= as_of)
+    amounts = {role: named[role] for role in _NUMBERS if role in named}
+    amounts |= {f"class{code}": name for code, name in enumerate(roles.classes.values())}
+    amounts |= {f"quantile{place}": name for place, name in enumerate(roles.quantiles.values())}
+    amounts |= {f"effect{place}": name for place, name in roles.effects.items()}
+    maybe_numbers = [*amounts.values(), *(named[role] for role in _CLASSES if role in named)]
     numbers = Numbers(log, [*maybe_numbers, *(roles.features if log.is_text else ())], settings.decimal)
-    values |= {role: numbers.strict(named[role], role).fill_nan(None) for role in _NUMBERS if role in named}
+    for key, name in amounts.items():
+        values[key] = numbers.strict(name, key if key in _NUMBERS else None).fill_nan(None)
+    if roles.classes:
+        _refuse_unlike_classes(log, roles, [values[f"class{code}"] for code in range(len(roles.classes))])
     if "weight" in named:
         is_wrong = ~values["weight"].is_between(0, 1e100).fill_null(False)
         refuse_rows(log, named["weight"], is_wrong, "a weight of zero or more", "Correct it, or leave --weight out.")
     values["actual"] = pl.lit(None, pl.Float64)
-    for role in ("decision", "actual"):
+    for role in _CLASSES:
         if role in named:
             values[role] = read_classes(log, named[role], role, settings, numbers)
     if "id" in named:
         values["id"] = pl.col(named["id"]) if log.schema[named["id"]].is_integer() else as_text(log, named["id"])
+    if "pool" in named:
+        values["pool"] = as_text(log, named["pool"])
     values["name"] = segment_name(log, roles.segment)
     values |= {f"part{index}": as_text(log, column) for index, column in enumerate(roles.segment)}
     features = read_features(log, roles.features, settings, numbers)
@@ -128,6 +162,13 @@ def _canonical_rows(
     else:
         rows = log.frame.select(**values, **features.values)
     return rows, (*features.columns, Column(named["prediction"], "prediction", numeric=True)), features.notes
+
+
+def _refuse_unlike_classes(log: Table, roles: Roles, chances: list[pl.Expr]) -> None:
+    """Most rows are enough, since a feed that breaks later is for the diagnosis to find."""
+    if not log.frame.select(((pl.sum_horizontal(chances) - 1).abs() < 0.05).mean() > 0.2).collect().item():
+        fault = f"{words.listed(list(roles.classes.values()))} do not add up to 1, so they are not one model's classes."
+        raise InputError(log.name, fault, "Name the prediction with --prediction, or every class with --classes.")
 
 
 def _date_versions(rows: pl.LazyFrame) -> pl.LazyFrame:

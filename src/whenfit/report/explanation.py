@@ -25,10 +25,12 @@ class Explanation(Result):
     _scope: Scope
     _row: dict[str, Any]
     steps: tuple[Step, ...]
+    findings: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        """The segment's row of the plan, with its `steps`."""
-        return {**describe(self._scope), **self._row, "steps": [asdict(step) for step in self.steps]}
+        """The segment's row of the plan, with its `steps` and further `findings`."""
+        steps = [asdict(step) for step in self.steps]
+        return {**describe(self._scope), **self._row, "steps": steps, "findings": list(self.findings)}
 
     def __rich__(self) -> "RenderableType":
         from rich.console import Group
@@ -45,4 +47,4 @@ class Explanation(Result):
             facts.append(f"Known by: {row['known_by']}")
         if row["exclude"]:
             facts.append(f"Leave out of the next fit: {words.listed(row['exclude'], most=12)}")
-        return Group(*parts, "", *map(plain, facts))
+        return Group(*parts, "", *map(plain, facts), "", *(plain(finding, "dim") for finding in self.findings))

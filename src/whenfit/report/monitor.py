@@ -1,7 +1,7 @@
 """The result of `monitor`."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from whenfit.core import words
 from whenfit.core.errors import InputError
+from whenfit.core.metrics import Alarm
 from whenfit.core.view import Scope
 from whenfit.report.result import Result, grid, plain, records
 from whenfit.report.scope import describe, heading, with_values
@@ -16,20 +17,25 @@ from whenfit.report.scope import describe, heading, with_values
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-TABLES = ("columns", "performance", "volume", "hourly", "daily")
+TABLES = ("columns", "performance", "volume", "hourly", "daily", "arrivals", "classes", "horizons", "quantiles")
 _SHOWN = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Monitor(Result):
-    """Five Polars frames; docs/monitors.md defines their columns."""
+    """Polars frames; docs/monitors.md defines their columns."""
 
     scope: Scope
+    alarm: Alarm
     columns: pl.DataFrame
     performance: pl.DataFrame
     volume: pl.DataFrame
     hourly: pl.DataFrame
     daily: pl.DataFrame
+    arrivals: pl.DataFrame
+    classes: pl.DataFrame
+    horizons: pl.DataFrame
+    quantiles: pl.DataFrame
 
     @property
     def segments(self) -> pl.DataFrame:
@@ -42,7 +48,7 @@ class Monitor(Result):
 
     def to_dict(self) -> dict[str, Any]:
         tables = {name: records(getattr(self, name)) for name in TABLES}
-        return {**describe(self.scope), "segments": with_values(self.segments), **tables}
+        return {**describe(self.scope), "alarm": asdict(self.alarm), "segments": with_values(self.segments), **tables}
 
     def write(self, folder: str | os.PathLike[str]) -> None:
         """Save each table in `folder` as a Parquet file of its name."""

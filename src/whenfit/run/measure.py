@@ -1,75 +1,138 @@
-"""A view, through the counting passes, into metrics."""
+"""A view, through the counting passes, into metrics. A model of several classes is measured class by class."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 
-from whenfit.core.metrics import Evidence, Ranking
+from whenfit.core.arrays import highest, known
+from whenfit.core.metrics import Evidence, Ranking, Track
 from whenfit.core.settings import Settings
-from whenfit.core.summary import ColumnSummary, Hours
+from whenfit.core.summary import ColumnSummary, Hours, Shapes
 from whenfit.core.view import Progress, View
 from whenfit.monitoring import tables
+from whenfit.monitoring.alerts import set_alarm
 from whenfit.monitoring.columns import ColumnMetrics
+from whenfit.monitoring.estimates import estimate_performance
 from whenfit.monitoring.maturity import measure_maturity, note_gaps
-from whenfit.monitoring.performance import rank
+from whenfit.monitoring.performance import across_classes, measure_performance, rank
+from whenfit.report.monitor import Monitor
 from whenfit.summarise.columns import ColumnPass
-from whenfit.summarise.sample import count_copies, draw_sample, early_periods, link_errors
+from whenfit.summarise.forecasts import tally_effects, tally_horizons, tally_quantiles
+from whenfit.summarise.proxy import tally_proxy
+from whenfit.summarise.sample import choose_baseline, count_copies, draw_sample, link_errors, recent_periods
 from whenfit.summarise.scores import count_scores
+from whenfit.summarise.shapes import measure_shapes
 from whenfit.summarise.tally import tally, tally_hours, tally_reference
 
 T = TypeVar("T")
+_MOST_SHAPED = 40
 
 
-class Measurement:
-    """Runs the passes that `monitor` and `plan` share; each then asks for its own form of the rest."""
+class _Passes:
+    """The passes that `monitor` and `plan` share."""
 
     def __init__(self, view: View, settings: Settings, progress: Progress | None) -> None:
-        self._view, self._progress = view, progress
-        self._tally = tally(view, progress)
-        self._rows = self._tally.inputs["rows"]
-        self._maturity = measure_maturity(view.scope, self._tally, settings)
-        self._early = early_periods(self._rows, view.scope, settings.baseline_periods)
-        self.scope = replace(view.scope, notes=view.scope.notes + note_gaps(self._rows, self._early, view.scope))
-        self._sample = draw_sample(view, self._rows, self._early, progress)
+        self.view, self._progress = view, progress
+        self.tally = tally(view, progress)
+        self.rows = self.tally.inputs["rows"]
+        self.maturity = measure_maturity(view.scope, self.tally, settings)
+        self.baseline = choose_baseline(self.rows, view.scope, settings)
+        self.recent = recent_periods(self.rows, self.baseline.early, view.scope)
+        self.scope = replace(view.scope, notes=view.scope.notes + note_gaps(self.rows, self.baseline.early, view.scope))
+        self.sample = draw_sample(view, self.rows, self.baseline, progress)
 
-    def _count(
+    def count(
         self, measure: Callable[[ColumnSummary], T], *, for_verdicts: bool
     ) -> tuple[list[T], Hours | None, Ranking | None]:
         """The remaining passes do not depend on one another, so the narrow ones run beside the wide one."""
-        view, labelled = self._view, self._tally.outcomes["labelled"]
         with ThreadPoolExecutor(1) as beside:
-            busy = beside.submit(tally_hours, view, self._rows.sum(axis=1))
-            is_classifier = view.scope.task == "classifier"
-            ranking = beside.submit(lambda: rank(count_scores(view, labelled, self._sample)) if is_classifier else None)
-            counter = ColumnPass(view, self._rows, self._early, self._sample, for_verdicts=for_verdicts)
+            busy, ranking = beside.submit(tally_hours, self.view, self.rows.sum(axis=1)), beside.submit(self._rank)
+            counter = ColumnPass(self.view, self.rows, self.baseline, self.sample, for_verdicts=for_verdicts)
             return counter.run(measure, self._progress), busy.result(), ranking.result()
 
-    def tables(self) -> dict[str, pl.DataFrame]:
-        scope, maturity, sums = self.scope, self._maturity, self._tally
-        parts, busy, ranking = self._count(lambda summary: tables.column_rows(summary, maturity), for_verdicts=False)
-        return {
-            "columns": tables.columns_table(scope, parts),
-            "performance": tables.performance_table(scope, sums.outcomes, ranking, maturity),
-            "volume": tables.volume_table(scope, sums.inputs, maturity, self._early, tally_reference(self._view)),
-            "hourly": tables.hourly_table(scope, busy),
-            "daily": tables.daily_table(scope, busy),
-        }
-
-    def evidence(self) -> Evidence:
-        scope = self.scope
-        tracks, busy, ranking = self._count(lambda summary: ColumnMetrics(summary).track(), for_verdicts=True)
-        has_links = scope.task == "regression" or (scope.task == "forecast" and len(scope.columns) > 1)
-        return Evidence(
-            scope=scope,
-            inputs=self._tally.inputs,
-            outcomes=self._tally.outcomes,
-            maturity=self._maturity,
-            tracks=tuple(tracks),
-            copies=count_copies(self._sample, scope.shape),
-            last_days=tables.last_days(scope, busy),
-            ranking=ranking,
-            links=link_errors(self._sample, scope) if has_links else {},
+    def _rank(self) -> Ranking | None:
+        if self.scope.task != "classifier":
+            return None
+        scores, early = count_scores(self.view, self.tally, self.sample), self.baseline.early
+        return rank(
+            scores, estimate_performance(scores, early & self.maturity.matured, early, self.scope.threshold or 0)
         )
+
+    def shapes(self, features: tuple[Track, ...]) -> Shapes | None:
+        """Where there are many features, of those that have moved most."""
+        if not features:
+            return None
+        moved = np.argsort([-known(track.psi[self.recent]).sum() for track in features], kind="stable")[:_MOST_SHAPED]
+        columns = [features[place].column for place in sorted(moved)]
+        return measure_shapes(self.sample, self.scope, columns, self.baseline.early, self.recent)
+
+
+def tabulate(view: View, settings: Settings, progress: Progress | None) -> Monitor:
+    passes = [_Passes(each, settings, progress) for each in view.by_class()]
+    first, scope, maturity = passes[0], passes[0].scope, passes[0].maturity
+    counted = [each.count(lambda summary: tables.column_rows(summary, maturity), for_verdicts=False) for each in passes]
+    parts, busy = [part for found, _, _ in counted for part in found], counted[0][1]
+    alarm = set_alarm(tables.largest_psi(scope, parts), scope, settings)
+    weighed = [each.tally.weighed for each in passes]
+    metrics = [measure_performance(sums, ranking) for sums, (_, _, ranking) in zip(weighed, counted, strict=True)]
+    performance = tables.performance_table(scope, first.tally.outcomes, across_classes(metrics, weighed), maturity)
+    by_class = [
+        tables.performance_table(scope, each.tally.outcomes, own, each.maturity).insert_column(
+            2, pl.lit(name).alias("class")
+        )
+        for name, each, own in zip(scope.classes, passes, metrics, strict=False)
+    ]
+    plain: tuple[str, ...] = ("negative", "positive") if scope.task == "classifier" else ("any",)
+    outcomes = [(name,) for name in scope.classes] if scope.classes else [plain]
+    # Among several classes no one threshold makes the decision.
+    inputs = {name: sums for name, sums in first.tally.inputs.items() if name != "flagged" or not scope.classes}
+    return Monitor(
+        scope=scope,
+        alarm=alarm,
+        columns=tables.columns_table(scope, parts, alarm),
+        performance=performance,
+        volume=tables.volume_table(scope, inputs, maturity, first.baseline, tally_reference(first.view)),
+        hourly=tables.hourly_table(scope, busy),
+        daily=tables.daily_table(scope, busy),
+        arrivals=pl.concat(
+            tables.arrivals_table(scope, each.maturity.arrivals, names)
+            for each, names in zip(passes, outcomes, strict=True)
+        ),
+        classes=pl.concat(by_class or [performance.clear().insert_column(2, pl.Series("class", dtype=pl.String))]),
+        horizons=tables.horizons_table(scope, tally_horizons(view, 0)),
+        quantiles=tables.quantiles_table(scope, tally_quantiles(view)),
+    )
+
+
+def gather_evidence(view: View, settings: Settings, progress: Progress | None, first: Evidence | None) -> Evidence:
+    """`first` is the evidence on a model's first class, whose features the other classes share."""
+    passes = _Passes(view, settings, progress)
+    own, busy, ranking = passes.count(lambda summary: ColumnMetrics(summary).track(), for_verdicts=True)
+    tracks = (*(first.tracks[:-1] if first else ()), *own)
+    scope = replace(passes.scope, columns=tuple(track.column for track in tracks))
+    has_links = scope.task == "regression" or (scope.task == "forecast" and len(scope.columns) > 1)
+    psi = np.where(passes.maturity.partial, np.nan, highest(np.stack([track.psi for track in tracks], axis=-1)))
+    return Evidence(
+        scope=scope,
+        inputs=passes.tally.inputs,
+        outcomes=passes.tally.outcomes,
+        weighed=passes.tally.weighed,
+        maturity=passes.maturity,
+        tracks=tracks,
+        copies=first.copies if first else count_copies(passes.sample, scope.shape),
+        last_days=tables.last_days(scope, busy),
+        ranking=ranking,
+        links=link_errors(passes.sample, scope) if has_links else {},
+        shapes=first.shapes if first else passes.shapes(tracks[:-1]),
+        early=passes.rows * passes.baseline.early,
+        recent=passes.rows * passes.recent,
+        psi=psi,
+        alarm=first.alarm if first else set_alarm(psi, scope, settings),
+        proxy=tally_proxy(view),
+        horizons=tally_horizons(view, 6 * scope.periods.rhythm.lasting),
+        effects=tally_effects(view),
+    )

@@ -8,7 +8,7 @@ from whenfit.read.config import read_request
 from whenfit.read.tables import Source, reading
 from whenfit.read.view import read_view
 from whenfit.report.monitor import Monitor
-from whenfit.run.measure import Measurement
+from whenfit.run.measure import tabulate
 
 
 def monitor(
@@ -26,5 +26,4 @@ def monitor(
     """
     request = read_request({"log": log, "labels": labels, "reference": reference, **settings}, config)
     with reading(request.name):
-        measurement = Measurement(read_view(request), request.settings, progress)
-        return Monitor(measurement.scope, **measurement.tables())
+        return tabulate(read_view(request), request.settings, progress)

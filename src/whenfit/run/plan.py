@@ -1,19 +1,27 @@
 """`whenfit.plan` and `whenfit.explain`."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from whenfit.budget.funding import fund
-from whenfit.budget.prospects import assess
+from whenfit.budget.prospects import add_up, assess
+from whenfit.core.arrays import ratio
 from whenfit.core.errors import InputError
-from whenfit.core.view import Progress
+from whenfit.core.metrics import Evidence
+from whenfit.core.settings import Settings
+from whenfit.core.view import Progress, View
+from whenfit.diagnose.classes import combine
 from whenfit.diagnose.verdicts import diagnose
-from whenfit.read.config import read_request
+from whenfit.read.config import Request, read_request
 from whenfit.read.tables import Source, reading
 from whenfit.read.view import read_view
 from whenfit.report.explanation import Explanation
 from whenfit.report.plan import Plan
-from whenfit.run.measure import Measurement
+from whenfit.run.flips import count_flips
+from whenfit.run.measure import gather_evidence
 from whenfit.summarise.residuals import tally_residuals
 
 
@@ -22,6 +30,7 @@ def plan(
     labels: Source | None = None,
     *,
     reference: Source | None = None,
+    model: Any = None,
     config: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **settings: Any,
@@ -32,6 +41,8 @@ def plan(
         log: Predictions: a path (file, folder or glob), or a Polars, pandas or Arrow frame.
         labels: Outcomes, where the log lacks them. They join on `id`, else on segment and time.
         reference: Baseline rows for the inputs. By default the log's own early periods serve.
+        model: To count the decisions that shifted inputs flip: a scikit-learn estimator, a function of a Polars
+            frame, a mapping of segments to either, or "file.py:name".
         config: A settings file. By default `./whenfit.toml` serves, unless `log` is a frame.
         progress: Called with the name of a stage and the share of it that is done.
         **settings: Column roles such as `time="ts"`, and options such as `as_of`, `period`, `label_delay`
@@ -41,15 +52,36 @@ def plan(
         InputError: With the place, the fault and the repair.
     """
     request = read_request({"log": log, "labels": labels, "reference": reference, **settings}, config)
+    return plan_request(request, progress, model)
+
+
+def plan_request(request: Request, progress: Progress | None = None, model: Any = None) -> Plan:
     if request.settings.budget is not None and request.settings.period is None:
         raise InputError("budget", "a budget is earned each period, but no period is given.", "Add --period week, say.")
     with reading(request.name):
-        view = read_view(request)
-        evidence = Measurement(view, request.settings, progress).evidence()
-        residuals = tally_residuals(view, progress)
-    diagnosis = diagnose(evidence, request.settings.accept)
-    funding = fund(view.scope, diagnosis, assess(evidence, diagnosis, residuals), request.settings)
-    return Plan(evidence.scope, diagnosis, funding)
+        return plan_view(read_view(request), request.settings, progress, model=model)
+
+
+def plan_view(
+    view: View,
+    settings: Settings,
+    progress: Progress | None = None,
+    held: Mapping[str, str] | None = None,
+    model: Any = None,
+) -> Plan:
+    """`held` gives the reason for each model or segment whose refits a person has stopped."""
+    evidence: list[Evidence] = []
+    diagnoses, prospects = [], []
+    for each in view.by_class():
+        evidence.append(gather_evidence(each, settings, progress, evidence[0] if evidence else None))
+        diagnoses.append(diagnose(evidence[-1], settings))
+        prospects.append(assess(evidence[-1], diagnoses[-1], tally_residuals(each, progress)))
+    first, diagnosis = evidence[0], combine(diagnoses, list(view.scope.classes))
+    funding = fund(view.scope, diagnosis, add_up(prospects), settings, held or {})
+    loss = np.sum([each.weighed["log_loss" if each.ranking else "absolute_error"] for each in evidence], axis=0)
+    losses = np.where(diagnosis.usable, ratio(loss, first.weighed["labelled"]), np.nan)
+    flips = count_flips(model, view, first, diagnosis)
+    return Plan(first.scope, first.alarm, diagnosis, funding, flips, losses, first.maturity.matured)
 
 
 def explain(segment: str, /, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:

@@ -30,6 +30,10 @@ def segments_of(batch: pl.DataFrame) -> Array:
     return batch["segment"].to_numpy().astype(np.intp)
 
 
+def worth_of(batch: pl.DataFrame) -> Array | None:
+    return batch["weight"].to_numpy() if "weight" in batch.columns else None
+
+
 def place(batch: pl.DataFrame, clock: str, periods: Periods) -> Array:
     """Each row's flat segment-period."""
     return np.asarray(segments_of(batch) * len(periods) + periods.index(batch[clock].to_numpy()))
@@ -49,9 +53,10 @@ class Totals:
             self.sums[name] = np.zeros(self._shape) if start == 0 else np.full(self._shape, start)
         return self.sums[name].reshape(-1)
 
-    def add(self, cell: Array, **values: Array | float) -> None:
+    def add(self, cell: Array, times: Array | None = None, /, **values: Array | float) -> None:
         for name, value in values.items():
-            self._fold(np.add, self._flat(name, 0), cell, np.broadcast_to(value, cell.shape))
+            each = np.broadcast_to(value, cell.shape) if times is None else value * times
+            self._fold(np.add, self._flat(name, 0), cell, each)
 
     def lower(self, name: str, cell: Array, values: Array) -> None:
         self._fold(np.minimum, self._flat(name, np.inf), cell, values)

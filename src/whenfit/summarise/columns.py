@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array
-from whenfit.core.summary import CategorySlots, Cells, ColumnSummary, Counts, NumberSlots
+from whenfit.core.summary import Baseline, CategorySlots, Cells, ColumnSummary, Counts, NumberSlots
 from whenfit.core.view import Column, Progress, View
 from whenfit.summarise.batches import batches, place, segments_of
 from whenfit.summarise.counter import Counter
@@ -26,8 +26,8 @@ _THIN_ROWS = 10
 
 
 class ColumnPass:
-    def __init__(self, view: View, rows: Array, early: Array, sample: Sample, *, for_verdicts: bool) -> None:
-        self._view, self._early, self._sample, self._for_verdicts = view, early, sample, for_verdicts
+    def __init__(self, view: View, rows: Array, baseline: Baseline, sample: Sample, *, for_verdicts: bool) -> None:
+        self._view, self._baseline, self._sample, self._for_verdicts = view, baseline, sample, for_verdicts
         self._cells, self._rows = Cells.where(rows > 0), rows[rows > 0]
         self._in_reference = [] if view.reference is None else view.reference.collect_schema().names()
         # Thin periods are pooled into blocks, so that a value can repeat within one.
@@ -55,7 +55,9 @@ class ColumnPass:
         references, summaries = self._count_reference(pool, layouts), []
         for column, counter in counters.items():
             reference = references.get(column)
-            own = self._early if reference is None else self._early & (reference.sums["rows"] == 0)[:, None]
+            own = self._baseline
+            if reference is not None:
+                own = Baseline(own.early & (reference.sums["rows"] == 0)[:, None], None)
             summaries.append(ColumnSummary(column, cells, layouts[column], counter.result(self._rows), own, reference))
         return summaries
 

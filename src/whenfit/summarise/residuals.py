@@ -33,5 +33,5 @@ def tally_residuals(view: View, progress: Progress | None) -> Sums:
             sums = {"loss": log_loss(prediction, actual), **calibration_sums(prediction, actual)}
         else:
             sums = {"loss": np.abs(error), "squared_error": error * error, "level": np.abs(prediction)}
-        totals.add(cell, worth=weight, error=weight * error, **{name: weight * each for name, each in sums.items()})
+        totals.add(cell, weight, worth=1.0, error=error, **sums)
     return totals.sums

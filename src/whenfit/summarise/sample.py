@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array, known, ratio
-from whenfit.core.summary import Sums
+from whenfit.core.settings import Settings
+from whenfit.core.summary import Baseline, Sums
 from whenfit.core.view import Progress, Scope, View
 from whenfit.summarise.batches import Totals, batches, place, segments_of
 from whenfit.summarise.tally import scorable
@@ -26,21 +27,32 @@ class Sample:
     is_even: Array
     """Baseline rows, drawn at one rate for the whole of their segment's baseline."""
     reference: pl.DataFrame | None
+    is_reference_shared: bool
 
 
-def early_periods(rows: Array, scope: Scope, wanted: int | None) -> Array:
-    """Each segment's first periods with rows: a third of them, up to a limit, unless `wanted` says how many."""
-    occupied = rows > 0
-    many = wanted or np.clip(occupied.sum(axis=1, keepdims=True) // 3, 1, scope.periods.rhythm.baseline)
-    return np.asarray(occupied & (occupied.cumsum(axis=1) <= many))
+def choose_baseline(rows: Array, scope: Scope, settings: Settings) -> Baseline:
+    """By default a third of a segment's periods with rows are early, up to a limit."""
+    occupied, rhythm, wanted = rows > 0, scope.periods.rhythm, settings.baseline_periods
+    many = wanted or np.clip(occupied.sum(axis=1, keepdims=True) // 3, 1, rhythm.baseline)
+    width = wanted or {"rolling": rhythm.baseline}.get(settings.baseline, 3 if rhythm.season > 12 else 1)
+    first = max(rhythm.season - width // 2, 1) if settings.baseline == "seasonal" else 1
+    lags = None if settings.baseline == "early" else range(first, first + width)
+    return Baseline(occupied & (occupied.cumsum(axis=1) <= many), lags)
+
+
+def recent_periods(rows: Array, early: Array, scope: Scope) -> Array:
+    """Each segment's last few periods with rows, short of its first ones."""
+    to_come = (rows > 0)[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return np.asarray((rows > 0) & ~early & (to_come <= scope.periods.rhythm.lasting // 2))
 
 
 def _baseline_rate(rows: Array) -> Array:
     return known(ratio(max(_LEAST_BASELINE_ROWS, _BASELINE_ROWS_ALONE / len(rows) ** 0.75), rows))
 
 
-def draw_sample(view: View, rows: Array, early: Array, progress: Progress | None) -> Sample:
-    scope = view.scope
+def draw_sample(view: View, rows: Array, baseline: Baseline, progress: Progress | None) -> Sample:
+    # Any period may come to be a moving baseline, so all of them then place the slots.
+    scope, early = view.scope, baseline.early if baseline.lags is None else rows > 0
     keys = [column.key for column in scope.columns]
     names = view.rows.collect_schema().names()
     cell_rate = known(ratio(max(ROWS_A_CELL, _SPARE_ROWS / np.count_nonzero(rows)), rows)).reshape(-1)
@@ -58,7 +70,8 @@ def draw_sample(view: View, rows: Array, early: Array, progress: Progress | None
     drawn = pl.concat(parts, rechunk=True)
     places = place(drawn, "made", scope.periods)
     reference = None if view.reference is None else _sample_reference(view.reference, scope.shape[0])
-    return Sample(drawn, places, _chance(drawn["hash"]) < even_rate[places], reference)
+    is_shared = view.reference is not None and "segment" not in view.reference.collect_schema()
+    return Sample(drawn, places, _chance(drawn["hash"]) < even_rate[places], reference, is_shared)
 
 
 def _chance(hashes: pl.Series) -> Array:

@@ -1,22 +1,22 @@
 """A classifier's scores by class."""
 
 import numpy as np
-import polars as pl
 
-from whenfit.core.arrays import Array, logit
-from whenfit.core.summary import Cells, Scores
+from whenfit.core.arrays import Array, known, logit, ratio
+from whenfit.core.summary import Cells, Scores, Tally
 from whenfit.core.view import View
-from whenfit.summarise.batches import batches, place, segments_of
+from whenfit.summarise.batches import batches, place, segments_of, worth_of
 from whenfit.summarise.sample import Sample
 from whenfit.summarise.slots import find_slots, quantiles_by_row, single
-from whenfit.summarise.tally import scorable
+from whenfit.summarise.tally import is_possible
 
 _CELLS_WITH_FINE_SLOTS = 100_000
 
 
-def count_scores(view: View, labelled: Array, sample: Sample) -> Scores:
-    """A classifier's labelled rows in slots of equal share, from which AUC and calibration follow."""
-    scope, cells = view.scope, Cells.where(labelled > 0)
+def count_scores(view: View, tally: Tally, sample: Sample) -> Scores:
+    """A classifier's rows in slots of equal share, from which AUC and calibration follow."""
+    scope, rows = view.scope, tally.outcomes["rows"]
+    cells = Cells.where(rows > 0)
     width = 256 if len(cells) <= _CELLS_WITH_FINE_SLOTS else 32
     drawn = sample.rows["prediction"].to_numpy()
     usable = (drawn >= 0) & (drawn <= 1)
@@ -25,17 +25,21 @@ def count_scores(view: View, labelled: Array, sample: Sample) -> Scores:
         segments_of(sample.rows)[usable], _odds(drawn[usable]), scope.shape[0], np.arange(1, width) / width
     )
     edges = np.where(np.isnan(marks), np.float32(np.inf), marks)
-    counts = np.zeros((len(cells), 2, width), dtype=np.uint32)
+    # The threshold is an edge too, so that no slot holds both decisions.
+    threshold = _odds(np.clip([scope.threshold or 0], 0, 1))
+    edges[np.arange(len(edges)), np.minimum((edges < threshold).sum(axis=1), width - 2)] = threshold
+    counts = np.zeros((len(cells), 3, width), dtype=np.float32 if "scale" in tally.weighed else np.uint32)
     logits = np.zeros((scope.shape[0], width))
-    narrow = view.rows.select("segment", "time", "prediction", "actual").filter(pl.col("actual").is_not_null())
-    for batch in batches(narrow):
-        batch = batch.filter(scorable(batch, scope)[1])
-        row, score = segments_of(batch), batch["prediction"].to_numpy()
-        slot = find_slots(edges, row, _odds(score))
-        cell = cells.index[place(batch, "time", scope.periods)] * 2 + batch["actual"].to_numpy().astype(np.intp)
-        np.add.at(counts.reshape(-1), cell * width + slot, np.uint32(1))
-        np.add.at(logits.reshape(-1), row * width + slot, logit(score))
-    return Scores(cells, counts, logits / np.maximum(cells.total(counts, labelled > 0).sum(axis=1), 1))
+    for batch in batches(view.narrow()):
+        is_due = batch["time"].to_numpy() < scope.periods.edges[-1]
+        batch = batch.filter(is_due & is_possible(batch["prediction"].to_numpy(), scope))
+        row, score, actual = segments_of(batch), batch["prediction"].to_numpy(), batch["actual"].to_numpy()
+        slot, flat, worth = find_slots(edges, row, _odds(score)), place(batch, "time", scope.periods), worth_of(batch)
+        cell = cells.index[flat] * 3 + 2 - 2 * (actual == 0) - (actual == 1)
+        each = np.uint32(1) if worth is None else (worth * tally.weighed["scale"].reshape(-1)[flat]).astype(np.float32)
+        np.add.at(counts.reshape(-1), cell * width + slot, each)
+        np.add.at(logits.reshape(-1), row * width + slot, logit(score) * each)
+    return Scores(cells, counts, known(ratio(logits, cells.total(counts, rows > 0).sum(axis=1))))
 
 
 def _odds(scores: Array) -> Array:

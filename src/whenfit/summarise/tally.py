@@ -1,41 +1,66 @@
 """The narrow pass: volumes, errors and delays by segment and period."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, logit
+from whenfit.core.arrays import Array, known, logit, median, ratio
 from whenfit.core.periods import DAY, Periods
 from whenfit.core.summary import LAG_EDGES, Hours, Sums, Tally
 from whenfit.core.view import Progress, Scope, View
-from whenfit.summarise.batches import Totals, batches, place, segments_of
+from whenfit.summarise.batches import Totals, batches, place, segments_of, worth_of
 
 BUSY_ROWS_A_DAY = 100
 # One wild row must not set the factor by which intervals widen.
 _LONGEST_STRETCH = 20
 _LARGEST = 1e100
-_NARROW = ("segment", "time", "made", "prediction", "actual", "known", "trained", "lower", "upper", "decision")
+_LAG_SLOTS = len(LAG_EDGES) + 1
 
 
 def tally(view: View, progress: Progress | None) -> Tally:
     scope = view.scope
-    segments = scope.shape[0]
-    inputs, outcomes = Totals(*scope.shape), Totals(*scope.shape)
-    lags, longest = Totals(segments, len(LAG_EDGES) + 1), Totals(segments)
-    narrow = view.rows.select(pl.selectors.by_name(_NARROW, require_all=False))
-    for batch in batches(narrow, view.size, "Counting outcomes", progress):
+    by_class = (scope.shape[0], 2 if scope.task == "classifier" else 1)
+    inputs, outcomes, weighed = Totals(*scope.shape), Totals(*scope.shape), Totals(*scope.shape)
+    lags, longest = Totals(*by_class, _LAG_SLOTS), Totals(*by_class)
+    for batch in batches(view.narrow(), view.size, "Counting outcomes", progress):
         _add_inputs(inputs, place(batch, "made", scope.periods), batch, scope)
         if batch["time"].to_numpy().max() >= scope.periods.edges[-1]:
             batch = batch.filter(pl.col("time") < scope.periods.edges[-1])
-        _add_outcomes(outcomes, place(batch, "time", scope.periods), batch, scope)
+        _add_outcomes(outcomes, weighed, batch, scope)
         if "known" in batch.columns:
-            arrived = batch.select("segment", lag=pl.col("known") - pl.col("time")).filter(
-                batch["actual"].is_not_null()
-            )
-            segment, lag = segments_of(arrived), arrived["lag"].to_numpy()
-            lags.add(segment * (len(LAG_EDGES) + 1) + np.searchsorted(LAG_EDGES, lag), lags=1.0)
-            longest.lift("lag", segment, lag.astype(np.float64))
-    nothing = np.zeros((segments, 1))
-    return Tally(inputs.sums, outcomes.sums, lags.sums.get("lags", nothing), longest.sums.get("lag", nothing[:, 0]))
+            first = pl.coalesce(pl.selectors.by_name("arrived", "known", require_all=False))
+            arrived = batch.select("segment", "actual", lag=(first - pl.col("time")).clip(0)).drop_nulls()
+            row = segments_of(arrived) * by_class[1] + (arrived["actual"].to_numpy() == 1) * (by_class[1] - 1)
+            lag = arrived["lag"].to_numpy()
+            lags.add(row * _LAG_SLOTS + np.searchsorted(LAG_EDGES, lag), lags=1.0)
+            longest.lift("lag", row, lag.astype(np.float64))
+    return Tally(
+        inputs=inputs.sums,
+        outcomes=outcomes.sums,
+        weighed=_as_effective_rows(weighed.sums) if weighed.sums else outcomes.sums,
+        lags=lags.sums.get("lags", np.zeros((*by_class, 1))),
+        longest_lag=longest.sums.get("lag", np.zeros(by_class)),
+        revisions=_tally_revisions(view),
+    )
+
+
+def _as_effective_rows(sums: Sums) -> Sums:
+    """Scaled so that each cell has as many rows as would give an unweighted mean the same noise."""
+    scale = ratio(sums["labelled"], sums["worth"])
+    scale = known(scale, known(median(scale), 1)[:, None])
+    return {**{name: each * scale for name, each in sums.items()}, "scale": scale}
+
+
+def _tally_revisions(view: View) -> Sums:
+    if view.revisions is None:
+        return {}
+    totals, revisions = Totals(view.scope.shape[0], _LAG_SLOTS), view.revisions.filter(pl.col("change").is_finite())
+    lag, change = (revisions["known"] - revisions["time"]).to_numpy(), revisions["change"].to_numpy()
+    cell = segments_of(revisions) * _LAG_SLOTS + np.searchsorted(LAG_EDGES, lag)
+    totals.add(cell, many=1.0, net=change, gross=np.abs(change))
+    totals.lift("longest", cell, lag.astype(np.float64))
+    return totals.sums
 
 
 def tally_hours(view: View, rows: Array) -> Hours | None:
@@ -70,45 +95,71 @@ def _trained(batch: pl.DataFrame) -> Array:
     return batch["trained"].cast(pl.Float64).fill_null(-np.inf).to_numpy()
 
 
+def is_possible(prediction: Array, scope: Scope) -> Array:
+    return (prediction >= 0) & (prediction <= 1) if scope.task == "classifier" else np.abs(prediction) < _LARGEST
+
+
 def scorable(batch: pl.DataFrame, scope: Scope) -> tuple[Array, Array]:
     """Which rows have a possible outcome, and which have a possible prediction as well."""
-    prediction, actual = batch["prediction"].to_numpy(), batch["actual"].to_numpy()
-    if scope.task == "classifier":
-        possible = (actual == 0) | (actual == 1)
-        return possible, possible & (prediction >= 0) & (prediction <= 1)
-    possible = np.abs(actual) < _LARGEST
-    return possible, possible & (np.abs(prediction) < _LARGEST)
+    actual = batch["actual"].to_numpy()
+    possible = (actual == 0) | (actual == 1) if scope.task == "classifier" else np.abs(actual) < _LARGEST
+    return possible, possible & is_possible(batch["prediction"].to_numpy(), scope)
 
 
-def _add_outcomes(totals: Totals, cell: Array, batch: pl.DataFrame, scope: Scope) -> None:
-    possible, labelled = scorable(batch, scope)
+def labelled_batches(view: View) -> Iterator[pl.DataFrame]:
+    for batch in batches(view.narrow()):
+        yield batch.filter(scorable(batch, view.scope)[1] & (batch["time"].to_numpy() < view.scope.periods.edges[-1]))
+
+
+def _add_outcomes(totals: Totals, weighed: Totals, batch: pl.DataFrame, scope: Scope) -> None:
+    cell, (possible, labelled) = place(batch, "time", scope.periods), scorable(batch, scope)
     arrived = ~np.isnan(batch["actual"].to_numpy())
     totals.add(cell, rows=1.0, waiting=~arrived, impossible=arrived & ~possible)
     if "trained" in batch.columns:
         totals.lift("trained", cell, _trained(batch))
     if not labelled.all():
         batch, cell = batch.filter(labelled), np.compress(labelled, cell)
+    sums = outcome_sums(batch, scope)
+    totals.add(cell, **sums)
+    if (worth := worth_of(batch)) is not None:
+        weighed.add(cell, worth, worth=worth, **sums)
+    if scope.task != "classifier":
+        totals.lower("low", cell, batch["actual"].to_numpy())
+        totals.lift("high", cell, batch["actual"].to_numpy())
+
+
+def outcome_sums(batch: pl.DataFrame, scope: Scope) -> dict[str, Array | float]:
+    """What each labelled row adds to its cell."""
     prediction, actual = batch["prediction"].to_numpy(), batch["actual"].to_numpy()
     error = actual - prediction
-    totals.add(cell, labelled=1.0, actual=actual, error=error, squared_error=error * error)
+    sums: dict[str, Array | float] = {"labelled": 1.0, "actual": actual, "error": error, "squared_error": error * error}
     if scope.task == "classifier":
-        chosen = batch["decision"].to_numpy() if "decision" in batch.columns else np.full(len(cell), np.nan)
+        chosen = batch["decision"].to_numpy() if "decision" in batch.columns else np.full(len(batch), np.nan)
         decided = np.where(np.isnan(chosen), prediction >= (scope.threshold or 0), chosen > 0)
-        totals.add(cell, log_loss=log_loss(prediction, actual), decided=decided, hits=decided & (actual == 1))
-        totals.add(cell, **calibration_sums(prediction, actual))
-        return
-    totals.add(
-        cell,
-        absolute_error=np.abs(error),
-        absolute_actual=np.abs(actual),
-        absolute_prediction=np.abs(prediction),
-        zeros=actual == 0,
-        negatives=actual < 0,
-    )
-    totals.lower("low", cell, actual)
-    totals.lift("high", cell, actual)
+        sums |= {
+            "log_loss": (loss := log_loss(prediction, actual)),
+            "decided": decided,
+            "hits": decided & (actual == 1),
+        }
+        return sums | calibration_sums(prediction, actual) | ({"own_loss": loss * actual} if scope.classes else {})
+    sums |= {
+        "absolute_error": np.abs(error),
+        "absolute_actual": np.abs(actual),
+        "absolute_prediction": np.abs(prediction),
+        "zeros": actual == 0,
+        "negatives": actual < 0,
+    }
+    if scope.quantiles:
+        losses = (pinball(batch[f"quantile{i}"].to_numpy(), actual, share) for i, share in enumerate(scope.quantiles))
+        loss = np.asarray(sum(losses)) / len(scope.quantiles)
+        sums |= {"quantiled": np.isfinite(loss), "pinball": np.where(np.isfinite(loss), loss, 0)}
     if "lower" in batch.columns:
-        _add_intervals(totals, cell, batch["lower"].to_numpy(), batch["upper"].to_numpy(), prediction, actual)
+        sums |= _interval_sums(batch["lower"].to_numpy(), batch["upper"].to_numpy(), prediction, actual)
+    return sums
+
+
+def pinball(value: Array, actual: Array, share: float) -> Array:
+    return np.asarray(np.maximum(share * (actual - value), (share - 1) * (actual - value)))
 
 
 def log_loss(score: Array, actual: Array) -> Array:
@@ -126,20 +177,19 @@ def calibration_sums(score: Array, actual: Array) -> Sums:
     }
 
 
-def _add_intervals(totals: Totals, cell: Array, lower: Array, upper: Array, prediction: Array, actual: Array) -> None:
+def _interval_sums(lower: Array, upper: Array, prediction: Array, actual: Array) -> Sums:
     usable = np.isfinite(lower) & np.isfinite(upper) & (lower <= upper)
     reversed_ends = lower > upper
     lower, upper = np.where(usable, lower, prediction), np.where(usable, upper, prediction)
     miss = np.abs(actual - prediction)
     reach = np.abs(np.where(actual > prediction, upper, lower) - prediction)
-    totals.add(
-        cell,
-        intervals=usable,
-        reversed_ends=reversed_ends,
-        covered=usable & (actual >= lower) & (actual <= upper),
-        width=upper - lower,
-        stretch=usable * miss / np.maximum(reach, miss / _LONGEST_STRETCH + 1e-300),
-    )
+    return {
+        "intervals": usable,
+        "reversed_ends": reversed_ends,
+        "covered": usable & (actual >= lower) & (actual <= upper),
+        "width": upper - lower,
+        "stretch": usable * miss / np.maximum(reach, miss / _LONGEST_STRETCH + 1e-300),
+    }
 
 
 def tally_reference(view: View) -> Array:

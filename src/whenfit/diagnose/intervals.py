@@ -1,0 +1,120 @@
+"""Whether a forecast's intervals keep their promise: over time, through a shock, and at each horizon."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from whenfit.core.arrays import Array, highest, known, mean, ratio
+from whenfit.core.findings import Finding
+from whenfit.core.frames import lists_of_structs
+from whenfit.core.metrics import Evidence
+from whenfit.core.words import listed, number, percent
+from whenfit.diagnose.reading import Miss, Say
+from whenfit.diagnose.timeline import Timeline, average, total
+
+_SHORTFALL = 0.15
+_OUT, _FAR_OUT, _FAR_OUT_TOGETHER = 1.9, 3.0, 2.3
+"""Mean misses, in the standard deviations that the intervals imply."""
+SHARED_SHOCK, SHARED_SEGMENTS = 0.2, 5
+_MEAN_SIZE = np.sqrt(2 / np.pi)
+"""Of a standard normal variable."""
+
+
+class Intervals:
+    """A segment without intervals has unknown coverage, and is never found wanting."""
+
+    def __init__(self, evidence: Evidence, timeline: Timeline) -> None:
+        self._evidence, self._timeline, self.level = evidence, timeline, evidence.scope.level
+        names, nothing = ("intervals", "covered", "stretch", "width"), np.zeros(timeline.filled.shape)
+        sums = (timeline.pack(evidence.weighed[name]) if name in evidence.weighed else nothing for name in names)
+        self._many, self._covered, self._stretch, width = sums
+        self.width, self.are_given = ratio(width, self._many), self._many[:, -1] > 0
+        self._reach = NormalDist().inv_cdf((1 + self.level) / 2)
+        # Overlapping issues share their surprises: a forecast h periods ahead repeats most of the last one's error.
+        self._overlap = 1 + 0.6 * np.maximum(np.array(evidence.scope.horizons or [0]), 0)
+
+    def coverage(self, length: Array, counts: Array | bool = True) -> Array:
+        chosen = self._timeline.last(length) & counts
+        return ratio(total(self._covered, chosen), total(self._many, chosen))
+
+    def factor(self, length: Array) -> Array:
+        """For normal errors, the quantile that an interval should reach is a fixed multiple of their mean size."""
+        chosen = self._timeline.last(length)
+        return ratio(self._reach * total(self._stretch, chosen), _MEAN_SIZE * total(self._many, chosen))
+
+    def say(self, length: Array, factor: Array) -> Say:
+        covers = self.coverage(length)
+        return lambda s: (
+            f"the {percent(self.level)} intervals have covered {percent(covers[s])} of outcomes in the last "
+            f"{self._timeline.periods.count(length[s])}; widen them by a factor of {factor[s]:.1f}"
+        )
+
+    def fall_short(self, length: Array, episodes: Array) -> Array:
+        """Throughout the last `length` periods, `episodes` apart, and lately too."""
+        independent = total(_independent(self._many), self._timeline.last(length)) / self._overlap.mean()
+        shortfall = np.maximum(_SHORTFALL, 4.6 * np.sqrt(ratio(self.level * (1 - self.level), independent)))
+        lately = np.clip(np.ceil(ratio(14, known(self._many[:, -1]) + 1e-9)), 2, length // 5 + 2)
+        return np.asarray(
+            (self.coverage(length, ~episodes) < self.level - shortfall)
+            & (self.coverage(lately) < self.level - shortfall / 1.5)
+        )
+
+    def breach(self, shortest: Array) -> Array:
+        """How many periods ago a run of gross misses began that lasted until the latest or the one before; or 0."""
+        timeline, misses = self._timeline, self._reach * ratio(self._stretch, self._many)
+        length, before = np.zeros(len(misses), dtype=np.intp), timeline.a_season_ago(misses)
+        for rest in (1, 0) if self.are_given.any() else ():
+            window = timeline.last(shortest + rest) & ~timeline.last(rest)
+            size, least = average(misses, window), -highest(np.where(window, -misses, np.nan))
+            is_new = (timeline.filled.sum(axis=1) >= 3 * shortest) & ~(average(before, window) > 0.6 * size)
+            found = is_new & (least > _OUT) & (size > _FAR_OUT)
+            # A shock that much of the fleet shows needs less proof in each segment.
+            if found.sum() >= max(SHARED_SEGMENTS, SHARED_SHOCK * len(found)):
+                found = is_new & (least > self._reach) & (size > _FAR_OUT_TOGETHER)
+            length = np.where(found, shortest + rest, length)
+        return length
+
+    def by_horizon(self, is_steady: Array) -> tuple[Miss, Array, Finding]:
+        """Intervals that are too narrow at some horizons alone, the largest factor, and each horizon's figures."""
+        timeline, scope, sums = self._timeline, self._evidence.scope, self._evidence.horizons
+        width = next(iter(sums.values())).shape[2] - 1 if sums else 0
+        usable = np.pad(timeline.unpack(timeline.filled, False), ((0, 0), (width, 0)))[:, None, scope.shape[1] :]
+        nothing = np.zeros((scope.shape[0], len(scope.horizons), width + 1))
+        rows, size, many, covered, stretch = (
+            sums.get(name, nothing)[..., 1:] * usable
+            for name in ("labelled", "absolute_error", "intervals", "covered", "stretch")
+        )
+        covers, mae = ratio(covered.sum(axis=2), many.sum(axis=2)), ratio(size.sum(axis=2), rows.sum(axis=2))
+        by_period = self._reach / _MEAN_SIZE * ratio(stretch, many)
+        factor, lately = mean(by_period), mean(by_period[..., -width // 8 :])
+        # A mean size has a relative noise of 0.76 over the root of its rows.
+        noise = 0.76 * np.sqrt(ratio(self._overlap[: len(scope.horizons)], _independent(np.ceil(many)).sum(axis=2)))
+        is_short = (factor > 1 + 4.5 * noise) & (covers < self.level - 2 * _SHORTFALL) & (2 * lately > 1 + factor)
+        is_short &= is_steady[:, None]
+        factor, horizons = np.where(is_short, factor, np.nan), np.array(scope.horizons, dtype=np.int64)
+
+        def say_short(s: int) -> str:
+            ahead = f"{listed([str(each) for each in horizons[is_short[s]]], most=8)} {scope.periods.unit}s ahead"
+            return (
+                f"Forecasts {ahead} have {percent(self.level)} intervals that cover "
+                f"{percent(covers[s, is_short[s]].mean())}; widen them by up to {highest(factor[s]):.1f}"
+            )
+
+        def say_each(s: int) -> str:
+            each = [
+                f"{horizon}: MAE {number(error)}" + ("" if np.isnan(share) else f", coverage {percent(share)}")
+                for horizon, error, share in zip(horizons, mae[s], covers[s], strict=True)
+                if not np.isnan(error)
+            ]
+            return f"By {scope.periods.unit}s ahead, {'; '.join(each)}" if each else ""
+
+        miss = Miss(
+            "narrow_at_horizon", is_short.sum(axis=1) > 0, usable.sum(axis=2)[:, 0], self._many * 0, say_short, False
+        )
+        table = lists_of_structs(~np.isnan(mae), horizon=horizons, mae=mae, coverage=covers, factor=factor)
+        return miss, highest(factor), Finding({"horizons": table}, say_each)
+
+
+def _independent(rows: Array) -> Array:
+    """Rows of one period miss together, so each period counts for a few at most."""
+    return np.asarray(np.minimum(rows, 3 + rows / 50))

@@ -1,0 +1,82 @@
+"""Splitting a rise in loss into population shift, base rate and changed relationship. The parts add up to it."""
+
+import numpy as np
+
+from whenfit.core.arrays import Array, expected_size, known, logistic, ratio
+from whenfit.core.calibration import fit_calibration, slot_loss
+from whenfit.core.findings import Finding
+from whenfit.core.frames import structs
+from whenfit.core.metrics import Evidence
+from whenfit.core.words import number
+from whenfit.diagnose.reading import Reading
+from whenfit.diagnose.timeline import Timeline, average, total
+
+_RISEN = 1.05
+
+
+def split_loss(evidence: Evidence, timeline: Timeline, reading: Reading, length: Array) -> Finding:
+    """Over each segment's miss, of this `length`, or else its last few periods; against the season before."""
+    rhythm, sums = timeline.periods.rhythm, evidence.weighed
+    rows = known(timeline.pack(sums["labelled"]))
+    length = np.where(length > 0, length, np.clip(timeline.filled.sum(axis=1) // 3, 1, rhythm.lasting))
+    now, before = timeline.last(length), timeline.earlier(length) & timeline.last(length + rhythm.season)
+    loss = timeline.pack(sums["log_loss" if evidence.ranking else "absolute_error"])
+    was, is_now = (ratio(total(loss, places), total(rows, places)) for places in (before, now))
+    given = is_now > _RISEN * was
+    parts = np.full((2, len(given)), np.nan)
+    if evidence.ranking and given.any():
+        scores = evidence.ranking.scores
+        counts = (
+            scores.cells.total(scores.counts, timeline.unpack(each & given[:, None], False)) for each in (before, now)
+        )
+        parts[:, given] = _split_scores(next(counts)[given], next(counts)[given], scores.logits[given])
+    elif reading.scale is not None:
+        errors, squares = (timeline.pack(sums[name]) for name in ("error", "squared_error"))
+        scales = [average(reading.scale, rows * places) for places in (before, now)]
+        costs = [
+            _cost_of_bias(errors / reading.scale, squares / reading.scale**2, loss / reading.scale, rows, each)
+            for each in (before, now)
+        ]
+        parts = np.array([was * (ratio(scales[1], scales[0]) - 1), (costs[1] - costs[0]) * scales[1]])
+    rise = is_now - was
+    fields = {"total": rise, "population": parts[0], "base_rate": parts[1], "relationship": rise - parts.sum(axis=0)}
+
+    def say(s: int) -> str:
+        population, level, relationship = (f"{fields[name][s] / rise[s]:z.0%}" for name in list(fields)[1:])
+        return (
+            f"{'Log loss' if evidence.ranking else 'MAE'} rose from {number(was[s])} to {number(is_now[s])}: "
+            f"{population} of that from the population, {level} from the "
+            f"{'base rate' if evidence.ranking else 'level'} and {relationship} from a changed relationship"
+        )
+
+    return Finding({"loss_change": structs(given, **fields)}, lambda s: say(s) if given[s] else "")
+
+
+def _cost_of_bias(errors: Array, squares: Array, sizes: Array, rows: Array, places: Array) -> Array:
+    """The part of the errors' mean size that is due to their mean, taking them as normal."""
+    bias, square, size = (ratio(total(each, places), total(rows, places)) for each in (errors, squares, sizes))
+    sd = np.sqrt(np.maximum(square - bias**2, 0))
+    return size * known(1 - ratio(expected_size(0 * bias, sd), expected_size(bias, sd)))
+
+
+def _split_scores(before: Array, now: Array, logits: Array) -> tuple[Array, Array]:
+    """From counts by segment, class and slot, in steps: move the base rate, then the scores; the rest is the third."""
+    mix, new_mix = (each[:, :2].sum(axis=1) / each[:, :2].sum(axis=(1, 2))[:, None] for each in (before, now))
+    line = fit_calibration(before, logits)
+    truth, shift = line.intercept[:, None] + line.slope[:, None] * logits, np.zeros((len(mix), 1))
+    rate = now[:, 1].sum(axis=1) / now[:, :2].sum(axis=(1, 2))
+    for _ in range(12):
+        chance = logistic(truth + shift)
+        step = (rate - (new_mix * chance).sum(axis=1)) / ((new_mix * chance * (1 - chance)).sum(axis=1) + 1e-9)
+        shift[:, 0] += np.clip(step, -1, 1)
+    old_chance = logistic(truth)
+    # More positives bring their own scores with them. As far as the scores moved that way, that is the base rate too.
+    brought = mix * (1 - old_chance + old_chance * np.exp(shift))
+    brought = brought / brought.sum(axis=1, keepdims=True) - mix
+    share = np.clip(known(ratio(((new_mix - mix) * old_chance).sum(axis=1), (brought * old_chance).sum(axis=1))), 0, 1)
+    between = mix + share[:, None] * brought
+    first, second, third = (
+        slot_loss(rows, rows * chances, logits)
+        for rows, chances in ((mix, old_chance), (between, chance), (new_mix, chance))
+    )
+    return third - second, second - first

@@ -1,0 +1,23 @@
+"""Which segments lie next to which."""
+
+import numpy as np
+import polars as pl
+
+from whenfit.core.arrays import Array
+from whenfit.core.errors import InputError, suggest
+from whenfit.read.roles import as_text
+from whenfit.read.tables import Source, open_table
+
+
+def read_adjacency(source: Source | None, segments: pl.Series, encoding: str | None) -> Array:
+    """Pairs of places among the `segments`, both ways round. A map may well hold segments that the log lacks."""
+    if source is None:
+        return np.zeros((0, 2), dtype=np.intp)
+    table = open_table(source, "adjacency", encoding)
+    columns = table.require("segment"), table.find("neighbor") or table.require("neighbour")
+    names = table.frame.select(as_text(table, column) for column in columns).collect()
+    pairs = names.cast(pl.Enum(segments), strict=False).drop_nulls().select(pl.all().to_physical()).to_numpy()
+    if not len(pairs):
+        repair = f"{suggest(str(names[0, 0]), segments)}Spell them as the plan does."
+        raise InputError(table.name, "no row names two segments of the log.", repair)
+    return np.asarray(np.unique(np.r_[pairs, pairs[:, ::-1]].astype(np.intp), axis=0))
