@@ -6,6 +6,7 @@ import numpy as np
 
 from whenfit.act.gate import row_losses
 from whenfit.core.arrays import Array, logit
+from whenfit.core.calibration import newton_step
 from whenfit.core.correction import Correction, corrected
 from whenfit.core.gate import Holdout, Served
 
@@ -76,5 +77,5 @@ def _on_logit(score: Array, actual: Array, weight: Array, batch: Array) -> tuple
     up, tilt, a, b, c = _running(batch, error, error * odds, bend, bend * odds, bend * odds**2)
     ridge = 5 * weight.mean() + 1e-12
     a, c = 1.05 * a + ridge, 1.05 * c + 4 * ridge
-    intercept, slope = (c * up - b * tilt) / (a * c - b * b), (a * tilt - b * up) / (a * c - b * b)
+    intercept, slope = newton_step(up, tilt, a, b, c)
     return np.clip(intercept, -3, 3), 1 + np.clip(slope, -0.8, 2)

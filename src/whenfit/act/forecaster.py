@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from whenfit.act.steps import Steps, find_steps, on_grid
-from whenfit.core.arrays import Array, known, mean, median, shifted
+from whenfit.core.arrays import Array, count, known, pick
 from whenfit.core.trainer import Job
 
-_MEMORY = {4: (4, 2), 12: (3, 3), 1: (26, 4), 7: (8, 14), 168: (4, 168)}
+_MEMORY = {4: (4, 2), 12: (5, 3), 1: (26, 4), 7: (8, 14), 168: (4, 168)}
 """By the steps in a cycle: how many cycles set the shape, and how many steps the level."""
 _LEAST_FOR_LOGARITHMS = 5
 
@@ -31,18 +31,24 @@ class SeasonalForecaster:
     def fit(self, rows: pl.DataFrame, job: Job) -> SeasonalModel:
         steps = find_steps(rows, job)
         (cycles, recent), cycle, step = _MEMORY[steps.cycle], steps.cycle, steps.count(rows)
-        first = step[-1] + 1 - cycles * cycle
+        first = step[-1] - cycles * cycle
         place, actual = step[step >= first] - first, rows["actual"].to_numpy()[step >= first]
         is_logarithmic = actual.min() >= 0 and actual.mean() >= _LEAST_FOR_LOGARITHMS
         values = np.log1p(actual) if is_logarithmic else actual
-        grid = on_grid(place, values, cycles * cycle)
-        # The usual move into each step of the cycle. Neither a trend nor one jump in level passes for a season.
-        moves = median((grid - shifted(grid)).reshape(cycles, cycle).T)
-        shape = np.cumsum(known(moves - mean(moves)))
-        adjusted = (grid - np.tile(shape, cycles))[~np.isnan(grid)]
+        grid = on_grid(place, values, cycles * cycle + 1)
+        # The usual move out of each step of the cycle. Neither a trend nor one jump in level passes for a season.
+        moves = _usual(np.diff(grid).reshape(cycles, cycle).T)
+        shape = np.roll(np.cumsum(moves - moves.mean()), 1)
+        adjusted = (grid - np.resize(shape, len(grid)))[~np.isnan(grid)]
         errors = np.sort(np.abs(values - shape[place % cycle] - adjusted.mean()))
         reach = errors[round(job.level * (len(errors) - 1))]
         centre = adjusted[-recent:].mean() + shape[(np.arange(cycle) - first) % cycle]
         bands = centre + np.array([[0], [-reach], [reach]])
         bands = np.expm1(bands) if is_logarithmic else bands
         return SeasonalModel(steps, np.maximum(bands, 0) if actual.min() >= 0 else bands)
+
+
+def _usual(moves: Array) -> Array:
+    """Each row's median. Of two middle values it takes the smaller move, since the other may be a shock."""
+    ordered, many = np.sort(moves), count(moves)
+    return known(np.clip(0, pick(ordered, np.maximum(many - 1, 0) // 2), pick(ordered, many // 2)))

@@ -17,6 +17,9 @@ from whenfit.core.trainer import TrainerError
 from whenfit.core.training import Training
 
 _HOLDOUT_PERIODS, _CORRECTION_PERIODS, _SHADOW_HOLDOUTS = 2, 8, 3
+_WORTH_A_CHANGE = {"absolute": 0.05, "log": 0.002}
+"""The least share of the loss that a correction must save."""
+_SURE = 0.95
 _ABSURD = 10
 """How many times the incumbent's loss, on rows that it was itself trained on, marks a model as broken."""
 
@@ -172,8 +175,16 @@ class _Attempt:
         tried = {fit: self._served(Version(fit), rows) for fit in earlier}
         best = min(tried, key=lambda fit: np.nan_to_num(_loss(tried[fit], holdout), nan=np.inf))
         # The best of several looks good by chance, so they share the chance of a false promotion.
-        rule = self._rule.model_copy(update={"confidence": 1 - (1 - self._rule.confidence) / len(tried)})
+        rule = self._rule.model_copy(update={"confidence": 1 - (1 - max(self._rule.confidence, _SURE)) / len(tried)})
         return self._rule_on(Version(best), judge(incumbent, tried[best], holdout, rule))
+
+    def _has_uneven_delays(self) -> bool:
+        seen = slice(self._cases.known_by(self._order.at))
+        delay, is_yes = self._cases.known[seen] - self._cases.time[seen], self._cases.actual[seen] == 1
+        if is_yes.all() or not is_yes.any():
+            return False
+        gap, noise = delay[is_yes].mean() - delay[~is_yes].mean(), delay.std() / np.sqrt(is_yes.var() * len(delay))
+        return bool(abs(gap) > max(self._training.periods.rhythm.length, 3 * noise))
 
     def _correct(self, serving: Version) -> Decision:
         """A correction serves for as long as its recipe beats the model without it."""
@@ -182,8 +193,13 @@ class _Attempt:
         rows = self._loop.recent(unseen, serving.fit.segment, _CORRECTION_PERIODS * length)
         if serving.fit.is_logged or not len(rows):
             return self._say("deferred", "There is no model of whenfit's own with outcomes that it has not seen.")
+        if self._training.task == "classifier" and self._has_uneven_delays():
+            return self._say("deferred", "One outcome arrives sooner than the other, so the newest are no fair sample.")
         arrived = self._training.periods.index(self._cases.known[rows] - 1)
         batch = np.concatenate([[0], np.cumsum(arrived[1:] != arrived[:-1])])
+        if not batch[-1]:
+            # A new model has one period to go on, whose first half must then predict its second.
+            batch = (self._cases.known[rows] > self._cases.known[rows[(len(rows) - 1) // 2]]).astype(np.intp)
         installed = serving.correction
         kept = installed.model_copy(update={"factor": 1.0} if is_widening else {"intercept": 0.0, "slope": 1.0})
         bare, holdout = (
@@ -197,7 +213,8 @@ class _Attempt:
         trial = (correctors.widen if is_widening else correctors.recalibrate)(bare, holdout, batch)
         later = slice(int(batch.searchsorted(1)), None)
         holdout = replace(self._holdout(rows[later]), loss="interval" if is_widening else holdout.loss)
-        ruling = judge(pick(bare, later), pick(trial.served, later), holdout, self._rule)
+        rule = self._rule.model_copy(update={"margin": max(self._rule.margin, _WORTH_A_CHANGE[self._training.loss])})
+        ruling = judge(pick(bare, later), pick(trial.served, later), holdout, rule)
         if ruling.promote and (better := kept.then(trial.correction)) != installed:
             return self._rule_on(Version(serving.fit, better), ruling)
         if not ruling.promote and kept != installed:

@@ -70,7 +70,8 @@ def advice_from(plan: pl.DataFrame) -> dict[str, Advice]:
     is_blocked = pl.col("funding") == "blocked"
     why = pl.when(verdict="fix").then("reason").otherwise("funding_reason")
     models = (
-        plan.sort(pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
+        plan.lazy()
+        .sort(pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
         .group_by("model")
         .agg(
             pl.col("verdict", "reason").first(),
@@ -81,5 +82,6 @@ def advice_from(plan: pl.DataFrame) -> dict[str, Advice]:
             pl.col("factor").max().fill_null(1.0),
         )
         .sort("model")
+        .collect()
     )
     return {row[0]: Advice(row[1], row[2], row[3], row[4], row[5], tuple(row[6]), row[7]) for row in models.rows()}

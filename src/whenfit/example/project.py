@@ -1,5 +1,6 @@
 """A generated fleet of daily order forecasts, in which each city lives through one story."""
 
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -16,28 +17,40 @@ labels = "outcomes.parquet"
 segment = "city"
 period = "week"
 as_of = 2024-07-29
+
+# For backtest and apply.
+training = "training.parquet"
+trainer = "trainer.py:fit"
+window = "6w"
 """
-_FILES = ("whenfit.toml", "predictions.parquet", "outcomes.parquet")
+_FILES = ("whenfit.toml", "predictions.parquet", "outcomes.parquet", "training.parquet", "trainer.py")
 _END = np.datetime64("2024-07-29", "us")
 _DAY = np.timedelta64(86_400_000_000, "us")
 _WEEKS, _SHOPS, _REFIT_WEEKS, _DELAY_DAYS, _NOISE = 60, 6, 12, 3, 0.05
 _CALM = ("berlin", "dublin", "helsinki", "prague", "vienna", "warsaw", "zurich")
-_TROUBLED = ("lisbon", "porto", "madrid", "paris", "rome", "oslo", "athens", "milan", "riga")
+_GROWTH = {"berlin": 0.015, "dublin": -0.01, "vienna": 0.02}
+"""A week. The logged model follows it, and trainer.py does not."""
+_TROUBLED = ("lisbon", "porto", "madrid", "paris", "rome", "oslo", "athens", "milan", "riga", "zwolle")
 
 
 def write_project(folder: Path) -> Path:
     """Write the project and return its settings file. Only an unchanged demo is ever overwritten."""
-    settings, predictions, outcomes = (folder / name for name in _FILES)
+    settings, predictions, outcomes, training, trainer = (folder / name for name in _FILES)
     rng = np.random.default_rng(0)
     rows = pl.concat(_city(name, rng) for name in sorted(_CALM + _TROUBLED)).with_row_index("id")
+    rows = rows.with_columns(actual_at=pl.col("time") + pl.duration(days=_DELAY_DAYS))
     try:
+        code = files(__package__).joinpath(trainer.name).read_bytes()
         is_demo = settings.is_file() and settings.read_bytes() == SETTINGS.encode()
+        is_demo = is_demo and (not trainer.exists() or trainer.read_bytes() == code)
         if not is_demo and (taken := [name for name in _FILES if (folder / name).exists()]):
             raise InputError(str(folder), f"it already holds {taken[0]}.", "Choose another folder with --out.")
         folder.mkdir(parents=True, exist_ok=True)
         settings.write_bytes(SETTINGS.encode())
-        rows.drop("actual").write_parquet(predictions)
-        rows.select("id", "actual", actual_at=pl.col("time") + pl.duration(days=_DELAY_DAYS)).write_parquet(outcomes)
+        trainer.write_bytes(code)
+        rows.drop("actual", "actual_at").write_parquet(predictions)
+        rows.select("id", "actual", "actual_at").write_parquet(outcomes)
+        rows.drop("prediction", "lower", "upper", "trained_through").write_parquet(training)
     except OSError as error:
         raise InputError(str(folder), f"it cannot be written to ({error}).", "Choose another with --out.") from None
     return settings
@@ -50,12 +63,14 @@ def _city(name: str, rng: np.random.Generator) -> pl.DataFrame:
     price = rng.normal(20, 2, rows) + 3.0 * (name == "riga") * (weeks_ago < 9)  # The model knows what prices do.
     temperature = 14 + 3 * np.cos(days_ago / 58.1) + rng.normal(0, 4, rows)
     expected = rng.uniform(150, 600) * (1 + shop / 10) * (20 / price) * (1 + 0.15 * (days_ago % 7 < 2))
+    expected *= np.exp(-_GROWTH.get(name, 0) * days_ago / 7)
     noise = rng.normal(0, _NOISE, rows) * np.where((name == "oslo") & (weeks_ago < 10), 2.2, 1)
     miss = {
         "madrid": 0.15 * (weeks_ago < 7),  # Demand rose after the last refit.
         "paris": -0.12 * (weeks_ago < 32),  # The model holds an assumption that refits never question.
         "rome": 0.25,  # It has always counted a fifth too few.
         "milan": 0.45 * (weeks_ago == 5),  # A trade fair.
+        "zwolle": 0.025 * (temperature - 16.5) * (weeks_ago < 7),  # Weather now matters, and the trainer ignores it.
     }.get(name, 0)
     if name in ("lisbon", "porto"):
         price[weeks_ago < 2] = np.nan  # One feed serves both.

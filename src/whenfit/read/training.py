@@ -17,8 +17,9 @@ from whenfit.read.survey import infer_period, lay_periods, note_lookalikes, surv
 from whenfit.read.tables import Table, open_table, reading
 from whenfit.read.times import read_as_of, read_instants
 
-_OF_THE_LOG = ("prediction", "lower", "upper", "trained_through", "model_version", "issued_at", "decision", "id")
-_RESERVED = ("segment", "time", "actual", "actual_at", *_OF_THE_LOG[:-2], "id")
+_OF_THE_LOG = ("prediction", "lower", "upper", "trained_through", "model_version", "issued_at", "id")
+_IF_MAPPED = ("decision", "proxy", "pool")
+_RESERVED = ("segment", "time", "actual", "actual_at", *_OF_THE_LOG)
 _NIXTLA = {"segment": "unique_id", "time": "ds", "actual": "y"}
 _LARGEST = 1e60
 
@@ -26,6 +27,9 @@ _LARGEST = 1e60
 def read_training(request: Request) -> Training:
     """Rows from `as_of` on are dropped, and outcomes that arrived later are unknown."""
     settings = request.settings
+    if settings.classes:
+        fault = "models of several classes can be planned for, but not trained or replayed."
+        raise InputError("classes", fault, "Leave it out, and name one class with --positive.")
     table = open_table(request.training, "training", settings.encoding)
     with reading(table.name):
         rows, features, notes = _canonical_rows(table, settings)
@@ -94,6 +98,7 @@ def _canonical_rows(table: Table, settings: Settings) -> tuple[pl.DataFrame, dic
     segment = tuple(own if settings.segment is None else (table.require(name, "segment") for name in settings.segment))
     weight = settings.weight and table.require(settings.weight, "weight")
     of_the_log = {role: table.find(getattr(settings, role) or role) for role in _OF_THE_LOG}
+    of_the_log |= {role: table.find(name) for role in _IF_MAPPED if (name := getattr(settings, role))}
     taken = {when, outcome, arrives, weight, *segment, *of_the_log.values(), *map(table.find, settings.ignore)}
     names = [name for name in table.schema if name not in table.partitions]
     if settings.features is not None:

@@ -12,7 +12,7 @@ from whenfit.budget.baselines import never
 from whenfit.core.decisions import Decision, Standing
 from whenfit.core.loop import Promotion
 from whenfit.core.past import Advice, Past, Policy, advice_from
-from whenfit.run.plan import plan
+from whenfit.run.plan import plan_view
 from whenfit.run.project import make_loop
 from whenfit.run.stage import Log, Stage
 from whenfit.run.step import step
@@ -60,8 +60,7 @@ def replay(
         is_started = not log.is_empty(instant)
         budget = entrant.budget if is_started else 0.0
         if is_started and entrant.advised is None:
-            frame, settings = log.view(instant, budget, banked)
-            advised[instant] = advice_from(plan(frame, **dict(settings)).to_frame())
+            advised[instant] = advice_from(plan_view(*log.view(instant, budget, banked)).to_frame())
         elif entrant.advised:
             advised[instant] = entrant.advised.get(instant, {})
         reads = partial(log.for_policies, instant), partial(advised.setdefault, instant, {})

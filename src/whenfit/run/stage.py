@@ -10,11 +10,15 @@ from whenfit.core.decisions import Version
 from whenfit.core.periods import on_clocks
 from whenfit.core.settings import EVERY_OTHER, Settings
 from whenfit.core.training import NEVER
+from whenfit.core.view import View
+from whenfit.read.config import Request
+from whenfit.read.view import read_view
 from whenfit.run.project import Project, policy_log
 
 _ABOUT_THE_FLEET = {
     *("period", "timezone", "level", "threshold", "label_delay", "baseline_periods", "accept", "events"),
-    *("weights", "costs", "models", "max_age", "cooldown"),
+    *("weights", "costs", "models", "max_age", "cooldown", "prices"),
+    *("baseline", "psi_threshold", "alerts_per_month", "past_incidents"),
 }
 """The settings that carry over to a regenerated log, whose columns have their roles' names."""
 
@@ -109,7 +113,7 @@ class Log:
         served = stage.time[rows], self.prediction[rows], actual, stage.weight[rows]
         return policy_log(model, stage.inputs[rows], *served, stage.training.loss)
 
-    def view(self, instant: int, budget: float, banked: float) -> tuple[pl.DataFrame, Settings]:
+    def view(self, instant: int, budget: float, banked: float) -> tuple[View, Settings]:
         """What a live run would read at that instant."""
         request, training, log = self._stage.project.request, self._stage.training, self.to_frame(instant)
         kept = {name: getattr(request.settings, name) for name in _ABOUT_THE_FLEET}
@@ -125,4 +129,4 @@ class Log:
             "as_of": on_clocks(np.array([instant]), "UTC").item(),
         }
         settings = Settings.model_construct(**kept, budget=budget, banked=banked)
-        return log, settings
+        return read_view(Request(settings, log)), settings
