@@ -18,15 +18,20 @@ if TYPE_CHECKING:
     from whenfit.report.monitor import Monitor as Monitor
     from whenfit.report.plan import Plan as Plan
     from whenfit.run.allocate import allocate as allocate
+    from whenfit.run.apply import apply as apply
     from whenfit.run.backtest import backtest as backtest
     from whenfit.run.correct import correct as correct
     from whenfit.run.demo import demo as demo
     from whenfit.run.equivalence import equivalence as equivalence
     from whenfit.run.gate import gate as gate
+    from whenfit.run.history import history as history
     from whenfit.run.latency import latency as latency
     from whenfit.run.monitor import monitor as monitor
+    from whenfit.run.override import override as override
     from whenfit.run.plan import explain as explain
     from whenfit.run.plan import plan as plan
+    from whenfit.run.rollback import rollback as rollback
+    from whenfit.run.serving import load_model as load_model
     from whenfit.run.simulate import simulate as simulate
 
 # Loaded on first use, so that `whenfit --help` does not pay for Polars and NumPy.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from whenfit.act.paired import Sample
 from whenfit.core import words
@@ -99,6 +100,7 @@ def _rule_on(pair: _Pair, rule: GateRule) -> Ruling:
     before, after, reach = pair.compare(rule.confidence)
     difference = after - before
     losses = f"loss {words.number(after)} against {words.number(before)} on {words.counted(pair.rows, 'row')}"
+    doubt = f", give or take {words.number(reach)}" if reach else ""
     cause: Cause
     if difference == 0 and pair.are_identical():
         cause, reason = "identical", "The predictions are identical."
@@ -108,14 +110,14 @@ def _rule_on(pair: _Pair, rule: GateRule) -> Ruling:
         cause = "worse" if difference > 0 else "unproven"
         wanted = f"a saving of {words.percent(rule.margin)}" if rule.margin > 0 else "a saving"
         verdict = "Worse" if difference > 0 else f"Not clearly {wanted}"
-        reason = f"{verdict}: {losses}, give or take {words.number(reach)}."
+        reason = f"{verdict}: {losses}{doubt}."
     elif harm := next(_harmed_segments(pair, rule), None):
         cause, reason = "segment", f"{harm} Overall, {losses}."
     elif harm := next(_miscalibrations(pair, rule), None):
         cause, reason = "calibration", f"{harm} Overall, {losses}."
     else:
         verdict = "Better" if difference + reach < 0 else "Within the margin"
-        cause, reason = "better", f"{verdict}: {losses}, give or take {words.number(reach)}."
+        cause, reason = "better", f"{verdict}: {losses}{doubt}."
     bounds = (difference - reach, difference + reach) if pair.rows > 1 else (None, None)
     return Ruling(cause, reason, pair.rows, before, after, difference, *bounds)
 
@@ -124,10 +126,9 @@ def _harmed_segments(pair: _Pair, rule: GateRule) -> Iterator[str]:
     """Segments that are clearly worse. The chance of a false objection is shared among them."""
     if pair.holdout.segment is None:
         return
-    names, place, sizes = np.unique(pair.holdout.segment, return_inverse=True, return_counts=True)
-    members = np.split(np.argsort(place, kind="stable"), np.cumsum(sizes)[:-1])
-    for name, rows in zip(names, members, strict=True):
-        before, after, reach = pair.where(rows).compare(1 - (1 - rule.confidence) / len(names))
+    members = pl.DataFrame({"name": pair.holdout.segment}).with_row_index().group_by("name").agg("index").sort("name")
+    for name, rows in zip(*members, strict=True):
+        before, after, reach = pair.where(rows.to_numpy()).compare(1 - (1 - rule.confidence) / len(members))
         if after - reach > before * (1 + rule.tolerance):
             yield f"It harms {name}: loss {words.number(after)} against {words.number(before)}."
 

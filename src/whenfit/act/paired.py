@@ -16,7 +16,8 @@ class Sample:
     """Weighted rows, pooled into consecutive blocks of time. Rows of one instant always share a block."""
 
     def __init__(self, weight: Array, time: Array | None) -> None:
-        self.share = weight / weight.sum()
+        self._weight, self._total = weight, weight.sum()
+        self.share = weight / self._total
         self._blocks, self._block = 0, np.zeros(0, np.intp)
         if time is not None:
             instants, place = np.unique(time, return_inverse=True)
@@ -24,7 +25,7 @@ class Sample:
             self._block = place * self._blocks // len(instants)
 
     def mean(self, values: Array) -> float:
-        return float(self.share @ values)
+        return float(self._weight @ values / self._total)
 
     def reach(self, values: Array, confidence: float, least_variance: float = 0.0) -> float:
         """The distance from the mean to its one-sided bound. It is never less than if the rows were independent."""

@@ -8,13 +8,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from whenfit.act.store import Card, digest, read_card, safe_name, verified
+from whenfit.act.store import Card, Folder, Store, digest, read_card, safe_name, verified
 from whenfit.core.errors import Failure, InputError
 
 PREFIX, ALIAS = "mlflow:", "champion"
 FIT_FILE, CARD_FILE = "fit.pkl", "serving.json"
 _LOADER = "whenfit.run.serving"
 """Stored in every version, so this module must keep its `_load_pyfunc`."""
+
+
+def open_store(address: str) -> Store:
+    if "://" in address and not address.startswith(PREFIX):
+        raise InputError("store", "it cannot be a URL.", f'Give a folder, or "{PREFIX}NAME" for an MLflow registry.')
+    return Registry(address) if address.startswith(PREFIX) else Folder(address)
 
 
 class Registry:
@@ -74,6 +80,10 @@ class Registry:
                 tags = {"whenfit.mark": mark, "whenfit.card": text}
                 version = self._client.create_model_version(name, source, run, tags=tags)
             self._client.set_registered_model_alias(name, ALIAS, version.version)
+
+    def withdraw(self, segment: str) -> None:
+        with self._explained():
+            self._client.delete_registered_model_alias(self._model(segment), ALIAS)
 
     def serving(self, segment: str) -> Card | None:
         name = self._model(segment)

@@ -19,7 +19,7 @@ Card: TypeAlias = dict[str, Any]
 
 
 class Store(Protocol):
-    """A fit is bytes, named by their digest and never changed. Only `serve` alters what users load, in one step."""
+    """A fit is bytes, named by their digest and never changed. What users load changes in one step."""
 
     name: str
 
@@ -29,6 +29,8 @@ class Store(Protocol):
 
     def serve(self, card: Card) -> None: ...
 
+    def withdraw(self, segment: str) -> None: ...
+
     def serving(self, segment: str) -> Card | None: ...
 
 
@@ -37,11 +39,7 @@ def digest(data: bytes) -> str:
 
 
 def safe_name(segment: str) -> str:
-    """A name that any file system or registry takes. Any that could clash with another's gets a digest.
-
-    >>> safe_name("lisbon"), safe_name("../PT")
-    ('lisbon', 'pt--5f6ad15fdc16')
-    """
+    """A name that any file system or registry takes. Any that could clash with another's gets a digest."""
     plain = "-".join(re.findall("[a-z0-9_]+", segment.lower()))[:60]
     is_device = re.fullmatch(r"|con|prn|aux|nul|com\d|lpt\d", plain)
     return plain if plain == segment and not is_device else f"{plain or 'x'}--{digest(segment.encode())[:12]}"
@@ -82,6 +80,10 @@ class Folder:
 
     def serve(self, card: Card) -> None:
         self._write(self._card(card["segment"]), json.dumps(card, indent=2).encode())
+
+    def withdraw(self, segment: str) -> None:
+        with self._explained():
+            self._card(segment).unlink()
 
     def serving(self, segment: str) -> Card | None:
         path = self._card(segment)

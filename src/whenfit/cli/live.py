@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import typer
 
 import whenfit
-from whenfit.cli.flags import READING, with_flags
-from whenfit.cli.output import Json, show
+from whenfit.cli.flags import READING, SPENDING, Log, with_flags
+from whenfit.cli.output import Json, progress_bar, show
+from whenfit.cli.replay import TRAINING
 
-REJECTED = 3
+FAILED, REJECTED = 1, 3
 
 _GATING = {
     "incumbent": ("COLUMN", "The predictions of the model that serves now."),
@@ -25,6 +26,20 @@ _GATING = {
     "min_rows": ("N", "Fewer outcomes never pass. Default: 5."),
     "timezone": ("ZONE", "Places times that have no zone. Default: UTC."),
     **{name: READING[name] for name in ("date_format", "decimal", "encoding")},
+}
+_LEDGER = {
+    "ledger": ("PLACE", "A file or a PostgreSQL URL. Default: whenfit-ledger.db."),
+    "config": READING["config"],
+}
+_STORE = {"store": ("PLACE", "A folder, or mlflow:NAME. Default: models.")}
+_BY = {"by": ("NAME", "Who decided. Default: the login name.")}
+_APPLYING = {
+    "training": ("TABLE", "Times, features and outcomes to train on."),
+    **TRAINING,
+    "fit_limit": ("LENGTH", "Stop one segment's training and gating after this long. Default: 1h."),
+    "run_limit": ("LENGTH", "Stop after this long, such as 45min. The next run goes on from there."),
+    **_STORE,
+    **_LEDGER,
 }
 
 
@@ -42,4 +57,59 @@ def gate(
         raise typer.Exit(REJECTED)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (gate,)
+@with_flags(_APPLYING | READING | SPENDING)
+def apply(
+    log: Log = None,
+    as_json: Json = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be tried; train and write nothing.")
+    ] = False,
+    again: Annotated[bool, typer.Option("--again", help="Take another step in the same period.")] = False,
+    **settings: Any,
+) -> None:
+    """Take this period's step: plan, train, gate and promote. Exits with 1 if a segment failed or is undone."""
+    with progress_bar() as progress:
+        result = whenfit.apply(log, dry_run=dry_run, again=again, progress=progress, **settings)
+    show(result, as_json)
+    if not result.ok:
+        raise typer.Exit(FAILED)
+
+
+@with_flags(_LEDGER)
+def history(
+    segment: Annotated[str | None, typer.Argument(help="Only this segment's events, its holds included.")] = None,
+    as_json: Json = False,
+    kinds: Annotated[str, typer.Option(metavar="KINDS", help="Only these, such as promoted,rejected.")] = "",
+    **options: Any,
+) -> None:
+    """Show what was decided and why, and what came of each hold."""
+    show(whenfit.history(segment, kinds=kinds, **options), as_json)
+
+
+@with_flags(_BY | _STORE | _LEDGER)
+def rollback(
+    segment: Annotated[str, typer.Argument(help="A segment, as the plan names it.")],
+    as_json: Json = False,
+    to: Annotated[int | None, typer.Option(metavar="ID", help="Go back to this promotion instead.")] = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
+    **options: Any,
+) -> None:
+    """Undo a segment's last promotion at once."""
+    show(whenfit.rollback(segment, to=to, reason=reason, **options), as_json)
+
+
+@with_flags({"until": ("TIME", "When it expires: a date, or a length of time from now such as 14d.")} | _BY | _LEDGER)
+def override(
+    segment: Annotated[str, typer.Argument(help='A segment, or "*" for all.')],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")],
+    action: Annotated[
+        str, typer.Argument(help="hold stops all changes, refit asks for one, clear ends either.")
+    ] = "hold",
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Record a person's decision, with a reason and an expiry."""
+    show(whenfit.override(segment, action, reason=reason, **options), as_json)
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (gate, apply, history, rollback, override)

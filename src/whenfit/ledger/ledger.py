@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,12 +13,14 @@ import sqlalchemy as sa
 from whenfit.core.errors import Failure, InputError
 from whenfit.core.words import printable
 from whenfit.ledger.databases import BusyError, open_database
+from whenfit.ledger.events import Event
 
 FORMAT = 1
 """The newest revision under `migrations`. Raise it too when events gain a meaning that older releases would miss."""
 
 _VERSION = sa.table("whenfit_version", sa.column("version_num"))
 _EVENTS = sa.table("whenfit_events", *map(sa.column, ("id", "recorded_at", "kind", "segment", "body")))
+_SELECT = sa.select(_EVENTS.c.id, _EVENTS.c.recorded_at, _EVENTS.c.body)
 
 
 class Ledger:
@@ -28,18 +30,28 @@ class Ledger:
         self._database = open_database(address)
         self.name = self._database.name
 
-    def read(self, after: int = 0) -> list[dict[str, Any]]:
+    def read(self, after: int = 0, kinds: Collection[str] = (), segments: Collection[str] = ()) -> list[Event]:
+        """The later events, oldest first; if asked, only those of some kinds or segments."""
+        column = _EVENTS.c
+        query = _SELECT.where(column.id > after).order_by(column.id)
+        if kinds:
+            query = query.where(column.kind.in_(kinds))
+        return self._fetch(query.where(column.segment.in_([*map(printable, segments)])) if segments else query)
+
+    def last(self, kind: str) -> Event | None:
+        return next(
+            iter(self._fetch(_SELECT.where(_EVENTS.c.kind == kind).order_by(_EVENTS.c.id.desc()).limit(1))), None
+        )
+
+    def _fetch(self, query: "sa.Select[Any, Any, Any]") -> list[Event]:
         if not self._database.exists():
             return []
-        column = _EVENTS.c
-        query = sa.select(column.id, column.recorded_at, column.body).where(column.id > after).order_by(column.id)
         with self._transaction() as connection:
             rows = connection.execute(query).all() if self._format(connection) else []
-        # One document parses twice as fast as many.
         bodies = json.loads(f"[{','.join(body for _, _, body in rows)}]")
         return [{"id": id, "recorded_at": when, **body} for (id, when, _), body in zip(rows, bodies, strict=True)]
 
-    def append(self, events: Sequence[dict[str, Any]], after: int) -> list[dict[str, Any]]:
+    def append(self, events: Sequence[Event], after: int) -> list[Event]:
         """Record all or none. `after` is the last id that the caller has seen: a stale caller's ids collide."""
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         rows = [

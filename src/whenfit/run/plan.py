@@ -22,6 +22,7 @@ from whenfit.report.explanation import Explanation
 from whenfit.report.plan import Plan
 from whenfit.run.flips import count_flips
 from whenfit.run.measure import gather_evidence
+from whenfit.run.recall import recall
 from whenfit.summarise.residuals import tally_residuals
 
 
@@ -56,10 +57,15 @@ def plan(
 
 
 def plan_request(request: Request, progress: Progress | None = None, model: Any = None) -> Plan:
-    if request.settings.budget is not None and request.settings.period is None:
-        raise InputError("budget", "a budget is earned each period, but no period is given.", "Add --period week, say.")
+    require_period(request.settings)
     with reading(request.name):
-        return plan_view(read_view(request), request.settings, progress, model=model)
+        view, held = recall(request, read_view(request))
+        return plan_view(view, request.settings, progress, held, model)
+
+
+def require_period(settings: Settings) -> None:
+    if settings.budget is not None and settings.period is None:
+        raise InputError("budget", "a budget is earned each period, but no period is given.", "Add --period week, say.")
 
 
 def plan_view(

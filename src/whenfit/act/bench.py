@@ -1,0 +1,74 @@
+"""One order of a live run, from stored models to decisions and new models."""
+
+import sys
+import traceback
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from whenfit.act.models import pick, predict, train
+from whenfit.act.packing import Packed, pack, unpack
+from whenfit.act.work import Loop, carry_out
+from whenfit.core.arrays import Array
+from whenfit.core.decisions import Decision, Fit, Order, Standing
+from whenfit.core.gate import Served
+from whenfit.core.trainer import Model, Trainer, TrainerError
+
+Outcome: TypeAlias = tuple[list[Decision], dict[Fit, bytes]]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    order: Order
+    standing: Standing
+    loop: Loop
+    """With this segment's rows alone, and no workshop."""
+    stored: dict[Fit, bytes | TrainerError]
+    """A model that could not be fetched fails only the work that needs it."""
+    logged: Served | None
+    """The predictions of a model trained elsewhere, for all the segment's rows, if the order needs them."""
+    inputs: dict[str, Any]
+
+
+def kept_fit(decision: Decision) -> Fit | None:
+    """The model that a decision leaves serving or in shadow."""
+    return decision.version.fit if decision.version and decision.kind in ("promoted", "shadowed") else None
+
+
+def perform(trainer: Trainer, assignment: Assignment) -> Outcome:
+    bench = _Bench(trainer, assignment)
+    decisions = carry_out(assignment.order, assignment.standing, replace(assignment.loop, workshop=bench))
+    return decisions, {fit: made for fit, made in bench.made.items() if fit in map(kept_fit, decisions)}
+
+
+class _Bench:
+    """A new model is packed and unpacked before it predicts, so the gate judges the very bytes that would serve."""
+
+    def __init__(self, trainer: Trainer, assignment: Assignment) -> None:
+        self._trainer, self._assignment = trainer, assignment
+        self._training = assignment.loop.training
+        self._models: dict[Fit, Model] = {}
+        self.made: dict[Fit, bytes] = {}
+
+    def predict(self, fit: Fit, rows: Array) -> Served:
+        if fit.is_logged:
+            logged = self._assignment.logged
+            return pick(logged, rows) if logged else Served(np.full(len(rows), np.nan))
+        try:
+            if fit not in self._models:
+                self._models[fit] = unpack(self._bytes_of(fit)).model
+            return predict(self._models[fit], self._training.inputs(fit.segment, rows))
+        except TrainerError as error:
+            if error.__cause__:
+                print(error, file=sys.stderr)
+                traceback.print_tb(error.__cause__.__traceback__)
+            raise
+
+    def _bytes_of(self, fit: Fit) -> bytes:
+        if isinstance(stored := self._assignment.stored.get(fit), TrainerError):
+            raise stored
+        if stored is not None:
+            return stored
+        self.made[fit] = pack(Packed(train(self._trainer, self._training, fit), self._assignment.inputs))
+        return self.made[fit]

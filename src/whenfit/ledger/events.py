@@ -1,0 +1,53 @@
+"""Decisions and orders as the JSON that is stored and shown. docs/apply.md lists the kinds and their fields."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeAlias
+
+from pydantic import TypeAdapter
+
+from whenfit.core.decisions import Decision, Order, Version
+from whenfit.core.periods import to_instant, to_iso
+
+Event: TypeAlias = dict[str, Any]
+
+KINDS = (
+    *("adopted", "held", "reviewed", "intended", "planned"),
+    *("promoted", "rejected", "shadowed", "deferred", "failed", "finished"),
+    *("rolled_back", "overridden"),
+)
+
+_INSTANTS = frozenset({"at", "known_by", "trained_through"})
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Decision, Order, Version)}
+
+
+def instant_of(text: str) -> int:
+    return to_instant(datetime.fromisoformat(text), "UTC")
+
+
+def to_json(value: Decision | Order | Version) -> Event:
+    # By way of text, which turns a figure that is not finite into null.
+    return _with_instants(json.loads(_ADAPTERS[type(value)].dump_json(value)), to_iso)
+
+
+def to_decision(event: Event) -> Decision:
+    decision: Decision = _ADAPTERS[Decision].validate_python(_with_instants({**event, "ruling": None}, instant_of))
+    return decision
+
+
+def to_order(stored: Event) -> Order:
+    order: Order = _ADAPTERS[Order].validate_python(_with_instants(stored, instant_of))
+    return order
+
+
+def to_version(event: Event) -> Version:
+    version: Version = _ADAPTERS[Version].validate_python(_with_instants(event["version"], instant_of))
+    return version
+
+
+def _with_instants(fields: Event, convert: Callable[[Any], Any]) -> Event:
+    return {
+        name: convert(each) if name in _INSTANTS else _with_instants(each, convert) if isinstance(each, dict) else each
+        for name, each in fields.items()
+    }

@@ -1,0 +1,128 @@
+"""The results of `apply`, `history`, `rollback` and `override`: lists of events."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from whenfit.core import words
+from whenfit.report.result import Result, grid, plain
+from whenfit.report.scope import SCHEMA
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_SHOWN = 40
+_MARKS = ("planned", "finished", "reviewed")
+_ROUTINE = (*_MARKS, "intended", "adopted", "held")
+_TEXTS = ("recorded_at", "at", "kind", "segment", "action", "reason", "verdict", "outcome")
+_FIGURES = ("cost", "incumbent_loss", "candidate_loss", "usual_loss", "loss_after")
+
+
+@dataclass(frozen=True, repr=False)
+class History(Result):
+    """Events, oldest first. docs/apply.md defines the kinds and their fields."""
+
+    _events: Sequence[dict[str, Any]]
+    notes: tuple[str, ...]
+
+    @property
+    def events(self) -> list[dict[str, Any]]:
+        return [{name: each for name, each in event.items() if name != "orders"} for event in self._events]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, "notes": list(self.notes), "events": self.events}
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row for each event, with the fields that are common to several kinds."""
+        schema = {"id": pl.Int64, **dict.fromkeys(_TEXTS, pl.String), **dict.fromkeys(_FIGURES, pl.Float64)}
+        return pl.from_dicts([{**(event.get("ruling") or {}), **event} for event in self._events], schema=schema)
+
+    def _heading(self) -> str:
+        counts = Counter(event["kind"] for event in self._events if event["kind"] not in _MARKS)
+        return ", ".join(f"{many:,} {kind.replace('_', ' ')}" for kind, many in counts.most_common()) or "No events"
+
+    def _rows(self) -> list[dict[str, Any]]:
+        """A view of one segment, or of routine events alone, folds nothing."""
+        is_narrow = len({event["segment"] for event in self._events} - {"*"}) == 1
+        notable = [event for event in self._events if event["kind"] not in _ROUTINE or event.get("outcome") == "worse"]
+        return notable if notable and not is_narrow else list(self._events)
+
+    def __rich__(self) -> "RenderableType":
+        from rich.console import Group
+
+        events, footer = self._rows(), [f"Note: {note}" for note in self.notes]
+        if outcomes := Counter(event["outcome"] for event in self._events if event.get("outcome")):
+            footer.insert(
+                0, "After holds, loss was: " + ", ".join(f"{n:,} {name}" for name, n in outcomes.most_common())
+            )
+        if len(events) > _SHOWN:
+            footer.insert(0, f"{len(events) - _SHOWN:,} earlier events are in --json.")
+        rows = [
+            (str(each.get("id") or ""), (each["at"] or "")[:10], each["segment"] or "", _title(each), _detail(each))
+            for each in events[-_SHOWN:]
+        ]
+        table = [grid(("id", "as of", "segment", "event", "why"), rows, left=5)] if rows else []
+        return Group(plain(self._heading(), "bold"), *table, *(plain(line, "dim") for line in footer))
+
+
+@dataclass(frozen=True, repr=False)
+class Applied(History):
+    """What one run recorded, or would record."""
+
+    as_of: str
+    is_dry_run: bool
+    banked_after: float
+    unfinished: tuple[str, ...]
+    """Segments whose work was cut off by the run's time limit."""
+
+    @property
+    def failed(self) -> list[str]:
+        return list(dict.fromkeys(event["segment"] for event in self._events if event["kind"] == "failed"))
+
+    @property
+    def ok(self) -> bool:
+        """Nothing failed or was left undone. A rejection is routine."""
+        return not self.failed and not self.unfinished
+
+    @property
+    def spent(self) -> float:
+        return float(
+            sum(event.get("cost", 0) for event in self._events if self.is_dry_run or event["kind"] != "intended")
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        run = {"as_of": self.as_of, "dry_run": self.is_dry_run, "ok": self.ok, "unfinished": list(self.unfinished)}
+        return {"schema": SCHEMA, **run, "spent": self.spent, "banked_after": self.banked_after, **super().to_dict()}
+
+    def _heading(self) -> str:
+        money = f"{words.number(self.spent)} {'to spend' if self.is_dry_run else 'spent'}"
+        when = f"{'Dry run as' if self.is_dry_run else 'As'} of {self.as_of[:10]}"
+        return f"{when}: {super()._heading()}; {money}, {words.number(self.banked_after)} banked"
+
+    def _rows(self) -> list[dict[str, Any]]:
+        """Failures last, where they are never cut off."""
+        folded = set(_ROUTINE) - ({"intended"} if self.is_dry_run else set())
+        shown = [event for event in self._events if event["kind"] not in folded or event.get("verdict") == "fix"]
+        return sorted(shown, key=lambda event: event["kind"] == "failed")
+
+
+def _title(event: dict[str, Any]) -> str:
+    kind, what = event["kind"].replace("_", " "), event.get("action") or event.get("verdict")
+    return f"{kind}: {what}" if what else str(kind)
+
+
+def _detail(event: dict[str, Any]) -> str:
+    reason = str(event.get("reason", ""))
+    if event["kind"] == "rolled_back":
+        return f"To version {event['to']}, by {event['by']}: {reason}"
+    if event["kind"] == "overridden":
+        return f"By {event['by']}" + (f", until {event['until']}" if event["until"] else "") + f": {reason}"
+    if event.get("funding") in ("blocked", "deferred"):
+        reason += f" {event['funding_reason']}"
+    if event.get("outcome") not in (None, "unknown"):
+        losses = f"{words.number(event['loss_after'])} against a usual {words.number(event['usual_loss'])}"
+        reason += f" Afterwards: {event['outcome']}, loss {losses}."
+    return reason

@@ -1,0 +1,70 @@
+"""The ledger and the store together. The ledger decides what serves, and the store is then made to agree."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+
+from whenfit.act.registry import open_store
+from whenfit.act.store import FORMAT, Card, Store
+from whenfit.core.errors import InputError
+from whenfit.core.loop import LoopSettings
+from whenfit.ledger.events import Event
+from whenfit.ledger.ledger import Ledger
+from whenfit.ledger.state import State
+
+_PATIENCE = 120.0
+"""Seconds. Nobody trains while holding the pen, so a rollback never waits for a trainer."""
+
+
+class Journal:
+    def __init__(self, settings: LoopSettings) -> None:
+        self.ledger, self._address = Ledger(settings.ledger), settings.store
+        self.state = State(self.ledger)
+        self.written: list[Event] = []
+
+    @cached_property
+    def store(self) -> Store:
+        return open_store(self._address)
+
+    @contextmanager
+    def writing(self) -> Iterator[State]:
+        """The state as it is now, which nobody else can change until the block ends."""
+        with self.ledger.lock("write", _PATIENCE):
+            self.state.take(self.ledger.read(after=self.state.last_id))
+            yield self.state
+
+    def record(self, events: Sequence[Event]) -> None:
+        """Call while `writing`. A kill between the two halves leaves the old model serving until `publish`."""
+        recorded = self.ledger.append(events, after=self.state.last_id)
+        self.written += recorded
+        self.state.take(recorded)
+        self.publish({event["segment"] for event in recorded if event["kind"] in ("promoted", "rolled_back")})
+
+    def publish(self, names: Iterable[str]) -> None:
+        """Call while `writing`."""
+        for name in sorted(names):
+            served = self.state.served[name]
+            found, wanted = self.checked_card(name), _card(served[-1]) if served else None
+            if found != wanted:
+                self.store.serve(wanted) if wanted else self.store.withdraw(name)
+
+    def checked_card(self, name: str) -> Card | None:
+        """With a lost or mistaken ledger, first models would replace good ones ungated."""
+        card = self.store.serving(name)
+        if card and not any(card == _card(event) for event in reversed(self.state.changes[name])):
+            fault = f'it serves a model for "{name}" that the ledger {self.ledger.name} does not know.'
+            raise InputError(self.store.name, fault, "Name the ledger that goes with it, or start with a new store.")
+        return card
+
+
+def _card(event: Event) -> Card | None:
+    if not event.get("file"):
+        return None
+    return {
+        "format": FORMAT,
+        "segment": event["segment"],
+        "version": event["id"],
+        "fit": event["file"],
+        "trained_through": event["version"]["fit"]["trained_through"],
+        "correction": event["version"]["correction"],
+    }

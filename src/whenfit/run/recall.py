@@ -1,0 +1,62 @@
+"""What the ledger adds to a log: when each model was refitted, and which segments a person holds."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from whenfit.core.arrays import carried
+from whenfit.core.settings import EVERY_OTHER, Settings
+from whenfit.core.view import View
+from whenfit.ledger.events import instant_of
+from whenfit.read.config import Request
+
+if TYPE_CHECKING:
+    from whenfit.ledger.state import State
+
+
+def model_of(segment: str, settings: Settings) -> str:
+    """The name under which a segment's model is kept: its own, or that of the model it shares."""
+    if segment in settings.models.values():
+        return segment
+    return settings.models.get(segment) or settings.models.get(EVERY_OTHER, segment)
+
+
+def recall(request: Request, view: View) -> tuple[View, dict[str, str]]:
+    """For `plan`. Only a project with training data can have a ledger, and others do not pay for its imports."""
+    address = request.loop.ledger
+    if request.training is None or ("://" not in address and not Path(address).exists()):
+        return view, {}
+    from whenfit.ledger.ledger import Ledger
+    from whenfit.ledger.state import State
+
+    state = State(Ledger(address))
+    return with_refits(view, state, request.settings), state.overrides("hold", view.scope.as_of)
+
+
+def with_refits(view: View, state: "State", settings: Settings) -> View:
+    """Where the log does not say which model made a row, it is the one that the ledger had serving."""
+    if "trained" in view.rows.collect_schema():
+        return view
+    changes = [
+        (segment, instant_of(event["at"]), instant_of(event["version"]["fit"]["trained_through"]))
+        for segment, name in enumerate(view.scope.segments["segment"])
+        for event in state.changes.get(model_of(name, settings), ())
+        if event["kind"] != "adopted" and instant_of(event["at"]) < view.scope.as_of
+    ]
+    if not changes:
+        return view
+    instants = np.unique([at for _, at, _ in changes])
+    trained = np.full((view.scope.shape[0], len(instants) + 1), np.nan)
+    born = view.rows.group_by("segment").agg(pl.col("made").min() - 1).collect()
+    trained[born["segment"].to_numpy(), 0] = born["made"].to_numpy()
+    for segment, at, through in changes:
+        trained[segment, instants.searchsorted(at) + 1] = through
+    era = pl.lit(pl.Series(instants)).search_sorted(pl.col("made"), side="right")
+    cell = pl.col("segment").cast(pl.Int64) * trained.shape[1] + era
+    return replace(
+        view,
+        rows=view.rows.with_columns(trained=pl.lit(pl.Series(carried(trained).ravel())).gather(cell).cast(pl.Int64)),
+    )

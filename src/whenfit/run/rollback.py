@@ -1,0 +1,68 @@
+"""`whenfit.rollback`."""
+
+import os
+
+from whenfit.core.errors import InputError, suggest
+from whenfit.ledger.events import Event
+from whenfit.ledger.state import State
+from whenfit.read.config import read_request
+from whenfit.report.events import History
+from whenfit.run.journal import Journal
+from whenfit.run.override import signed
+from whenfit.run.recall import model_of
+
+
+def rollback(
+    segment: str,
+    *,
+    to: int | None = None,
+    reason: str | None = None,
+    by: str | None = None,
+    store: str | os.PathLike[str] | None = None,
+    ledger: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> History:
+    """Undo a segment's last promotion at once, without a gate. It does not wait for a running `apply`.
+
+    Args:
+        segment: Its name, as the plan writes it.
+        to: The id of an earlier promotion, to go back to that version instead.
+        reason: Why, for whoever reads the history.
+        by: Who decided. By default, the login name.
+        store: A folder, or `mlflow:NAME`. By default, that of the settings file.
+        ledger: A file, or a PostgreSQL URL. By default, that of the settings file.
+        config: A settings file. By default `./whenfit.toml` serves, if there is one.
+    """
+    request = read_request({"store": store, "ledger": ledger}, config, needs=None)
+    name, signature = model_of(segment, request.settings), signed(reason or "No reason was given.", by)
+    journal = Journal(request.loop)
+    if not journal.state.served.get(name):
+        repair = f"{suggest(name, journal.state.served)}`whenfit history` shows what was promoted."
+        raise InputError(journal.ledger.name, f'it has no model for "{segment}".', repair)
+    with journal.writing() as state:
+        target = _target(state, name, to)
+        journal.checked_card(name)
+        if target.get("file"):
+            journal.store.get(target["file"])  # It must be whole before anything points to it.
+        at = state.step and state.step["at"]
+        event = {"kind": "rolled_back", "segment": name, "at": at, "to": target["id"], "version": target["version"]}
+        journal.record([{**event, **signature}])
+    notes = ["The loop may change it again next period. To stop that, use `whenfit override`."]
+    if not target.get("file"):
+        notes.insert(0, "That model was trained elsewhere, so load_model now has none to give: serve your own.")
+    return History(journal.written, tuple(notes))
+
+
+def _target(state: State, name: str, to: int | None) -> Event:
+    *earlier, serving = state.served[name]
+    if to is None:
+        if not earlier or not serving.get("file"):
+            raise InputError(
+                name, "no promotion is left to undo.", "To return to an undone one, give its id with --to."
+            )
+        return earlier[-1]
+    versions = {event["id"]: event for event in state.changes[name] if event["kind"] != "rolled_back"}
+    if to not in versions or to == serving["id"]:
+        fault = f"version {to} already serves." if to == serving["id"] else f"it has no version {to}."
+        raise InputError(name, fault, "`whenfit history SEGMENT --kinds promoted` lists the ids.")
+    return versions[to]

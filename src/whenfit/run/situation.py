@@ -1,0 +1,152 @@
+"""What one live run knows, and the events in which it states its intent. Nothing here writes or trains."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import cast
+
+import polars as pl
+
+from whenfit.act.models import Workshop
+from whenfit.act.work import Loop
+from whenfit.budget.baselines import never
+from whenfit.core.decisions import Order, Proposal, Standing
+from whenfit.core.errors import InputError
+from whenfit.core.past import Advice, Past, advice_from
+from whenfit.core.periods import Periods, to_clock, to_iso
+from whenfit.core.settings import Settings
+from whenfit.core.training import NEVER
+from whenfit.core.view import Progress, View
+from whenfit.ledger.events import Event, instant_of, to_json
+from whenfit.read.config import Request
+from whenfit.read.tables import reading
+from whenfit.read.times import read_as_of
+from whenfit.read.training import read_training
+from whenfit.read.view import read_view
+from whenfit.report.plan import Plan
+from whenfit.run.holds import hold_events, review_events
+from whenfit.run.journal import Journal
+from whenfit.run.logged import LoggedModels
+from whenfit.run.plan import plan_view, require_period
+from whenfit.run.project import find_policy, make_loop, past_of
+from whenfit.run.recall import with_refits
+from whenfit.run.step import draw_up
+
+
+class Situation:
+    """Without a log there is no plan, and all that can be done is to fit the first models."""
+
+    def __init__(self, request: Request, journal: Journal, progress: Progress | None) -> None:
+        self.request, self._journal, self._state, self._progress = request, journal, journal.state, progress
+        require_period(request.settings)
+        self._policy = find_policy(request.loop.policy)
+        self.view: View | None = None
+        if request.log is not None:
+            with reading(request.name):
+                self.view = with_refits(read_view(request), self._state, request.settings)
+        if self.view and self.view.scope.classes:
+            repair = "Give each class a project of its own, with --positive."
+            raise InputError(request.name, "apply cannot train a classifier of several classes.", repair)
+        self.as_of = self.view.scope.as_of if self.view else self._newest_outcome()
+        self.periods = self.view.scope.periods if self.view else self.loop.training.periods
+
+    def _newest_outcome(self) -> int:
+        known = (cases.known[cases.known < NEVER] for cases in self.loop.training.cases.values())
+        return read_as_of(self.request.settings) or max(int(each.max(initial=-NEVER)) for each in known)
+
+    @cached_property
+    def loop(self) -> Loop:
+        """The training data is cut where the log is. Only a worker has a workshop."""
+        request = self.request
+        if self.view:
+            cut = {"as_of": to_clock(self.view.scope.as_of), "period": self.view.scope.periods.unit}
+            request = replace(request, settings=request.settings.model_copy(update=cut))
+        return make_loop(request, read_training(request), cast(Workshop, None))
+
+    @cached_property
+    def elapsed(self) -> int:
+        """How many periods have begun since the last step."""
+        if self._state.step is None:
+            return 1
+        reached = instant_of(self._state.step["at"])
+        if self.as_of < reached:
+            fault = f"it has reached {to_iso(reached)}, and this run is as of {to_iso(self.as_of)}."
+            repair = "Check --as-of and that the log is whole. To replay the past, use whenfit backtest."
+            raise InputError(self._journal.ledger.name, fault, repair)
+        return len(Periods.spanning(reached, self.as_of, self.periods.unit, self.periods.timezone)) - 1
+
+    @cached_property
+    def _settings(self) -> Settings:
+        """A plan adds one period's budget to what is banked, and this run may have earned none, or several."""
+        settings = self.request.settings
+        if settings.budget is None:
+            return settings
+        bank = self._state.bank if self._state.step else settings.banked
+        return settings.model_copy(update={"banked": bank + settings.budget * (self.elapsed - 1)})
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        if self.view is None:
+            return None
+        with reading(self.request.name):
+            return plan_view(self.view, self._settings, self._progress, self._state.overrides("hold", self.as_of))
+
+    @cached_property
+    def advice(self) -> dict[str, Advice]:
+        return advice_from(self.plan.to_frame()) if self.plan else {}
+
+    @cached_property
+    def logged(self) -> LoggedModels | None:
+        return LoggedModels(self.view, self.request.settings) if self.view else None
+
+    def intent(self) -> list[Event]:
+        """A whole step's plan, to be recorded at once. It ends with `planned`, which holds the orders."""
+        if self.view is None and self._state.step and self.elapsed:
+            raise InputError("whenfit", "no log was given.", 'Name one, or set log = "predictions.parquet".')
+        at, standings = to_iso(self.as_of), dict(self._state.standings)
+        events = list(self._abandoned())
+        for name, version in (self.logged.newcomers(standings) if self.logged else {}).items():
+            standings[name] = replace(standings.get(name, Standing()), serving=version)
+            reason = "The model in the log is the incumbent."
+            events.append({"kind": "adopted", "segment": name, "at": at, "reason": reason, "version": to_json(version)})
+        past = self._past(standings)
+        agenda = draw_up(self._overridden_policy if self.plan else never, past, self.loop)
+        unreviewed = self._journal.state.last_id
+        if self.plan:
+            reviews, unreviewed = review_events(self.plan, self._journal)
+            refitted = {order.segment for order in agenda.orders if any(p.action == "refit" for p in order.proposals)}
+            events += [*reviews, *hold_events(self.plan, refitted)]
+        events += [*map(to_json, agenda.deferred), *(event for order in agenda.orders for event in intended(order))]
+        money = None if self.request.settings.budget is None else past.money
+        planned = {"kind": "planned", "segment": None, "at": at, "period": self.periods.unit, "money": money}
+        return [*events, {**planned, "reviewed_through": unreviewed, "orders": [*map(to_json, agenda.orders)]}]
+
+    def _past(self, standings: dict[str, Standing]) -> Past:
+        if self.plan is None or self.view is None:
+            money = self._state.bank if self._state.step else self.request.settings.banked
+            return Past(self.as_of, self.periods, money, {}, standings, pl.DataFrame, dict)
+        return replace(past_of(self.plan, self.view, self._settings, standings), read_advice=lambda: self.advice)
+
+    def _overridden_policy(self, past: Past) -> Iterator[Proposal | str]:
+        asked = self._state.overrides("refit", self.as_of)
+        yield from (Proposal(name, "refit", reason) for name, reason in asked.items() if name in past.costs)
+        yield from self._policy(past)
+
+    def _abandoned(self) -> Iterator[Event]:
+        for order in self._state.unstarted_orders():
+            for event in intended(order):
+                yield {**event, "kind": "deferred", "cost": 0.0, "reason": "Its step ended before it was done."}
+
+
+def intended(order: Order) -> Iterator[Event]:
+    """An order in words. Free tries that are made every period are left out."""
+    for each in order.proposals:
+        if each.action == "refit" or not each.is_routine:
+            yield {
+                "kind": "intended",
+                "segment": order.segment,
+                "action": each.action,
+                "at": to_iso(order.at),
+                "reason": each.reason or "The policy asks for it.",
+                "cost": order.cost if each.action == "refit" else 0.0,
+            }

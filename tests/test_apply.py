@@ -1,0 +1,217 @@
+"""A live step, and what a person can do about it."""
+
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+import pytest
+import shops
+from logs import after, spoil
+from shops import NOW, WEEKS, everything, levels, of_kind, served, slope_of
+
+import whenfit
+from whenfit import InputError
+from whenfit.core.decisions import Proposal
+
+
+@pytest.fixture
+def sales():
+    """A project for the built-in forecaster, which needs no process of its own."""
+    shops.write(log=levels(), trainer=False, task="forecast")
+
+
+def test_it_trains_gates_promotes_and_does_nothing_the_second_time(command):
+    shops.write(policy="timer")
+    shops.misbehave("calm", "Line(2, 103)")
+    first = whenfit.apply(budget=3)
+    assert (of_kind(first, "promoted"), of_kind(first, "rejected")) == (["north", "south"], ["calm"])
+    assert (first.spent, first.banked_after, first.ok) == (3, 0, True)
+    assert [slope_of(name) for name in ("calm", "north", "south")] == [None, 5, 5]
+    trained, second = shops.calls(), command("apply", "--json", "--budget", 3)
+    assert (second.status, second.json["events"], shops.calls()) == (0, [], trained)
+    assert command("history", "--json").json["events"] == whenfit.history().events
+    assert [event["id"] for event in whenfit.history().events] == [event["id"] for event in first.events]
+
+
+def test_a_dry_run_writes_nothing_and_says_what_the_real_run_intends(sales, command):
+    before = sorted(Path().rglob("*"))
+    dry = command("apply", "--dry-run", "--json").json
+    assert dry == whenfit.apply(dry_run=True).to_dict()
+    assert "intended: refit" in command("apply", "--dry-run").out
+    assert sorted(Path().rglob("*")) == before
+    real = whenfit.apply()
+    assert [{**event, "id": 0, "recorded_at": 0} for event in dry["events"]] == [
+        {**event, "id": 0, "recorded_at": 0} for event in real.events[: len(dry["events"])]
+    ]
+    assert (dry["spent"], dry["banked_after"]) == (real.spent, real.banked_after) == (1, 1)
+
+
+def test_the_budget_is_earned_once_a_period_and_banked(sales):
+    def money(weeks, **more):
+        result = whenfit.apply(as_of=after(weeks), budget=0.25, policy=everything, **more)
+        return result.spent, result.banked_after
+
+    assert money(WEEKS, banked=0.25) == (0, 0.5)
+    assert money(WEEKS + 0.5, banked=9) == money(WEEKS + 0.6, again=True) == (0, 0.5)
+    assert money(WEEKS + 3) == (1, 0.25)
+    with pytest.raises(InputError, match="it has reached 2024-07-08"):
+        money(WEEKS, again=True)
+    with pytest.raises(InputError, match="in the future"):
+        whenfit.apply(as_of="2150-01-01")
+
+
+def test_the_ledger_supplies_the_ages_that_the_log_lacks(sales):
+    whenfit.apply()
+    ages = dict(whenfit.plan(as_of=after(WEEKS + 2)).to_frame().select("segment", "age_days").iter_rows())
+    assert ages == {"calm": 7 * (WEEKS + 2), "north": 15}
+
+
+def test_a_broken_feed_reaches_neither_a_trainer_nor_the_serving_model():
+    log = spoil(shops.rows(weeks=WEEKS + 4), "x", None, 22, pl.col("segment") == "north", pl.col("time") < NOW)
+    shops.write(log=log, window="6w")
+    whenfit.override("north", "refit", reason="I insist.", until="2030-01-01")
+    result = whenfit.apply(policy=everything, budget=3)
+    assert "north" not in {call["segment"] for call in shops.calls()}
+    assert (of_kind(result, "deferred"), slope_of("north")) == (["north"], None)
+    assert of_kind(whenfit.apply(as_of=after(WEEKS + 3), policy=everything), "promoted").count("north") == 1
+    assert {call["nulls"] for call in shops.calls()} == {0}
+
+
+def test_a_correction_is_installed_through_the_gate_and_served(sales):
+    whenfit.apply(as_of=after(16), policy=everything, promote="always")
+    result = whenfit.apply(as_of=after(20), budget=0)
+    (event,) = (each for each in result.events if each["kind"] == "promoted" and each["segment"] == "north")
+    model, rows = whenfit.load_model("north"), pl.DataFrame({"time": [NOW]})
+    assert (event["action"], event["ruling"]["cause"], model.version) == ("recalibrate", "better", event["id"])
+    assert model.model.predict(rows)["prediction"][0] < 110 < 170 < model.predict(rows)["prediction"][0]
+    whenfit.rollback("north")
+    assert served() == 100
+
+
+def test_an_earlier_model_returns_when_a_shock_has_passed():
+    shops.write(log=levels(back=21), trainer=False, task="forecast")
+    for week in (16, 21):
+        whenfit.apply(as_of=after(week), policy=everything, promote="always")
+    assert served() == 200
+    result = whenfit.apply(as_of=after(23), policy=lambda past: [Proposal("north", "restore")])
+    assert (of_kind(result, "promoted", "restore"), served(), result.spent) == (["north"], 100, 0)
+
+
+def test_a_candidate_in_shadow_serves_only_once_outcomes_favour_it(sales):
+    assert (of_kind(whenfit.apply(promote="shadow"), "shadowed"), served()) == (["north"], None)
+    later = whenfit.apply(as_of=after(WEEKS + 1), promote="shadow")
+    assert (of_kind(later, "promoted"), later.spent, served()) == (["north"], 0, 200)
+
+
+def test_a_hold_is_later_compared_with_what_happened(sales, command):
+    for week in (16, 17, 18):
+        whenfit.apply(as_of=after(week), budget=0)
+    holds = whenfit.history("north", kinds="held").events
+    assert [hold["outcome"] for hold in holds] == ["steady", "worse", None]
+    misses = levels().filter(segment="north").select(abs(pl.col("actual") - pl.col("prediction"))).to_series()
+    assert holds[1]["usual_loss"] == pytest.approx(misses[7 * 5 : 7 * 17].mean(), rel=1e-4)
+    assert holds[1]["loss_after"] == pytest.approx(misses[7 * 17 : 7 * 18].mean(), rel=1e-4)
+    assert "After holds, loss was: 3 steady, 1 worse" in command("history").out
+    assert whenfit.history().to_frame()["outcome"].count() == 4
+
+
+def test_rollback_steps_back_through_the_promotions(sales, command):
+    for week in (16, WEEKS):
+        whenfit.apply(as_of=after(week), policy=everything, promote="always")
+    newest = whenfit.load_model("north").version
+    outcome = command("rollback", "north", "--reason", "Too high.", "--by", "on-call", "--json")
+    assert (outcome.json["events"][0]["by"], served()) == ("on-call", 100)
+    restore = whenfit.apply(as_of=after(WEEKS + 2), policy=lambda past: [Proposal("north", "restore")])
+    assert (of_kind(restore, "promoted"), served()) == ([], 100)
+    assert "serve your own" in command("rollback", "north").out
+    assert served() is None
+    assert command("rollback", "north").status == command("rollback", "north", "--to", 9999).status == 2
+    whenfit.rollback("north", to=newest)
+    assert (served(), whenfit.load_model("north").version) == (200, newest)
+    assert 'Did you mean "north"?' in command("rollback", "nrth").err
+
+
+@pytest.mark.parametrize("name", ["north", "*"])
+def test_an_override_holds_until_it_expires(sales, command, name):
+    assert command("override", name, "--reason", "An audit.", "--until", after(WEEKS + 1).date()).status == 0
+    row = whenfit.plan().to_frame().row(1, named=True)
+    assert (row["funding"], "An audit." in row["funding_reason"]) == ("blocked", True)
+    assert (whenfit.apply().spent, served()) == (0, None)
+    assert (whenfit.apply(as_of=after(WEEKS + 1)).spent, served()) == (1, 200)
+
+
+def test_an_override_can_be_cleared_or_ask_for_one_refit(sales):
+    whenfit.override("north", reason="An audit.", until="14d")
+    whenfit.apply()
+    whenfit.override("north", "clear", reason="It is over.")
+    whenfit.override("calm", "refit", reason="A new feature.", until="2030-01-01")
+    assert of_kind(whenfit.apply(again=True), "intended", "refit") == ["calm", "north"]
+    assert "calm" not in of_kind(whenfit.apply(as_of=after(WEEKS + 3)), "intended", "refit")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["north", "--reason", "x"], "needs an expiry"),
+        (["north", "--reason", " ", "--until", "1d"], "it is empty"),
+        (["north", "--reason", "x", "--until", "2024-01-01"], "already reached"),
+        (["north", "--reason", "x", "--until", "soon"], "cannot be 'soon'"),
+        (["nrth", "--reason", "x", "--until", "1d"], 'Did you mean "north"?'),
+        (["north", "pause", "--reason", "x", "--until", "1d"], "not an action"),
+    ],
+)
+def test_a_bad_override_is_refused(sales, command, arguments, said):
+    whenfit.apply()
+    outcome = command("override", *arguments)
+    assert (outcome.status, said in outcome.err) == (2, True)
+
+
+def test_names_stay_text(command):
+    names = ["../../up", "A", "a", "con", "x'; DROP TABLE whenfit_events; --", "[red]\x1b\x00", "é" * 300, ""]
+    north = levels().filter(segment="north")
+    shops.write(
+        log=pl.concat(north.with_columns(segment=pl.lit(name)) for name in names), trainer=False, task="forecast"
+    )
+    assert of_kind(whenfit.apply(budget=len(names), policy=everything), "promoted") == sorted(names)
+    assert len(list(Path("models/serving").iterdir())) == len(names)
+    for name in names:
+        assert (whenfit.load_model(name).segment, of_kind(whenfit.history(name), "promoted")) == (name, [name])
+    assert "\x1b" not in command("history").out
+
+
+def test_a_shared_model_is_promoted_once_and_serves_each_of_its_segments():
+    shops.write(log=shops.rows(("north", "south")), models="both")
+    assert of_kind(whenfit.apply(), "promoted") == ["both"]
+    assert slope_of("north") == slope_of("both") == 5
+
+
+def test_a_model_serves_without_its_trainer_on_rows_as_users_hold_them():
+    shops.write(log=shops.rows(["north"]))
+    whenfit.apply()
+    for name in ("trainer.py", "whenfit.toml", "whenfit-ledger.db"):
+        Path(name).unlink()
+    model = whenfit.load_model("north", store=Path("models").rename("moved"))
+    Path("rows.csv").write_text("other,x\na,1\nb,3\n")
+    for rows in ("rows.csv", pl.DataFrame({"x": [1, 3]}).to_pandas()):
+        assert model.predict(rows)["prediction"].to_list() == pytest.approx([105, 115], abs=0.5)
+    assert model.predict("rows.csv")["trained_through"][0].date() == datetime(2024, 6, 16).date()
+    with pytest.raises(InputError, match='no column "x"'):
+        model.predict(pl.DataFrame({"y": [1]}))
+    with pytest.raises(InputError, match='no model serves "south"'):
+        whenfit.load_model("south", store="moved")
+
+
+def test_a_sampled_log_with_several_rows_at_each_time_still_gives_the_incumbent():
+    rows = shops.rows(["north"]).with_columns(pl.col("time").dt.truncate("1d"))
+    shops.write(log=rows.sample(fraction=0.5, seed=0))
+    (event,) = (each for each in whenfit.apply(training=rows).events if each["kind"] == "promoted")
+    recent = pl.read_parquet("log.parquet").sort("time").tail(event["ruling"]["rows"])
+    assert event["ruling"]["incumbent_loss"] == pytest.approx((recent["actual"] - recent["prediction"]).abs().mean())
+
+
+def test_a_store_is_never_handed_to_a_ledger_that_does_not_know_it(sales):
+    whenfit.apply()
+    Path("whenfit-ledger.db").unlink()
+    with pytest.raises(InputError, match="does not know"):
+        whenfit.apply()
+    assert (served(), whenfit.history().events) == (200, [])

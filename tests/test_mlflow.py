@@ -1,0 +1,49 @@
+"""A real MLflow registry on a local store."""
+
+import os
+
+import pytest
+import shops
+from shops import slope_of
+
+import whenfit
+
+# MLflow's own warnings, about its dependencies and its files, are not ours to mend.
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture
+def mlflow(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {name: each for name, each in os.environ.items() if "MLFLOW" not in name})
+    os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_TRACKING_URI": f"sqlite:///{tmp_path}/mlflow.db"}
+    return pytest.importorskip("mlflow")
+
+
+def test_the_alias_follows_promotions_and_rollbacks(mlflow, tmp_path, command):
+    def champion():
+        return int(client.get_model_version_by_alias("shops-north", "champion").version)
+
+    shops.with_old_models(tmp_path, store="mlflow:shops")
+    client = mlflow.MlflowClient()
+    assert (champion(), slope_of("north")) == (1, 2)
+    assert command("apply", "--json").json["ok"]
+    assert (champion(), slope_of("north")) == (2, 5)
+    rows = shops.rows().head(3)
+    theirs = mlflow.pyfunc.load_model("models:/shops-north@champion").predict(rows.to_pandas())
+    assert list(theirs["prediction"]) == list(whenfit.load_model("north").predict(rows)["prediction"])
+
+    whenfit.rollback("north")
+    assert (champion(), slope_of("north")) == (1, 2)
+    # As if a run had been killed between the ledger and the alias.
+    client.set_registered_model_alias("shops-north", "champion", 2)
+    whenfit.apply()
+    assert (champion(), len(client.search_model_versions("name = 'shops-north'"))) == (1, 2)
+    whenfit.rollback("north")
+    assert (slope_of("north"), (tmp_path / "models").exists()) == (None, False)
+
+
+@pytest.mark.parametrize("store", ["mlflow:", "mlflow:https://me:s3cret@server", "s3://me:s3cret@bucket"])
+def test_a_store_is_a_folder_or_a_plain_name(store):
+    with pytest.raises(whenfit.InputError) as error:
+        whenfit.load_model("north", store=store)
+    assert "s3cret" not in str(error.value)
