@@ -1,59 +1,75 @@
 """Fitting cheap corrections. Each is tried as it would have been set from earlier periods only."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from whenfit.act.gate import row_losses
+from whenfit.act.gate import judge, row_losses
+from whenfit.act.models import pick, serve
 from whenfit.core.arrays import Array, logit
 from whenfit.core.calibration import newton_step
 from whenfit.core.correction import Correction, corrected
-from whenfit.core.gate import Holdout, Served
+from whenfit.core.gate import GateRule, Holdout, Ruling, Served
 
 _KEEP = np.array([0.0, 0.5, 0.8])
 """What a period counts for against the next one. The rate that has served best is used."""
 _WITHIN_PERIOD = 0.75**7
+"""At the quickest rate, what a period's first row counts for against its last."""
 _SMALLEST, _LARGEST = 0.02, 50.0
+_WORTH_A_CHANGE = {"absolute": 0.02, "interval": 0.02, "log": 0.002}
+"""The least share of the loss that a correction must save."""
 
 
-@dataclass(frozen=True)
-class Trial:
-    served: Served
-    """Each row corrected from the periods before its own. The first period is as it was."""
-    correction: Correction
-    """From all the periods."""
-
-
-def recalibrate(raw: Served, holdout: Holdout, batch: Array) -> Trial:
-    """`batch` numbers the periods in which the rows' outcomes arrived, from 0 and ascending."""
+def recalibrate(
+    raw: Served, installed: Correction, holdout: Holdout, batch: Array, rule: GateRule
+) -> tuple[Correction, Ruling]:
+    """What should now be installed. `batch` numbers the periods in which the outcomes arrived, ascending from 0."""
     weight = np.ones(len(batch)) if holdout.weight is None else holdout.weight
     on, fitted = ("logit", _on_logit) if holdout.loss == "log" else ("value", _on_value)
     intercept, slope = fitted(raw.prediction, holdout.actual, weight, batch)
     tried = corrected(raw.prediction, on, intercept[:, batch], slope[:, batch])
     best = int(np.argmin(row_losses(Served(tried), holdout.actual, holdout.loss) @ weight))
-    correction = Correction(on=on, intercept=intercept[best, -1], slope=slope[best, -1])  # type: ignore[arg-type]
-    return Trial(Served(tried[best]), correction)
+    ruling = _judge_later(Served(raw.prediction), Served(tried[best]), holdout, batch, rule)
+    level = {"on": on, "intercept": intercept[best, -1], "slope": slope[best, -1]} if ruling.promote else {}
+    return Correction.model_validate(level | {"factor": installed.factor}), ruling
 
 
-def widen(raw: Served, holdout: Holdout, batch: Array) -> Trial:
-    """The factor at which the intervals would have covered their level. It never narrows them."""
-    assert raw.lower is not None
-    assert raw.upper is not None
-    centre, miss = raw.prediction, holdout.actual - raw.prediction
-    reach = np.abs(np.where(miss > 0, raw.upper, raw.lower) - centre)
+def rewiden(
+    raw: Served, installed: Correction, holdout: Holdout, batch: Array, rule: GateRule
+) -> tuple[Correction, Ruling]:
+    """Likewise, with the factor at which the intervals would have covered their level. It is never below 1."""
+    bare = serve(raw, installed.model_copy(update={"factor": 1.0}))
+    assert bare.lower is not None
+    assert bare.upper is not None
+    centre, miss = bare.prediction, holdout.actual - bare.prediction
+    reach = np.abs(np.where(miss > 0, bare.upper, bare.lower) - centre)
     stretch = np.abs(miss) / np.maximum(reach, np.abs(miss) / _LARGEST + 1e-300)
-    ends = np.cumsum(np.bincount(batch))
-    factors = np.array([1.0, *(max(np.sort(stretch[:end])[int(holdout.level * end)], 1.0) for end in ends)])
-    lower, upper = (centre + factors[batch] * (end - centre) for end in (raw.lower, raw.upper))
-    return Trial(Served(centre, lower, upper), Correction(factor=factors[-1]))
+    needed = (np.sort(stretch[:end])[int(holdout.level * end)] for end in np.cumsum(np.bincount(batch)))
+    factors = np.maximum([1.0, *needed], 1)
+    tried = Served(centre, *(centre + factors[batch] * (end - centre) for end in (bare.lower, bare.upper)))
+    ruling = _judge_later(bare, tried, replace(holdout, loss="interval"), batch, rule)
+    return installed.model_copy(update={"factor": float(factors[-1]) if ruling.promote else 1.0}), ruling
+
+
+def _judge_later(bare: Served, tried: Served, holdout: Holdout, batch: Array, rule: GateRule) -> Ruling:
+    """The first period had nothing to be corrected from."""
+    later = slice(int(batch.searchsorted(1)), None)
+    rows = {name: each[later] for name, each in vars(holdout).items() if isinstance(each, np.ndarray)}
+    rule = rule.model_copy(update={"margin": max(rule.margin, _WORTH_A_CHANGE[holdout.loss])})
+    return judge(pick(bare, later), pick(tried, later), Holdout(**vars(holdout) | rows), rule)
+
+
+@lru_cache(64)
+def _fading(periods: int) -> Array:
+    ago = np.arange(periods + 1) - np.arange(1, periods + 1)[:, None]
+    return np.asarray((ago >= 0) * _KEEP[:, None, None] ** np.maximum(ago, 0))
 
 
 def _running(batch: Array, *values: Array) -> Array:
     """By value, rate and period: the fading sum of earlier periods. There is one more period than in `batch`."""
     sums = np.array([np.bincount(batch, each) for each in values])
-    ago = np.arange(sums.shape[1] + 1) - np.arange(1, sums.shape[1] + 1)[:, None]
-    fading = (ago >= 0) * _KEEP[:, None, None] ** np.maximum(ago, 0)
-    return np.asarray((sums @ fading).swapaxes(0, 1))
+    return np.asarray((sums @ _fading(sums.shape[1])).swapaxes(0, 1))
 
 
 def _on_value(prediction: Array, actual: Array, weight: Array, batch: Array) -> tuple[Array, Array]:

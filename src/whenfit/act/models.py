@@ -62,7 +62,9 @@ def known_losses(prediction: Array, actual: Array, loss: Loss) -> Array:
 
 
 def pick(served: Served, rows: Array | slice) -> Served:
-    return Served(*(part[rows] for part in (served.prediction, served.lower, served.upper) if part is not None))
+    if served.lower is None or served.upper is None:
+        return Served(served.prediction[rows])
+    return Served(served.prediction[rows], served.lower[rows], served.upper[rows])
 
 
 def _parts(answer: Any) -> list[Any]:

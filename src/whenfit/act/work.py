@@ -1,25 +1,24 @@
 """Carrying out one segment's order: train, gate, and say what came of it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from whenfit.act import correctors
+from whenfit.act.correctors import recalibrate, rewiden
 from whenfit.act.gate import find_fault, judge, row_losses
-from whenfit.act.models import Workshop, known_losses, pick, serve
+from whenfit.act.models import Workshop, known_losses, serve
 from whenfit.core.arrays import Array, known, mean
-from whenfit.core.decisions import UNCORRECTED, Decision, Fit, Kind, Order, Proposal, Standing, Version
+from whenfit.core.decisions import Decision, Fit, Kind, Order, Proposal, Standing, Version
 from whenfit.core.gate import GateRule, Holdout, Ruling, Served
 from whenfit.core.loop import LoopSettings
 from whenfit.core.periods import MICROSECOND
 from whenfit.core.trainer import TrainerError
-from whenfit.core.training import Training
+from whenfit.core.training import Cases, Training
 
 _HOLDOUT_PERIODS, _CORRECTION_PERIODS, _SHADOW_HOLDOUTS = 2, 8, 3
-_WORTH_A_CHANGE = {"absolute": 0.05, "log": 0.002}
-"""The least share of the loss that a correction must save."""
 _SURE = 0.95
+"""The least confidence with which an earlier model may displace a refit."""
 _ABSURD = 10
 """How many times the incumbent's loss, on rows that it was itself trained on, marks a model as broken."""
 
@@ -125,7 +124,9 @@ class _Attempt:
                 return self._say("shadowed", "It runs in shadow until outcomes decide.", Version(fresh))
             return self._say("promoted", "No gate is set." if serving else "The first model.", Version(fresh))
         unseen = self._loop.unseen(serving.fit, self._order)
-        rows = self._loop.recent(unseen, fresh.segment, self._loop.holdout_length)
+        # At most the later half, or the trial would have nothing that the incumbent lacks.
+        later = unseen[-max(len(unseen) // 2, self._rule.min_rows) :]
+        rows = self._loop.recent(later, fresh.segment, self._loop.holdout_length)
         if not len(rows):
             return self._say("rejected", "The log has no prediction for any recent training row to compare with.")
         trial = self._fit_at(int(self._cases.known[rows[0]]) - 1)
@@ -178,50 +179,44 @@ class _Attempt:
         rule = self._rule.model_copy(update={"confidence": 1 - (1 - max(self._rule.confidence, _SURE)) / len(tried)})
         return self._rule_on(Version(best), judge(incumbent, tried[best], holdout, rule))
 
-    def _has_uneven_delays(self) -> bool:
-        seen = slice(self._cases.known_by(self._order.at))
-        delay, is_yes = self._cases.known[seen] - self._cases.time[seen], self._cases.actual[seen] == 1
-        if is_yes.all() or not is_yes.any():
-            return False
-        gap, noise = delay[is_yes].mean() - delay[~is_yes].mean(), delay.std() / np.sqrt(is_yes.var() * len(delay))
-        return bool(abs(gap) > max(self._training.periods.rhythm.length, 3 * noise))
-
     def _correct(self, serving: Version) -> Decision:
         """A correction serves for as long as its recipe beats the model without it."""
-        length, is_widening = self._training.periods.rhythm.length, self._proposal.action == "widen"
+        cases, length = self._cases, self._training.periods.rhythm.length
         unseen = self._loop.unseen(serving.fit, self._order)
         rows = self._loop.recent(unseen, serving.fit.segment, _CORRECTION_PERIODS * length)
         if serving.fit.is_logged or not len(rows):
             return self._say("deferred", "There is no model of whenfit's own with outcomes that it has not seen.")
-        if self._training.task == "classifier" and self._has_uneven_delays():
+        if self._training.task == "classifier" and _has_uneven_delays(cases, self._order.at, length):
             return self._say("deferred", "One outcome arrives sooner than the other, so the newest are no fair sample.")
-        arrived = self._training.periods.index(self._cases.known[rows] - 1)
-        batch = np.concatenate([[0], np.cumsum(arrived[1:] != arrived[:-1])])
-        if not batch[-1]:
-            # A new model has one period to go on, whose first half must then predict its second.
-            batch = (self._cases.known[rows] > self._cases.known[rows[(len(rows) - 1) // 2]]).astype(np.intp)
-        installed = serving.correction
-        kept = installed.model_copy(update={"factor": 1.0} if is_widening else {"intercept": 0.0, "slope": 1.0})
-        bare, holdout = (
-            self._served(Version(serving.fit, kept if is_widening else UNCORRECTED), rows),
-            self._holdout(rows),
-        )
-        if fault := find_fault(bare, holdout.loss):
-            raise TrainerError(f"The serving model has {fault}.")
-        if is_widening and bare.lower is None:
+        raw, is_widening = self._served(Version(serving.fit), rows), self._proposal.action == "widen"
+        if fault := find_fault(raw, self._training.loss):
+            return self._say("deferred", f"The serving model has {fault}.")
+        if is_widening and raw.lower is None:
             return self._say("deferred", "The model gives no intervals to widen.")
-        trial = (correctors.widen if is_widening else correctors.recalibrate)(bare, holdout, batch)
-        later = slice(int(batch.searchsorted(1)), None)
-        holdout = replace(self._holdout(rows[later]), loss="interval" if is_widening else holdout.loss)
-        rule = self._rule.model_copy(update={"margin": max(self._rule.margin, _WORTH_A_CHANGE[self._training.loss])})
-        ruling = judge(pick(bare, later), pick(trial.served, later), holdout, rule)
-        if ruling.promote and (better := kept.then(trial.correction)) != installed:
-            return self._rule_on(Version(serving.fit, better), ruling)
-        if not ruling.promote and kept != installed:
-            return self._say(
-                "promoted", f"The correction is lifted. {ruling.reason}", Version(serving.fit, kept), ruling
-            )
-        return self._say("deferred" if ruling.promote else "rejected", ruling.reason, None, ruling)
+        batch = _batches(cases.known[rows], self._training.periods.edges)
+        revise = rewiden if is_widening else recalibrate
+        correction, ruling = revise(raw, serving.correction, self._holdout(rows), batch, self._rule)
+        if correction == serving.correction:
+            return self._say("deferred" if ruling.promote else "rejected", ruling.reason, None, ruling)
+        reason = ruling.reason if ruling.promote else f"The correction is lifted. {ruling.reason}"
+        return self._say("promoted", reason, Version(serving.fit, correction), ruling)
+
+
+def _batches(arrived: Array, edges: Array) -> Array:
+    """The periods of arrival, numbered from 0. Where there is only one, its two halves."""
+    period = edges.searchsorted(arrived)
+    if period[0] == period[-1]:
+        return np.asarray(arrived > arrived[(len(arrived) - 1) // 2], dtype=np.intp)
+    return np.concatenate([[0], np.cumsum(period[1:] != period[:-1])])
+
+
+def _has_uneven_delays(cases: Cases, instant: int, least: int) -> bool:
+    seen = slice(cases.known_by(instant))
+    delay, is_yes = cases.known[seen] - cases.time[seen], cases.actual[seen] == 1
+    if is_yes.all() or not is_yes.any():
+        return False
+    gap, noise = delay[is_yes].mean() - delay[~is_yes].mean(), delay.std() / np.sqrt(is_yes.var() * len(delay))
+    return bool(abs(gap) > max(least, 3 * noise))
 
 
 def _loss(served: Served, holdout: Holdout) -> float:

@@ -26,15 +26,16 @@ class _Record:
         self.age = np.array([past.ages.get(name, 0.0) for name in self.names])
         self.cost = np.array([past.costs.get(name, 1.0) for name in self.names])
         self.model = log["model"].to_physical().to_numpy().astype(np.intp)
-        self.period = past.periods.index(log["time"].dt.epoch("us").to_numpy()).clip(0)
+        self.period = past.periods.index(log["time"].to_physical().to_numpy()).clip(0)
         self._log, self._shape = log, (len(self.names), int(self.period.max(initial=0)) + 1)
+        self._cell, self._weight = self.model * self._shape[1] + self.period, log["weight"].to_numpy()
         refitted = past.periods.index(past.as_of - np.round(self.age * past.periods.rhythm.length).astype(np.int64))
         self.since_refit = np.arange(self._shape[1]) >= refitted[:, None]
 
     def total(self, values: Array) -> Array:
-        cell = self.model * self._shape[1] + self.period
-        weighted = known(values) * self._log["weight"].to_numpy()
-        return np.bincount(cell, weighted, self._shape[0] * self._shape[1]).reshape(self._shape)
+        return np.bincount(self._cell, known(values) * self._weight, self._shape[0] * self._shape[1]).reshape(
+            self._shape
+        )
 
     def losses(self) -> tuple[Array, Array]:
         """The total, and the mean a row."""

@@ -122,8 +122,9 @@ class Backtest(Result):
         if lead := found.over_corrected_timer:
             if _is_clear(*lead[:2]):
                 yield f"Against a timer with the same gate and corrections it saves {_with_interval(*lead)}."
-            elif not self.timer_is_as_good:
-                yield f"A timer with the same gate and corrections is as good: whenfit saves {_with_interval(*lead)}."
+            else:
+                verdict = "better" if lead[2] < 0 else "as good"
+                yield f"A timer with the same gate and corrections is {verdict}: whenfit saves {_with_interval(*lead)}."
         tried = self.curve.filter(name="whenfit")["budget"]
         if len(tried) > 1:
             more = " More may be better still." * (found.recommended_budget == tried.max())
@@ -131,6 +132,9 @@ class Backtest(Result):
                 f"Recommended budget: {words.number(found.recommended_budget)} a {unit}, the least of the "
                 f"{len(tried)} tried that comes within 2% of their lowest loss.{more}"
             )
+        else:
+            used = words.number(ours["spent"] / max(len(self._training.periods) - self._first - 1, 1))
+            yield f"It used {used} a {unit} of the one budget tried. For a recommendation, name others with --budgets."
 
     def __rich__(self) -> "RenderableType":
         from rich.console import Group

@@ -1,5 +1,6 @@
 """`whenfit.backtest`."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -33,6 +34,8 @@ from whenfit.run.stage import Stage
 _TIMER_PERIODS = 12
 """The default budget is that of a timer this long."""
 _OWN_MULTIPLES, _TIMER_MULTIPLES = (0.25, 4), (0.25, 0.5, 2, 4, 8)
+_SMALL = 5000
+"""The most segment-periods for which whenfit is replayed at other budgets unasked. Each plans every period anew."""
 _FIRST_TRAINING: dict[Period, int] = {"hour": 336, "day": 56, "week": 8, "month": 24, "quarter": 8}
 _SLOW_FIT = 0.005
 """In seconds. Quicker fits are mostly Python, and threads would only get in each other's way."""
@@ -65,7 +68,7 @@ def backtest(
         training: Times, features and outcomes: a path, or a Polars, pandas or Arrow frame.
         policies: Names, "file.py:name" references or functions, or a mapping from names to those. `whenfit` and
             `timer` always run. By default the usual baselines do too; "all" adds the costly ones.
-        budgets: Other budgets at which to try `whenfit`. By default a quarter of `budget` and four times it.
+        budgets: Other budgets at which to try `whenfit`. On a small history, a quarter and four times `budget`.
         start: When the first models are fitted.
         jobs: How many models are trained at once. By default, one for each core.
         config: A settings file. By default `./whenfit.toml` serves, unless `training` is a frame.
@@ -87,7 +90,8 @@ def backtest(
         present = [name for name in stage.names if project.training.fit_at(name, stage.edges[0])]
         budget = sum(stage.costs[name] for name in present) / _TIMER_PERIODS
     entrants = list_entrants(policies, stage, budget)
-    own = [budget * multiple for multiple in _OWN_MULTIPLES] if options.budgets is None else options.budgets
+    usual = tuple(budget * multiple for multiple in _OWN_MULTIPLES if math.prod(stage.shape) <= _SMALL)
+    own = usual if options.budgets is None else options.budgets
     timers = {*own, *(budget * multiple for multiple in _TIMER_MULTIPLES)}
     others = [
         replace(entrants[place], budget=b) for place, each in enumerate((own, timers)) for b in {*each} - {budget}

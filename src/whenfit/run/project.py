@@ -90,24 +90,19 @@ def _read_log(view: View, settings: Settings, models: pl.Series) -> pl.DataFrame
     scope, place = view.scope, rows["segment"].to_numpy()
     prediction, actual = rows["prediction"].to_numpy(), rows["actual"].to_numpy()
     weight = read_terms(settings, scope.segments["segment"]).weight[place]
+    weight = weight * rows["weight"].to_numpy() if "weight" in rows.columns else weight
     inputs = rows.select(**{column.name: column.key for column in scope.columns[:-1]})
-    return policy_log(
-        models.cast(pl.Enum(models.unique().sort())).gather(place),
-        pl.DataFrame([scope.segments["segment"].gather(place), *inputs]),
-        rows["time"].to_numpy(),
-        prediction,
-        actual,
-        weight * rows["weight"].to_numpy() if "weight" in rows.columns else weight,
-        "log" if scope.task == "classifier" else "absolute",
-    )
+    inputs = pl.DataFrame([scope.segments["segment"].gather(place), *inputs])
+    cases = describe_cases(models.cast(pl.Enum(models.unique().sort())).gather(place), inputs, rows["time"], weight)
+    return with_outcomes(cases, prediction, actual, "log" if scope.task == "classifier" else "absolute")
 
 
-def policy_log(
-    model: pl.Series, inputs: pl.DataFrame, time: Array, prediction: Array, actual: Array, weight: Array, loss: Loss
-) -> pl.DataFrame:
-    """`Past.log`. `inputs` holds `segment`, then the features."""
-    columns = {"model": model, "segment": inputs["segment"], "time": on_clocks(time, "UTC"), "prediction": prediction}
-    columns |= {"actual": actual, "loss": known_losses(prediction, actual, loss), "weight": weight}
-    if inputs.width > 1:
-        columns["inputs"] = inputs.drop("segment").to_struct()
-    return pl.DataFrame(columns, nan_to_null=True)
+def describe_cases(model: pl.Series, inputs: pl.DataFrame, time: Array | pl.Series, weight: Array) -> pl.DataFrame:
+    """The part of `Past.log` that no model affects. `inputs` holds `segment`, then the features."""
+    columns = {"model": model, "segment": inputs["segment"], "time": on_clocks(time, "UTC"), "weight": weight}
+    return pl.DataFrame(columns | ({"inputs": inputs.drop("segment").to_struct()} if inputs.width > 1 else {}))
+
+
+def with_outcomes(cases: pl.DataFrame, prediction: Array, actual: Array, loss: Loss) -> pl.DataFrame:
+    columns = {"prediction": prediction, "actual": actual, "loss": known_losses(prediction, actual, loss)}
+    return cases.hstack([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])

@@ -13,7 +13,7 @@ from whenfit.core.training import NEVER
 from whenfit.core.view import View
 from whenfit.read.config import Request
 from whenfit.read.view import read_view
-from whenfit.run.project import Project, policy_log
+from whenfit.run.project import Project, describe_cases, with_outcomes
 
 _ABOUT_THE_FLEET = {
     *("period", "timezone", "level", "threshold", "label_delay", "baseline_periods", "accept", "events"),
@@ -54,6 +54,8 @@ class Stage:
         self.costs = dict(zip(terms.model_names, terms.cost.tolist(), strict=True))
         self.row_weight = joined([np.ones(len(c.time)) if c.weight is None else c.weight for c in every])[order]
         self.weight = self.row_weight * terms.weight[self.inputs["segment"].cast(pl.Enum(segments)).to_physical()]
+        model = pl.Series(self.names, dtype=pl.Enum(self.names)).gather(self.model)
+        self.described = describe_cases(model, self.inputs, self.time, self.weight)
         self.shape = len(self.names), len(self.edges) - 1
 
     def losses(self, prediction: Array, rows: Array | slice = slice(None)) -> Array:
@@ -95,7 +97,7 @@ class Log:
         """The prediction log as it stood at that instant."""
         stage, rows = self._stage, self._served_before(instant)
         is_known = pl.Series(stage.known[rows] <= instant)
-        columns = {"time": on_clocks(stage.time[rows], "UTC"), "prediction": self.prediction[rows]}
+        columns = {"time": stage.described["time"][rows], "prediction": self.prediction[rows]}
         columns["actual"] = np.where(is_known, stage.actual[rows], np.nan)
         if stage.training.has_arrivals:
             columns["actual_at"] = on_clocks(pl.Series(stage.known[rows]).set(~is_known, None), "UTC")
@@ -108,10 +110,8 @@ class Log:
 
     def for_policies(self, instant: int) -> pl.DataFrame:
         stage, rows = self._stage, self._served_before(instant)
-        model = pl.Series(stage.names, dtype=pl.Enum(stage.names)).gather(stage.model[rows])
         actual = np.where(stage.known[rows] <= instant, stage.actual[rows], np.nan)
-        served = stage.time[rows], self.prediction[rows], actual, stage.weight[rows]
-        return policy_log(model, stage.inputs[rows], *served, stage.training.loss)
+        return with_outcomes(stage.described[rows], self.prediction[rows], actual, stage.training.loss)
 
     def view(self, instant: int, budget: float, banked: float) -> tuple[View, Settings]:
         """What a live run would read at that instant."""
