@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -55,9 +56,9 @@ def rewiden(
 def _judge_later(bare: Served, tried: Served, holdout: Holdout, batch: Array, rule: GateRule) -> Ruling:
     """The first period had nothing to be corrected from."""
     later = slice(int(batch.searchsorted(1)), None)
-    rows = {name: each[later] for name, each in vars(holdout).items() if isinstance(each, np.ndarray)}
+    rows: dict[str, Any] = {name: each[later] for name, each in vars(holdout).items() if isinstance(each, np.ndarray)}
     rule = rule.model_copy(update={"margin": max(rule.margin, _WORTH_A_CHANGE[holdout.loss])})
-    return judge(pick(bare, later), pick(tried, later), Holdout(**vars(holdout) | rows), rule)
+    return judge(pick(bare, later), pick(tried, later), replace(holdout, **rows), rule)
 
 
 @lru_cache(64)

@@ -20,6 +20,9 @@ class Vintages:
     def __len__(self) -> int:
         return len(self._made)
 
+    def take(self, other: "Vintages") -> None:
+        self._made |= other._made
+
     def predict(self, fit: Fit, rows: Array) -> Served:
         if fit not in self._made:
             self._make(fit)

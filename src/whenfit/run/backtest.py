@@ -2,9 +2,7 @@
 
 import math
 import os
-import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
@@ -13,21 +11,21 @@ import numpy as np
 import polars as pl
 from pydantic import BeforeValidator, Field, NonNegativeFloat
 
-from whenfit.act.gate import find_fault
 from whenfit.act.vintages import Vintages
 from whenfit.core import words
 from whenfit.core.errors import InputError
 from whenfit.core.periods import to_instant
 from whenfit.core.settings import Frozen, Instant, Period, check_options
-from whenfit.core.trainer import TrainerError
 from whenfit.core.training import NEVER
 from whenfit.core.view import Progress
 from whenfit.read.config import read_request
 from whenfit.read.tables import Source
 from whenfit.report.backtest import Backtest, Findings
-from whenfit.run.entrants import foresee, list_entrants
+from whenfit.run.contest import replay_all
+from whenfit.run.entrants import list_entrants
+from whenfit.run.plan import require_period
 from whenfit.run.project import Project, open_project
-from whenfit.run.replay import Entrant, Run, replay
+from whenfit.run.replay import Run
 from whenfit.run.scoring import Scores
 from whenfit.run.stage import Stage
 
@@ -37,8 +35,6 @@ _OWN_MULTIPLES, _TIMER_MULTIPLES = (0.25, 4), (0.25, 0.5, 2, 4, 8)
 _SMALL = 5000
 """The most segment-periods for which whenfit is replayed at other budgets unasked. Each plans every period anew."""
 _FIRST_TRAINING: dict[Period, int] = {"hour": 336, "day": 56, "week": 8, "month": 24, "quarter": 8}
-_SLOW_FIT = 0.005
-"""In seconds. Quicker fits are mostly Python, and threads would only get in each other's way."""
 _AS_GOOD = 0.02
 
 
@@ -81,8 +77,7 @@ def backtest(
     """
     options = check_options(_Options, {"start": start, "budgets": budgets, "jobs": jobs}, "options")
     request = read_request({"training": training, **settings}, config, needs="training")
-    if (request.settings.budget is not None or options.budgets) and request.settings.period is None:
-        raise InputError("budget", "a budget is earned each period, but no period is given.", "Add --period week, say.")
+    require_period(request.settings)
     project = open_project(request)
     stage = Stage(project, _first_period(project, options))
     budget = request.settings.budget
@@ -97,7 +92,7 @@ def backtest(
         replace(entrants[place], budget=b) for place, each in enumerate((own, timers)) for b in {*each} - {budget}
     ]
     workshop = Vintages(project.trainer, project.training)
-    runs = _replay_all([*entrants, *others], stage, workshop, options.jobs, progress)
+    runs = replay_all([*entrants, *others], stage, workshop, options.jobs, progress)
     return _report(stage, workshop, runs[: len(entrants)], runs[len(entrants) :])
 
 
@@ -116,46 +111,6 @@ def _first_period(project: Project, options: _Options) -> int:
         repair = f"Choose a time from {periods.say(earliest)} to {periods.say(len(periods) - 2)}."
         raise InputError("--start", f"{words.day(options.start)} leaves nothing to train on or to replay.", repair)
     return first
-
-
-def _replay_all(
-    entrants: list[Entrant], stage: Stage, workshop: Vintages, jobs: int | None, progress: Progress | None
-) -> list[Run]:
-    runs: list[Run] = []
-    ticks = iter(np.linspace(0, 1, len(entrants) * stage.shape[1] + 1)[1:].tolist())
-    with ThreadPoolExecutor(jobs or os.cpu_count()) as pool:
-        each: Callable[..., Iterable[Any]] = pool.map if _time_a_fit(stage, workshop) > _SLOW_FIT and jobs != 1 else map
-        for entrant in entrants:
-            if entrant.name == "timer_corrected":
-                entrant = replace(entrant, advised=runs[0].advised)
-            elif entrant.name == "hindsight":
-                money = runs[0].entrant.budget * (stage.shape[1] - 1)
-                entrant = replace(entrant, policy=foresee(stage, workshop, money, each))
-
-            def tick(name: str = entrant.name) -> None:
-                if progress:
-                    progress(f"Replaying {name}", next(ticks))
-
-            runs.append(replay(entrant, stage, workshop, each, tick))
-    return runs
-
-
-def _time_a_fit(stage: Stage, workshop: Vintages) -> float:
-    """Also stops at once where the trainer works for no segment."""
-    training, seconds, faults = stage.training, [], []
-    for fit in filter(None, (training.fit_at(name, stage.edges[0]) for name in stage.names)):
-        began = time.perf_counter()
-        try:
-            if fault := find_fault(workshop.predict(fit, training.newest(fit)), training.loss):
-                raise TrainerError(f"The model has {fault}.")
-            seconds.append(time.perf_counter() - began)
-        except TrainerError as error:
-            faults.append(f"{fit.segment}: {error}")
-        if len(seconds) == 2:
-            break
-    if not seconds:
-        raise TrainerError(f"No first model could be trained. {faults[0]}")
-    return min(seconds)
 
 
 def _report(stage: Stage, workshop: Vintages, runs: list[Run], others: list[Run]) -> Backtest:

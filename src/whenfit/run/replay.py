@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from whenfit.act.models import Workshop
+from whenfit.act.vintages import Vintages
 from whenfit.budget.baselines import never
 from whenfit.core.decisions import Decision, Standing
 from whenfit.core.loop import Promotion
@@ -46,7 +46,7 @@ class Run:
 
 
 def replay(
-    entrant: Entrant, stage: Stage, workshop: Workshop, each: Callable[..., Iterable[Any]], tick: Callable[[], None]
+    entrant: Entrant, stage: Stage, workshop: Vintages, each: Callable[..., Iterable[Any]], tick: Callable[[], None]
 ) -> Run:
     """`each` maps over a step's orders, and `tick` is called once a period."""
     loop = make_loop(stage.project.request, stage.training, workshop)

@@ -3,7 +3,8 @@
 import numpy as np
 import polars as pl
 
-from whenfit.act.models import Workshop, known_losses, serve
+from whenfit.act.models import known_losses, serve
+from whenfit.act.vintages import Vintages
 from whenfit.budget.terms import read_terms
 from whenfit.core.arrays import Array
 from whenfit.core.decisions import Version
@@ -74,14 +75,14 @@ class Stage:
 class Log:
     """Rows that lie ahead hold what the serving model would say, and are written over when it changes."""
 
-    def __init__(self, stage: Stage, workshop: Workshop) -> None:
-        self._stage, self._workshop, self._has_intervals = stage, workshop, False
+    def __init__(self, stage: Stage, workshop: Vintages) -> None:
+        self._stage, self.workshop, self._has_intervals = stage, workshop, False
         self.prediction, self._lower, self._upper = np.full((3, len(stage.time)), np.nan)
         self._trained = np.full(len(stage.time), NEVER)
 
     def install(self, version: Version, instant: int) -> None:
         rows = self._stage.rows_from(version.fit.segment, instant)
-        served = serve(self._workshop.predict(version.fit, self._stage.case[rows]), version.correction)
+        served = serve(self.workshop.predict(version.fit, self._stage.case[rows]), version.correction)
         self.prediction[rows], self._trained[rows] = served.prediction, version.fit.trained_through
         self._lower[rows], self._upper[rows] = (np.nan if end is None else end for end in (served.lower, served.upper))
         self._has_intervals |= served.lower is not None
