@@ -192,7 +192,7 @@ def test_a_model_serves_without_its_trainer_on_rows_as_users_hold_them():
         Path(name).unlink()
     model = whenfit.load_model("north", store=Path("models").rename("moved"))
     Path("rows.csv").write_text("other,x\na,1\nb,3\n")
-    for rows in ("rows.csv", pl.DataFrame({"x": [1, 3]}).to_pandas()):
+    for rows in ("rows.csv", [{"x": 1}, {"x": 3}], pl.DataFrame({"x": [1, 3]}).to_pandas()):
         assert model.predict(rows)["prediction"].to_list() == pytest.approx([105, 115], abs=0.5)
     assert model.predict("rows.csv")["trained_through"][0].date() == datetime(2024, 6, 16).date()
     with pytest.raises(InputError, match='no column "x"'):
@@ -207,6 +207,14 @@ def test_a_sampled_log_with_several_rows_at_each_time_still_gives_the_incumbent(
     (event,) = (each for each in whenfit.apply(training=rows).events if each["kind"] == "promoted")
     recent = pl.read_parquet("log.parquet").sort("time").tail(event["ruling"]["rows"])
     assert event["ruling"]["incumbent_loss"] == pytest.approx((recent["actual"] - recent["prediction"]).abs().mean())
+
+
+def test_it_says_when_a_promoted_model_never_reached_the_log(sales):
+    log = levels().with_columns(trained_through=after(0))
+    assert "no sign" not in repr(whenfit.apply(log, config="whenfit.toml"))
+    later = whenfit.apply(log, config="whenfit.toml", as_of=after(WEEKS + 1), dry_run=True)
+    assert "no sign of the models promoted for north" in repr(later)
+    assert "no sign" not in repr(whenfit.apply(as_of=after(WEEKS + 1)))
 
 
 def test_a_store_is_never_handed_to_a_ledger_that_does_not_know_it(sales):

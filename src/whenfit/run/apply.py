@@ -99,5 +99,4 @@ def _notes(situation: Situation, is_due: bool, has_work: bool) -> tuple[str, ...
     if not is_due:
         taken = f"This {situation.periods.unit}'s step was already"
         return (f"{taken} planned, so this run resumes it." if has_work else f"{taken} taken. --again takes another.",)
-    of_plan = situation.plan.notes if situation.plan else ("There is no log, so only first models are fitted.",)
-    return tuple(dict.fromkeys([*of_plan, *situation.loop.training.notes]))
+    return tuple(dict.fromkeys(situation.notes()))

@@ -5,7 +5,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal, TypeAlias, overload
 
 import polars as pl
 
@@ -27,6 +27,8 @@ from whenfit.read.tables import Source, Table, open_table
 from whenfit.read.times import read_instants
 from whenfit.run.recall import model_of
 
+_Place: TypeAlias = str | os.PathLike[str] | None
+
 
 class ServingModel:
     """The model that serves a segment, with any correction that is installed."""
@@ -45,6 +47,7 @@ class ServingModel:
 
     def predict(self, rows: Source) -> pl.DataFrame:
         """`prediction`, any `lower` and `upper`, and `trained_through`, for rows laid out like the training data."""
+        rows = pl.DataFrame(rows) if isinstance(rows, dict | list) else rows
         table, features = open_table(rows, "rows", self._settings.encoding), self._inputs["features"]
         columns = {table.require(name): Column(name, name, is_number) for name, is_number in features.items()}
         numbers = Numbers(table, [name for name, column in columns.items() if column.numeric], self._settings.decimal)
@@ -80,12 +83,16 @@ def describe_inputs(training: Training, settings: Settings) -> dict[str, Any]:
     }
 
 
+@overload
 def load_model(
-    segment: str = "all",
-    *,
-    store: str | os.PathLike[str] | None = None,
-    config: str | os.PathLike[str] | None = None,
-    missing_ok: bool = False,
+    segment: str = ..., *, store: _Place = ..., config: _Place = ..., missing_ok: Literal[False] = ...
+) -> ServingModel: ...
+@overload
+def load_model(
+    segment: str = ..., *, store: _Place = ..., config: _Place = ..., missing_ok: bool
+) -> ServingModel | None: ...
+def load_model(
+    segment: str = "all", *, store: _Place = None, config: _Place = None, missing_ok: bool = False
 ) -> ServingModel | None:
     """The model that serves a segment now. Models are pickles, so load only from a store that you trust.
 

@@ -10,10 +10,11 @@ import polars as pl
 from whenfit.act.models import Workshop
 from whenfit.act.work import Loop
 from whenfit.budget.baselines import never
+from whenfit.core import words
 from whenfit.core.decisions import Order, Proposal, Standing
 from whenfit.core.errors import InputError
 from whenfit.core.past import Advice, Past, advice_from
-from whenfit.core.periods import Periods, to_clock, to_iso
+from whenfit.core.periods import DAY, Periods, to_clock, to_iso
 from whenfit.core.settings import Settings
 from whenfit.core.training import NEVER
 from whenfit.core.view import Progress, View
@@ -98,6 +99,26 @@ class Situation:
     @cached_property
     def logged(self) -> LoggedModels | None:
         return LoggedModels(self.view, self.request.settings) if self.view else None
+
+    def notes(self) -> Iterator[str]:
+        yield from self.plan.notes if self.plan else ["There is no log, so only first models are fitted."]
+        yield from self.loop.training.notes
+        if unused := self._never_served():
+            yield f"The log shows no sign of the models promoted for {words.listed(unused)}. Serve them with load_model."
+
+    def _never_served(self) -> list[str]:
+        """The plan would go on blaming the new model for the misses of the old."""
+        if self.plan is None:
+            return []
+        ages = self.plan.to_frame().group_by("model").agg(pl.col("age_days").min()).drop_nulls().sort("model")
+        return [
+            name
+            for name, days in ages.iter_rows()
+            for change in self._state.changes.get(name, [])[-1:]
+            if change.get("file")
+            and instant_of(change["at"]) <= self.plan.scope.log_end - self.periods.rhythm.length / 2
+            if self.as_of - days * DAY < instant_of(change["version"]["fit"]["trained_through"]) - DAY
+        ]
 
     def intent(self) -> list[Event]:
         """A whole step's plan, to be recorded at once. It ends with `planned`, which holds the orders."""

@@ -50,8 +50,11 @@ class Worker:
         """Raises `InputError` if the trainer cannot be loaded."""
         if self._process.returncode is not None:
             self._start()
-        if not self._is_ready and (complaint := self._receive(self._patience)):
-            raise complaint
+        try:
+            if not self._is_ready and (complaint := self._receive(self._patience)):
+                raise complaint
+        except TimeoutError:
+            raise TrainerError(f"The trainer did not load within {self._patience:g} seconds.") from None
         self._is_ready = True
 
     def run(self, assignment: Assignment, seconds: float) -> Outcome:
