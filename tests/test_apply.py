@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 import shops
-from logs import after, spoil
+from logs import after, classifier_log, spoil
 from shops import NOW, WEEKS, everything, levels, of_kind, served, slope_of
+from sklearn.linear_model import LogisticRegression
 
 import whenfit
 from whenfit import InputError
@@ -75,6 +76,17 @@ def test_a_broken_feed_reaches_neither_a_trainer_nor_the_serving_model():
     assert (of_kind(result, "deferred"), slope_of("north")) == (["north"], None)
     assert of_kind(whenfit.apply(as_of=after(WEEKS + 3), policy=everything), "promoted").count("north") == 1
     assert {call["nulls"] for call in shops.calls()} == {0}
+
+
+@pytest.mark.parametrize(("column", "value"), [("x", None), ("actual", 100 * pl.col("actual"))])
+def test_training_data_that_broke_while_the_log_did_not_is_kept_from_the_trainer(column, value):
+    shops.write(log=shops.rows(["north"], WEEKS + 3), window="6w")
+    training = spoil(pl.read_parquet("log.parquet"), column, value, 21, pl.col("time") < NOW)
+    blocked = whenfit.apply(training=training)
+    assert (of_kind(blocked, "deferred"), shops.calls()) == (["north"], [])
+    assert f"contradicts the log: {column} is" in blocked.notes[-1]
+    whenfit.apply(training=training, as_of=after(WEEKS + 3))
+    assert (slope_of("north"), {call["nulls"] for call in shops.calls()}) == (5, {0})
 
 
 def test_a_correction_is_installed_through_the_gate_and_served(sales):
@@ -199,6 +211,15 @@ def test_a_model_serves_without_its_trainer_on_rows_as_users_hold_them():
         model.predict(pl.DataFrame({"y": [1]}))
     with pytest.raises(InputError, match='no model serves "south"'):
         whenfit.load_model("south", store="moved")
+
+
+def test_a_classifier_goes_from_an_estimator_to_calibrated_scores():
+    log = classifier_log(weeks=14).with_columns(shop=pl.int_range(pl.len()) % 3, prediction=pl.col("prediction").sqrt())
+    options = {"training": log, "trainer": LogisticRegression(), "categorical": "shop", "policy": everything}
+    (event,) = (each for each in whenfit.apply(log, **options).events if each["kind"] == "promoted")
+    scores = whenfit.load_model("a").predict(log.select("x", "shop"))["prediction"]
+    assert event["ruling"]["incumbent_loss"] > event["ruling"]["candidate_loss"]
+    assert scores.to_list() == pytest.approx(list(log["prediction"] ** 2), abs=0.05)
 
 
 def test_a_sampled_log_with_several_rows_at_each_time_still_gives_the_incumbent():

@@ -31,6 +31,7 @@ from whenfit.run.logged import LoggedModels
 from whenfit.run.plan import plan_view, require_period
 from whenfit.run.project import find_policy, make_loop, past_of
 from whenfit.run.recall import with_refits
+from whenfit.run.skew import SKEWED, with_skew
 from whenfit.run.step import draw_up
 
 
@@ -94,7 +95,10 @@ class Situation:
 
     @cached_property
     def advice(self) -> dict[str, Advice]:
-        return advice_from(self.plan.to_frame()) if self.plan else {}
+        if self.plan is None or self.view is None:
+            return {}
+        rows = self.plan.to_frame()
+        return with_skew(advice_from(rows), self.view, self.loop.training, rows["model"])
 
     @cached_property
     def logged(self) -> LoggedModels | None:
@@ -103,8 +107,10 @@ class Situation:
     def notes(self) -> Iterator[str]:
         yield from self.plan.notes if self.plan else ["There is no log, so only first models are fitted."]
         yield from self.loop.training.notes
+        if skewed := [name for name, advice in self.advice.items() if (advice.blocked or "").startswith(SKEWED)]:
+            yield f"Nothing changes for {words.listed(skewed)}. {self.advice[skewed[0]].blocked}"
         if unused := self._never_served():
-            yield f"The log shows no sign of the models promoted for {words.listed(unused)}. Serve them with load_model."
+            yield f"The log shows no sign of the models promoted for {words.listed(unused)}: are they served?"
 
     def _never_served(self) -> list[str]:
         """The plan would go on blaming the new model for the misses of the old."""
