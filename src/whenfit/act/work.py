@@ -181,11 +181,14 @@ class _Attempt:
 
     def _correct(self, serving: Version) -> Decision:
         """A correction serves for as long as its recipe beats the model without it."""
+        if serving.fit.is_logged:
+            repair = "Correct it with whenfit.correct, or ask for a refit with whenfit override."
+            return self._say("deferred", f"The model was trained elsewhere. {repair}")
         cases, length = self._cases, self._training.periods.rhythm.length
         unseen = self._loop.unseen(serving.fit, self._order)
         rows = self._loop.recent(unseen, serving.fit.segment, _CORRECTION_PERIODS * length)
-        if serving.fit.is_logged or not len(rows):
-            return self._say("deferred", "There is no model of whenfit's own with outcomes that it has not seen.")
+        if not len(rows):
+            return self._say("deferred", "No outcome has arrived since its last refit.")
         if self._training.task == "classifier" and _has_uneven_delays(cases, self._order.at, length):
             return self._say("deferred", "One outcome arrives sooner than the other, so the newest are no fair sample.")
         raw, is_widening = self._served(Version(serving.fit), rows), self._proposal.action == "widen"

@@ -45,7 +45,7 @@ class Proposal:
     action: Action = "refit"
     reason: str = ""
     is_routine: bool = False
-    """A free try, which leaves no record unless it changes something."""
+    """It leaves no record unless it is paid for or changes something."""
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,11 @@ def open_project(request: Request) -> Project:
     if request.training is None:
         raise InputError("whenfit", "no training data was given.", 'Set training = "history.parquet" in whenfit.toml.')
     trainer = find_trainer(request.loop, request.folder)
-    return Project(request, read_training(request), trainer, find_policy(request.loop.policy))
+    training = read_training(request)
+    if request.loop.trainer is None and (training.task == "classifier" or request.settings.models):
+        repair = "Name a trainer, such as --trainer trainer.py:model with model = LogisticRegression() in that file."
+        raise InputError("trainer", "the built-in forecaster fits one series of amounts at a time.", repair)
+    return Project(request, training, trainer, find_policy(request.loop.policy))
 
 
 def find_trainer(settings: LoopSettings, folder: Path) -> Trainer:

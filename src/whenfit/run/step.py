@@ -34,12 +34,16 @@ def draw_up(policy: Policy, past: Past, loop: Loop) -> Agenda:
     """What will be tried. Nothing is trained, so this is also the dry run."""
     accepted: dict[str, dict[Action, Proposal]] = defaultdict(dict)
     costs: dict[str, float] = {}
-    deferred, money = [], past.money
+    deferred, money, is_saving = [], past.money, False
     for proposal in _proposals(policy, past):
         name = proposal.segment
         cost = past.costs[name] if proposal.action == "refit" else 0.0
-        is_too_dear = cost > money + _ROUNDING
-        veto = "The budget does not reach it this period." if is_too_dear else _veto(proposal, past, loop)
+        if is_saving and proposal.is_routine and cost:
+            continue
+        veto = _veto(proposal, past, loop)
+        if veto is None and cost > money + _ROUNDING:
+            # In a ranking, cheap refits must not overtake a dear one for ever.
+            veto, is_saving = "The budget does not reach it this period.", is_saving or proposal.is_routine
         if veto is None:
             accepted[name][proposal.action] = proposal
             costs[name], money = costs.get(name, 0.0) + cost, money - cost

@@ -1,0 +1,209 @@
+"""Replays: what they report, and that they cannot see ahead."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from histories import Constant, Mean, instant, series, step_at, week
+from scipy import stats
+
+import whenfit
+from whenfit.budget.baselines import significant_ks
+from whenfit.budget.hindsight import best_schedule
+from whenfit.run import contest
+from whenfit.run.entrants import EVERY
+from whenfit.run.scoring import wilson
+
+ROWS = series({"a": 100, "b": 100, "c": 400, "d": step_at(9)}, weeks=14, noise=2)
+QUICK = {"period": "week", "start": week(6), "policies": (), "budgets": ()}
+EVERYONE = {**QUICK, "budget": 0.5, "label_delay": "3d", "trainer": Mean(), "policies": "all"}
+
+
+def by_name(result):
+    return {row["name"]: row for row in result.to_dict()["policies"]}
+
+
+@pytest.fixture(scope="module")
+def everyone():
+    return whenfit.backtest(ROWS, **EVERYONE)
+
+
+def test_scrambling_the_future_changes_no_decision_and_no_prediction(everyone):
+    rng, is_later = np.random.default_rng(1), pl.col("time") > week(11 - 3 / 7)
+    scrambled = ROWS.with_columns(y=pl.when(is_later).then(rng.uniform(0, 900, len(ROWS))).otherwise("y"))
+    other = whenfit.backtest(scrambled.sample(fraction=1, shuffle=True, seed=0), **EVERYONE)
+    for name in {"whenfit", *EVERY} - {"hindsight"}:
+        ours, theirs = ([d for d in each.decisions(name) if d.at <= instant(11)] for each in (everyone, other))
+        assert ours == theirs
+        logs = [each.log(name).filter(pl.col("time").dt.epoch("us") <= instant(11)) for each in (everyone, other)]
+        assert logs[0]["prediction"].equals(logs[1]["prediction"])
+    assert everyone.decisions() != other.decisions()
+
+
+def test_the_loss_is_that_of_each_policys_own_log_and_no_one_overspends(everyone):
+    for name, row in by_name(everyone).items():
+        log = everyone.log(name)
+        assert row["loss"] == pytest.approx((log["prediction"] - log["actual"]).abs().mean())
+        assert row["loss_low"] <= row["loss"] <= row["loss_high"]
+        assert row["spent"] == row["refits"] <= 0.5 * 7 or name in ("every_period", "continuous")
+        assert (log["trained_through"].dt.offset_by("3d") <= log["time"]).all()
+
+
+def test_the_baselines_do_what_their_names_say(everyone):
+    def refitted(name):
+        return [each.segment for each in everyone.decisions(name) if each.cost]
+
+    found = by_name(everyone)
+    assert (refitted("never"), refitted("timer"), refitted("largest_first")[0]) == ([], ["a", "b", "c"], "c")
+    assert all("d" in refitted(name) for name in ("performance_trigger", "drift_trigger", "ralf", "hindsight"))
+    assert (found["every_period"]["refits"], found["continuous"]["refits"]) == (4 * 7, 4 * (8 * 7 - 1))
+    assert found["continuous"]["loss"] < found["every_period"]["loss"] < found["never"]["loss"]
+    assert (found["every_period"]["time_wrong"], found["never"]["time_wrong"] >= 3 / 32) == (0, True)
+
+
+def test_each_model_is_trained_once_for_all_policies():
+    trainer = Mean()
+    result = whenfit.backtest(ROWS, **QUICK | {"policies": "usual"}, trainer=trainer)
+    fits = [(job, rows["time"].max()) for rows, job in trainer.calls]
+    assert len(fits) == len(set(fits)) == result.to_dict()["fits"]
+
+
+def test_threads_and_processes_change_nothing(monkeypatch):
+    alone = whenfit.backtest(ROWS, **QUICK, jobs=1)
+    monkeypatch.setattr(contest, "_SLOW_FIT", 0)
+    monkeypatch.setattr(contest, "_WORTH_A_PROCESS", 0)
+    assert whenfit.backtest(ROWS, **QUICK, jobs=2).to_dict() == alone.to_dict()
+
+
+def test_the_plans_factor_and_exclusions_reach_the_trainer():
+    rows, calls = series({"a": lambda weeks: np.where(weeks == 10, 160, 100)}, weeks=23), []
+    rows = rows.with_columns(y=pl.when(pl.col("time") < week(16)).then("y").otherwise(100 + 5 * (pl.col("y") - 100)))
+
+    def trainer(rows, job):
+        calls.append((rows, job))
+        return Constant(100)
+
+    own = {"late": lambda past: ["a"] * (past.as_of == instant(22))}
+    result = whenfit.backtest(rows, **QUICK | {"start": week(1), "policies": own}, trainer=trainer, promote="always")
+    plan = whenfit.plan(result.log("late"), as_of=week(22), period="week").to_frame().row(0, named=True)
+    assert (plan["verdict"], plan["exclude"]) == ("widen", ["2024-03-11"])
+    given, job = next(call for call in reversed(calls) if call[1].factor != 1)
+    assert (job.factor, job.exclude) == (plan["factor"], ("2024-03-11",))
+    assert given["actual"].max() < 150
+
+
+def test_a_calm_fleet_is_told_that_a_timer_is_as_good():
+    result = whenfit.backtest(series({"a": 100, "b": 50}, weeks=12), **QUICK, trainer=lambda rows, job: Constant(75))
+    assert not result.timer_is_as_good  # Corrections mend what refits cannot.
+    result = whenfit.backtest(
+        series({"a": 100}, weeks=12), **QUICK | {"budgets": [0]}, trainer=lambda *_: Constant(100)
+    )
+    assert "A timer is as good here" in repr(result)
+    assert result.to_dict()["recommended_budget"] == 0
+
+
+def test_a_refit_on_a_spike_counts_as_harmful():
+    rows = series({"a": lambda weeks: np.where(weeks == 9, 150, 100)}, weeks=14)
+    timer = by_name(whenfit.backtest(rows, **QUICK, budget=0.25, trainer=Mean()))["timer"]
+    assert (timer["refits"], timer["harmful_refits"]) == (1, 1)
+
+
+def test_a_shared_model_is_trained_on_all_its_segments_and_a_late_one_joins():
+    rows, trainer = ROWS.filter((pl.col("segment") != "c") | (pl.col("time") >= week(9))), Mean()
+    terms = {"models": {"a": "ab", "b": "ab"}, "costs": {"ab": 3, "c": 2}, "weights": {"c": 0}, "budget": 1}
+    result = whenfit.backtest(rows, **QUICK, **terms, trainer=trainer)
+    assert {(job.segment, given["segment"].n_unique()) for given, job in trainer.calls} == {
+        ("ab", 2),
+        ("c", 1),
+        ("d", 1),
+    }
+    assert {(each.segment, each.cost) for each in result.decisions("timer") if each.cost} >= {("ab", 3)}
+    assert result.log().filter(segment="c")["time"].dt.epoch("us").min() == instant(10)
+
+
+@pytest.mark.parametrize("is_selected", [True, False])
+def test_outcomes_only_for_accepted_cases_bring_a_warning(is_selected):
+    rng, day = np.random.default_rng(0), np.repeat(np.arange(70), 20)
+    risk, chance, luck = rng.random((3, len(day)))
+    actual = np.where((risk if is_selected else luck) < 0.7, chance < risk, np.nan)
+    rows = pl.DataFrame({"time": np.datetime64("2024-01-01") + day, "risk": risk, "actual": actual})
+    model = type("Model", (), {"predict": lambda self, rows: rows["risk"]})()
+    notes = whenfit.backtest(rows, **QUICK, trainer=lambda *_: model).notes
+    assert any("feedback loop" in note and "high" in note for note in notes) == is_selected
+
+
+def test_a_row_that_breaks_a_model_counts_only_when_it_comes():
+    class Picky(Constant):
+        def predict(self, rows):
+            assert week(12) not in rows["time"]
+            return super().predict(rows)
+
+    result = whenfit.backtest(ROWS, **QUICK, trainer=lambda *_: Picky(100))
+    assert result.log("timer").filter(pl.col("prediction").is_null())["time"].dt.epoch("us").min() == instant(12)
+    assert "Not scored, as some policy had no usable prediction: 28 rows." in result.notes
+
+
+def test_hindsight_is_the_best_schedule_for_what_it_spends():
+    for seed in range(20):
+        loss = np.random.default_rng(seed).random((2, 4, 4)) * (1 + np.arange(4) - np.arange(4)[:, None]).clip(0)
+
+        def total(schedule, loss=loss):
+            return np.take_along_axis(loss, np.maximum.accumulate(schedule * np.arange(4), 1)[:, None], 1).sum()
+
+        found = best_schedule(loss, np.ones(2), 3)
+        every = (np.c_[[0, 0], np.reshape(each, (2, 3))] for each in product([0, 1], repeat=6))
+        assert found.sum() <= 3
+        assert total(found) == pytest.approx(min(total(each) for each in every if each.sum() <= found.sum()))
+
+
+def test_the_statistics_agree_with_scipy():
+    assert wilson(3, 20)[1:] == pytest.approx(stats.binomtest(3, 20).proportion_ci(method="wilson"))
+    rng = np.random.default_rng(0)
+    group, is_now = rng.integers(3, size=900), rng.random(900) < 0.3
+    values = (rng.normal(size=900) + is_now * group).round(1)
+    exact = [stats.ks_2samp(values[(group == g) & is_now], values[(group == g) & ~is_now]).statistic for g in (1, 2)]
+    assert significant_ks(group, values, is_now, 4) == pytest.approx([0, *exact, 0])
+
+
+def test_a_bare_table_needs_nothing_else(command):
+    ROWS.filter(pl.col("time") < week(9)).with_columns(pl.col("time").dt.date()).write_csv("table.csv")
+    outcome = command("backtest", "table.csv", "--json", "--chart", "curve.svg")
+    assert outcome.status == 0
+    assert len(outcome.json["policies"]) == 13
+    assert len({row["budget"] for row in outcome.json["curve"] if row["name"] == "whenfit"}) == 3
+    assert "Loss against budget" in Path("curve.svg").read_text(encoding="utf-8")
+    quick = command("backtest", "table.csv", "--json", "--policies", "never", "--budgets", "0").json
+    assert quick == whenfit.backtest("table.csv", policies=["never"], budgets=[0]).to_dict()
+
+
+def test_whenfit_beats_the_timer_in_the_demo():
+    whenfit.demo(out="demo")
+    found = by_name(whenfit.backtest(config="demo/whenfit.toml", policies=(), budgets=(), start="2024-04-01"))
+    assert found["whenfit"]["saving_low"] > 0
+    assert found["whenfit"]["spent"] <= found["timer"]["spent"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "status", "message"),
+    [
+        (ROWS.drop("y"), [], 2, 'no column "actual"'),
+        (ROWS.head(2), [], 2, "too few to replay"),
+        (ROWS.with_columns(y=None), [], 2, "no row has a known outcome"),
+        (ROWS.with_columns(actual_at=week(0)), [], 2, "arrival column"),
+        (ROWS.with_columns(y=pl.col("y") > 100), [], 2, "trainer"),
+        (ROWS, ["--start", "2030-01-01"], 2, "Choose a time from"),
+        (ROWS, ["--policies", "rlaf"], 2, 'Did you mean "ralf"'),
+        (ROWS, ["--budget", "2"], 2, "no period is given"),
+        (ROWS, ["--window", "6"], 2, "length of time"),
+        (ROWS, ["--trainer", "math:sqrt"], 1, "No first model could be trained. a: The trainer raised TypeError"),
+        (ROWS, ["--policy", "math:sqrt"], 1, "The policy raised TypeError"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_explained(rows, flags, status, message, command):
+    rows.write_parquet("table.parquet")
+    outcome = command("backtest", "table.parquet", "--policies", "never", "--budgets", "0", *flags)
+    assert (outcome.status, outcome.out) == (status, "")
+    assert message in outcome.err
