@@ -308,3 +308,26 @@ def test_any_small_ragged_log_gets_a_verdict_for_every_segment(seed):
         assert "nan" not in row["reason"]
         assert result.explain(name).steps[-1].evidence == row["reason"]
     assert whenfit.monitor(log, **settings).columns["rows"].sum() == 3 * rows
+
+
+def test_a_launch_week_is_no_norm_for_volume():
+    log = classifier_log(20, rows=2000).filter((pl.col("time") < after(1)) | (pl.int_range(pl.len()) % 5 == 0))
+    assert [rows_of(plan(log, weeks))["a"]["verdict"] for weeks in (8, 20)] == ["hold", "hold"]
+
+
+def test_errors_that_stay_as_large_after_a_collapse_are_a_miss():
+    wobble = 0.08 * np.sin(np.arange(80) / 5) + np.random.default_rng(0).normal(0, 0.015, 80)
+    level = np.where(np.arange(80) >= 60, 200, 1000)
+    log = forecast_log({"a": 0}, weeks=80).with_columns(prediction=level, actual=level + 1000 * wobble * (level > 200))
+    log = log.with_columns(pl.col("actual") - pl.lit((level == 200) * np.random.default_rng(1).normal(110, 20, 80)))
+    assert rows_of(plan(log, 80))["a"]["verdict"] == "refit"
+
+
+def test_a_feature_that_surges_with_the_outcome_has_not_changed_units():
+    wave = np.repeat(100 * np.exp(1.1 * np.clip(np.arange(40) - 35, 0, 3)), 30)
+    noise = np.random.default_rng(0).lognormal(0, 0.15, (2, len(wave)))
+    time = np.concatenate([spread(week, 30) for week in range(40)])
+    log = pl.DataFrame(
+        {"time": time, "last_week": wave * noise[0], "prediction": wave * noise[0], "actual": wave * noise[1]}
+    )
+    assert rows_of(plan(log, 40))["all"]["verdict"] == "hold"

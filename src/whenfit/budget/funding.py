@@ -26,7 +26,8 @@ def fund(
 ) -> Funding:
     """`held` gives the reason for each model or segment whose refits a person has stopped."""
     terms = read_terms(settings, scope.segments["segment"])
-    verdict, age = diagnosis.table["verdict"].to_numpy(), terms.most(prospects.age)
+    verdict, cause = (diagnosis.table[name].to_numpy() for name in ("verdict", "cause"))
+    age = terms.most(prospects.age)
     pauses = _pauses(diagnosis, held, scope.segments["segment"], terms)
     is_broken, is_paused = terms.any(verdict == "fix"), terms.any(pauses != "")
     is_blocked = is_broken | is_paused
@@ -35,7 +36,12 @@ def fund(
     is_overdue = age >= (np.inf if settings.max_age is None else settings.max_age // MICROSECOND)
     is_futile = (verdict == "respecify") & ~prospects.refits_help
     counts = terms.weight * ~is_futile * ~diagnosis.is_spike
-    is_called_for = terms.any((verdict == "refit") & (terms.weight > 0))
+    is_pressing = verdict == "refit"
+    if settings.budget is not None:
+        # A young shock earns no extra refit, but it has first call on money that is being spent anyway.
+        # An echo fades as its one-off ages, so it competes at the going price.
+        is_pressing = (is_pressing & (cause != "absorbed_one_off")) | (cause == "young_shock")
+    is_called_for = terms.any(is_pressing & (terms.weight > 0))
     priorities = terms.total(prospects.score * terms.weight[:, None]) / terms.cost[:, None]
     priority = terms.total(prospects.score[:, -1] * counts) / terms.cost
     is_dear &= ~is_overdue

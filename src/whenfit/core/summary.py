@@ -157,6 +157,8 @@ class Scores:
 
     cells: Cells
     counts: Array
+    decided: Array
+    """By cell, the rows that were given a yes."""
     logits: Array
     """The typical logit in each segment's slots."""
 

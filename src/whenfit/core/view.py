@@ -50,6 +50,8 @@ class Scope:
     """Where a classifier has several, each with the name of its probability column."""
     horizons: tuple[int, ...]
     """Where forecasts have several, the first of each band, in periods."""
+    ahead: float
+    """The mean horizon, less the one period that any forecast looks ahead."""
     quantiles: dict[float, str]
     aim: float
     """The quantile that the prediction is meant to be."""

@@ -20,7 +20,9 @@ def combine(by_class: list[Diagnosis], classes: list[str]) -> Diagnosis:
     )
     rank = table["verdict"].replace_strict(VERDICTS, range(len(VERDICTS))).to_numpy().reshape(-1, segments).T
     is_rare = (table["cause"] == "few_outcomes").to_numpy().reshape(-1, segments).T
-    chosen = np.argmin(np.where(is_rare & ((~is_rare).sum(axis=1, keepdims=True) >= 2), len(VERDICTS), rank), axis=1)
+    rank = np.where(is_rare & ((~is_rare).sum(axis=1, keepdims=True) >= 2), len(VERDICTS), rank)
+    rise = table["loss_change"].struct.field("total").fill_null(0).to_numpy().reshape(-1, segments).T
+    chosen = np.lexsort((-rise, rank))[:, 0]
     by_segment = table[np.arange(len(table)).reshape(-1, segments).T.ravel()]
     each_class = lists(
         np.ones(rank.shape, dtype=bool), by_segment.select("class", "verdict", "cause", "correction").to_struct()

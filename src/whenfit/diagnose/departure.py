@@ -29,6 +29,8 @@ class Series:
     """The smallest departure worth acting on."""
     gross: Array | float = np.inf
     """A departure that needs less proof."""
+    overlap: float = 0
+    """How many periods ahead the forecasts typically look. One surprise is then in that many periods' errors."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ class _Search:
             length = np.where(is_possible, allowed.argmax(axis=1) + 1, 1)
             history = np.where(self._timeline.earlier(length), self._values, np.nan)
             normal = learn_normal(history, self._root_weight, self._sampling, np.multiply(self._series.matters, 0.1))
+            normal = normal.with_overlap(self._series.overlap)
             window = self._judge(length, normal, is_possible)
             # The sharpest onset may lie just short of this band.
             nearby = np.where(

@@ -194,14 +194,7 @@ class ColumnChecks:
         # The few values of a column that is mostly zero come in bursts, each with a size of its own.
         is_sparse = runs.before(ratio(moments["sized"], self._track.present)) < 0.3
         kept = (is_large | is_clear | in_some_rows | is_round) & (~is_sparse | (size > np.log(30)))
-        # Last week's sales, as a feature, rise and fall with this week's.
-        outcomes = np.fmax(
-            *(
-                np.sign(step) * (when(self._outcome_logs) - runs.before(self._outcome_logs))
-                for when in (runs.during, runs.settled)
-            )
-        )
-        kept &= ~((outcomes > 0.4 * size) & (size < np.log(50)))
+        kept &= ~self._follows_outcomes(runs, step)
         runs, step = runs.where(kept), step[kept]
         now, before = runs.during(logs), runs.before(logs)
         return self._break(
@@ -213,6 +206,12 @@ class ColumnChecks:
                 f"(typical size {number(np.exp(now[i]))}, before {number(np.exp(before[i]))})."
             ),
         )
+
+    def _follows_outcomes(self, runs: Runs, step: Array) -> Array:
+        """Last week's sales, as a feature, rise and fall with this week's. `step` is the logarithm of a factor."""
+        logs = self._outcome_logs
+        along = np.fmax(*(np.sign(step) * (when(logs) - runs.before(logs)) for when in (runs.during, runs.settled)))
+        return np.asarray((along > np.maximum(0.4 * np.abs(step), 0.15)) & (np.abs(step) < np.log(50)))
 
     def _moved(self) -> Break:
         mean, sd, present = self._track.moments["mean"], self._track.moments["sd"], self._track.present
@@ -226,6 +225,7 @@ class ColumnChecks:
         earlier, level = runs.history(mean), runs.settled(mean)
         is_familiar = (runs.before(present) < _SOME_ROWS) & (level <= highest(earlier)) & (-level <= highest(-earlier))
         is_usual |= is_familiar & (gap < 8 * runs.before(sd))
+        is_usual |= self._follows_outcomes(runs, logarithm(ratio(level, runs.before(mean))))
         runs = runs.where(
             ~is_usual & (gap > 4 * runs.before(sd)) & (gap > 3 * runs.settled(sd)) & (runs.before(sd) > 0)
         )

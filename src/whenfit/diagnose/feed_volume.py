@@ -40,6 +40,10 @@ def _collapse(evidence: Evidence, watch: Watch) -> Break:
     # Bursts raise the level that is followed, and the return from one is no collapse.
     typical = median(preceding(roots[runs.row], periods.rhythm.lasting)[np.arange(len(runs)), runs.start])
     runs = runs.where(runs.during(roots) < 0.85 * typical)
+    # A launch or a backfill is no norm: a trickle that has long outlasted it is the segment's real volume.
+    history = count(runs.history(roots))
+    is_launch = (history < periods.rhythm.lasting / 2) & (runs.stop - runs.start > 2 * history + 1)
+    runs = runs.where(~is_launch | (runs.during(whole) == 0))
     now, before = runs.during(whole), runs.before(roots**2) * runs.during(expected)
 
     def describe(i: int) -> str:

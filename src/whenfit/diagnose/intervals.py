@@ -25,22 +25,29 @@ class Intervals:
 
     def __init__(self, evidence: Evidence, timeline: Timeline) -> None:
         self._evidence, self._timeline, self.level = evidence, timeline, evidence.scope.level
-        names, nothing = ("intervals", "covered", "stretch", "width"), np.zeros(timeline.filled.shape)
+        names, nothing = (
+            ("intervals", "covered", "stretch", "squared_stretch", "width"),
+            np.zeros(timeline.filled.shape),
+        )
         sums = (timeline.pack(evidence.weighed[name]) if name in evidence.weighed else nothing for name in names)
-        self._many, self._covered, self._stretch, width = sums
+        self._many, self._covered, self._stretch, self._squares, width = sums
         self.width, self.are_given = ratio(width, self._many), self._many[:, -1] > 0
         self._reach = NormalDist().inv_cdf((1 + self.level) / 2)
-        # Overlapping issues share their surprises: a forecast h periods ahead repeats most of the last one's error.
-        self._overlap = 1 + 0.6 * np.maximum(np.array(evidence.scope.horizons or [0]), 0)
+        self._horizons, self.ahead = np.array(evidence.scope.horizons, dtype=np.int64), evidence.scope.ahead
 
     def coverage(self, length: Array, counts: Array | bool = True) -> Array:
         chosen = self._timeline.last(length) & counts
         return ratio(total(self._covered, chosen), total(self._many, chosen))
 
     def factor(self, length: Array) -> Array:
-        """For normal errors, the quantile that an interval should reach is a fixed multiple of their mean size."""
-        chosen = self._timeline.last(length)
-        return ratio(self._reach * total(self._stretch, chosen), _MEAN_SIZE * total(self._many, chosen))
+        """From the mean and the spread of the misses' sizes: exact for centred normal errors, and close for a bias."""
+        chosen, normal_spread = self._timeline.last(length), np.sqrt(1 - _MEAN_SIZE**2)
+        size, square = (
+            ratio(total(each, chosen), total(self._many, chosen)) for each in (self._stretch, self._squares)
+        )
+        # Heavy tails lie beyond the interval anyway, so they must not widen it.
+        spread = np.minimum(np.sqrt(np.maximum(square - size**2, 0)), size * normal_spread / _MEAN_SIZE)
+        return np.asarray(size + spread * (self._reach - _MEAN_SIZE) / normal_spread)
 
     def say(self, length: Array, factor: Array) -> Say:
         covers = self.coverage(length)
@@ -51,7 +58,7 @@ class Intervals:
 
     def fall_short(self, length: Array, episodes: Array) -> Array:
         """Throughout the last `length` periods, `episodes` apart, and lately too."""
-        independent = total(_independent(self._many), self._timeline.last(length)) / self._overlap.mean()
+        independent = total(_independent(self._many), self._timeline.last(length)) / _repeats(self.ahead)
         shortfall = np.maximum(_SHORTFALL, 4.6 * np.sqrt(ratio(self.level * (1 - self.level), independent)))
         lately = np.clip(np.ceil(ratio(14, known(self._many[:, -1]) + 1e-9)), 2, length // 5 + 2)
         return np.asarray(
@@ -88,10 +95,10 @@ class Intervals:
         by_period = self._reach / _MEAN_SIZE * ratio(stretch, many)
         factor, lately = mean(by_period), mean(by_period[..., -width // 8 :])
         # A mean size has a relative noise of 0.76 over the root of its rows.
-        noise = 0.76 * np.sqrt(ratio(self._overlap[: len(scope.horizons)], _independent(np.ceil(many)).sum(axis=2)))
+        noise = 0.76 * np.sqrt(ratio(_repeats(self._horizons), _independent(np.ceil(many)).sum(axis=2)))
         is_short = (factor > 1 + 4.5 * noise) & (covers < self.level - 2 * _SHORTFALL) & (2 * lately > 1 + factor)
         is_short &= is_steady[:, None]
-        factor, horizons = np.where(is_short, factor, np.nan), np.array(scope.horizons, dtype=np.int64)
+        factor, horizons = np.where(is_short, factor, np.nan), self._horizons
 
         def say_short(s: int) -> str:
             ahead = f"{listed([str(each) for each in horizons[is_short[s]]], most=8)} {scope.periods.unit}s ahead"
@@ -118,3 +125,8 @@ class Intervals:
 def _independent(rows: Array) -> Array:
     """Rows of one period miss together, so each period counts for a few at most."""
     return np.asarray(np.minimum(rows, 3 + rows / 50))
+
+
+def _repeats(ahead: Array | float) -> Array:
+    """How many periods tell as much as one: a forecast far ahead repeats most of the last issue's error."""
+    return np.asarray(1 + 0.7 * np.maximum(ahead, 0))

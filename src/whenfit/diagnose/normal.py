@@ -1,6 +1,6 @@
 """A segment's normal range, learnt robustly from its history and shrunk toward the fleet's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,15 @@ class Normal:
         rho, length = self.correlation, np.maximum(length, 1e-9)
         inflation = (1 + rho) / (1 - rho) - 2 * rho * (1 - rho**length) / (length * (1 - rho) ** 2)
         return np.asarray((self.sd if sd is None else sd) * np.sqrt(np.maximum(inflation, 1) / length))
+
+    def with_overlap(self, periods: float) -> "Normal":
+        """Where errors do run on, they run on for the horizon, and a log holds fewer surprises than it seems to."""
+        if not periods:
+            return self
+        runs_on = np.clip((self.correlation - 0.4) / 0.4, 0, 1)
+        correlation = np.maximum(self.correlation, runs_on * periods / (periods + 0.5))
+        freedom = np.minimum(self.freedom, 2 + self.periods / (1 + runs_on * periods))
+        return replace(self, correlation=correlation, freedom=freedom)
 
     def score(self, effect: Array, error: Array) -> Array:
         """The normal deviate as unlikely as this t statistic, by Wallace's approximation."""

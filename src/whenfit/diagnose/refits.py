@@ -58,17 +58,19 @@ class Refits:
         return (at_refits.sum(axis=1) >= 3) & (between.sum(axis=1) >= 3) & turns & (times >= 3), times
 
     def cured(self, odd: Array, swing: Array) -> Array:
-        """Odd periods in a run that a refit ended. They were the world's new state, and no one-off.
+        """Odd periods that were no one-off: a new state of the world that a refit caught up with, or a refit's echo.
 
-        Unless the refit then missed the other way, which shows that the world had gone back.
+        A refit that went on to miss the other way shows that the world had gone back.
         """
-        cured = np.zeros_like(odd)
-        for is_high in (swing > 0, swing <= 0):
-            runs = Runs.of(odd & is_high)
-            after = np.minimum(runs.stop[:, None] + np.arange(-1, 3), self._timeline.width - 1)
-            is_cured = self._is_new[runs.row[:, None], after[:, :2]].any(axis=1) & (runs.stop - runs.start >= 3)
-            rebounds = (odd & ~is_high)[runs.row[:, None], after].any(axis=1)
-            cured |= runs.where(is_cured & ~rebounds).paint((len(odd), odd.shape[1]))
+        cured, noise, width = np.zeros_like(odd), step_sd(swing), self._timeline.width
+        for side in (1, -1) if self._is_new.any() else ():
+            runs = Runs.of(odd & (side * swing > 0))
+            row, after = runs.row[:, None], np.minimum(runs.stop[:, None] + np.arange(-1, 4), width - 1)
+            before = np.maximum(runs.start[:, None] - np.arange(3), 0)
+            rebounds = -side * swing[row, after[:, 1:]].mean(axis=1) > 2 * noise[runs.row]
+            has_ended = self._is_new[row, after[:, :2]].any(axis=1) & (runs.stop - runs.start >= 3) & ~rebounds
+            is_echo = self._is_new[row, before].any(axis=1) & (odd & (side * swing < 0))[row, before].any(axis=1)
+            cured |= runs.where(has_ended | is_echo).paint((len(odd), width))
         return cured
 
     def worsen(self, loss: Array, length: Array) -> Array:

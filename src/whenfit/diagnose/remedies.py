@@ -11,7 +11,7 @@ from whenfit.diagnose.questions import Answer, Question
 from whenfit.diagnose.reading import Miss, Reading, shortest_window
 from whenfit.diagnose.refits import Refits
 from whenfit.diagnose.shifts import Shifts
-from whenfit.diagnose.shocks import is_fading, last_shock
+from whenfit.diagnose.shocks import find_decay, last_shock
 from whenfit.diagnose.timeline import Timeline, average
 
 _SURVIVED = 2
@@ -33,8 +33,10 @@ class Remedies:
                 survived, unproven = refits.against(miss)
                 self._survived = np.where(miss.found, survived, self._survived)
                 is_unproven |= miss.found & unproven & miss.tests_refits
-                self._is_fading |= is_fading(miss, timeline)
-                self._structural += self._doubt_structure(miss, survived, refits)
+                shrinks, fades = find_decay(miss, timeline)
+                self._is_fading |= fades
+                is_passing = fades | (shrinks & (miss.length <= 3 * timeline.periods.rhythm.lasting))
+                self._structural += self._doubt_structure(miss, survived, is_passing, refits)
         self._is_structural = np.any([self.has_miss & False, *(answer.applies for answer in self._structural)], axis=0)
         self.is_replaced = is_unproven & ~self._is_structural
         """A refit has answered the miss, and its own outcomes are not yet in."""
@@ -60,11 +62,11 @@ class Remedies:
     def _answer(self, miss: Miss, applies: Array) -> Answer:
         return Answer(miss.cause, applies, miss.say, since=self._timeline.onset(miss.length))
 
-    def _doubt_structure(self, miss: Miss, survived: Array, refits: Refits) -> list[Answer]:
+    def _doubt_structure(self, miss: Miss, survived: Array, is_passing: Array, refits: Refits) -> list[Answer]:
         timeline, reading = self._timeline, self._reading
         lately = ratio(*(average(miss.excess, timeline.last(n)) for n in (miss.length // 3 + 1, miss.length)))
         # A shock that is young or already fading will pass without a new model.
-        is_lasting = miss.found & (miss.length >= timeline.periods.rhythm.lasting) & (lately >= 0.5) & ~self._is_fading
+        is_lasting = miss.found & (miss.length >= timeline.periods.rhythm.lasting) & (lately >= 0.5) & ~is_passing
         # Swings make short misses of either sign, so they are sought over a longer stretch.
         stretch = np.maximum(miss.length, 3 * timeline.periods.rhythm.lasting)
         swings, times = refits.unsettle(reading.swing, stretch)

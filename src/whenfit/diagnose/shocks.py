@@ -4,26 +4,47 @@ from dataclasses import replace
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, last_true, median, pick, ratio, shifted
+from whenfit.core.arrays import Array, highest, known, last_true, median, pick, ratio, shifted
 from whenfit.diagnose.normal import step_sd
 from whenfit.diagnose.reading import Miss, Reading
 from whenfit.diagnose.refits import Refits
-from whenfit.diagnose.timeline import Timeline, average
+from whenfit.diagnose.timeline import Timeline, average, total
 
-_FADED = 0.6
+_LEFT = (0.5, 0.3, 0.15, 0.05, 0.01, 1e-3, 1e-5)
+"""The shares of a shock that may be left of it."""
+_DECAYS = 7.0
 _ABSORBED, _SHOCKING = 3.5, 3.0
 """In standard errors; and in one period's standard deviations."""
 
 
-def is_fading(miss: Miss, timeline: Timeline) -> Array:
-    """Whether the miss has shrunk from each third of its span to the next. One that has settled is not fading."""
-    third = np.maximum(miss.length // 3, 1)
-    last, not_first = timeline.last(third), timeline.last(miss.length - third)
-    parts = (timeline.last(miss.length) & ~not_first, not_first & ~last, last)
-    first, middle, newest = (average(miss.excess, part) for part in parts)
-    error = step_sd(miss.excess) * np.sqrt(2 / third)
-    is_falling = (first > middle) & (middle - newest > np.maximum(0.7 * error, 0.1 * first))
-    return np.asarray(miss.found & is_falling & (newest < _FADED * first) & (first - newest > 2.5 * error))
+def find_decay(miss: Miss, timeline: Timeline) -> tuple[Array, Array]:
+    """Whether, since it came on, the miss is much better told as a decay than as a step; and as one to nothing."""
+    (shrinks, fades), excess = np.zeros((2, len(miss.found)), dtype=bool), miss.excess[miss.found]
+    noise, place = step_sd(excess) ** 2, np.arange(timeline.width)
+    # The miss that was found may be the tail of a shock that began earlier.
+    is_calm = ~(excess + shifted(excess) > np.sqrt(noise)[:, None]) & (
+        place < timeline.width - miss.length[miss.found, None]
+    )
+    calm = last_true(is_calm)
+    excess = np.where(place > calm[:, None], excess, np.nan)[:, calm.min() + 1 :]
+    onset = np.argmax(excess >= 0.5 * highest(excess)[:, None], axis=1)
+    age = np.arange(excess.shape[1]) - onset[:, None]
+    inside = (age >= 0) & ~np.isnan(excess)
+    excess, many = known(excess) * inside, np.maximum(inside.sum(axis=1), 1)
+    # The squares that each shape explains: a step, a decay, and a decay that settles above zero.
+    step = excess.sum(axis=1) ** 2 / many
+    decay, settling = np.zeros((2, len(excess)))
+    for left in _LEFT:
+        curve = inside * left ** (np.maximum(age, 0) / np.maximum(many - 1, 1)[:, None])
+        decay = np.fmax(decay, ratio(total(excess, curve) ** 2, total(curve, curve)))
+        height = curve.sum(axis=1) / many
+        curve = (curve - height[:, None]) * inside
+        size = known(ratio(total(excess, curve), total(curve, curve)))
+        stays = excess.sum(axis=1) / many - size * height > 0.2 * size
+        settling = np.maximum(settling, stays * (step + size * total(excess, curve)))
+    shrinks[miss.found] = decay - step > _DECAYS * noise
+    fades[miss.found] = settling - decay < _DECAYS * noise
+    return shrinks, shrinks & fades
 
 
 def last_shock(miss: Miss, timeline: Timeline) -> Array:

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from whenfit.core.arrays import Array, count, known, logarithm, mean, median, ratio
+from whenfit.core.arrays import Array, count, known, logarithm, mean, median, quantile, ratio
 from whenfit.core.findings import Finding
 from whenfit.core.metrics import Evidence
 from whenfit.core.words import counted, number, percent
@@ -22,6 +22,7 @@ _BIAS_IN_LEVEL = 0.02
 _GROSS_BIAS = 0.15
 _LARGER = 1.2
 _EXPLAINED = 0.1
+_COLLAPSED = 0.7
 
 
 def smallest_bias(noise: Array) -> Array:
@@ -66,10 +67,10 @@ class ValueReader:
         timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
         matters = smallest_bias(self._noise)
         gross = np.maximum(_GROSS_BIAS, 1.25 * self._noise)
-        bias_series = Series(self._bias, self._within[:, None] / self._rows, 0, matters, gross)
+        bias_series = Series(self._bias, self._within[:, None] / self._rows, 0, matters, gross, self._intervals.ahead)
         bias = find_departure(bias_series, timeline, shortest)
         roots = self._size_roots()
-        size_series = Series(roots, 0.15 / self._rows, 1, np.sqrt(_LARGER) - 1)
+        size_series = Series(roots, 0.15 / self._rows, 1, np.sqrt(_LARGER) - 1, overlap=self._intervals.ahead)
         size = find_departure(size_series, timeline, np.where(self._rows[:, -1] < 5, shortest + 2, shortest))
 
         grown, inside = size.window, timeline.last(size.window.length)
@@ -278,6 +279,10 @@ def _error_scale(error: Array, size: Array, level: Array) -> Array:
     relative, moves = np.maximum(level / usual, 0.1), np.abs(np.diff(error, axis=1))
     logs = np.log(relative[:, 1:])
     powers = np.array([1.0, 0.5, 0.0])
+    # After a collapse, errors that stay as large as ever are the miss, and must not pass for the segment's way.
+    is_early = np.cumsum(~np.isnan(level), axis=1) <= count(level)[:, None] / 2
+    has_fallen = median(relative[:, -3:]) < _COLLAPSED * quantile(np.where(is_early, relative, np.nan), 0.1)
+    moves, logs = (np.where(has_fallen[:, None] & ~is_early[:, 1:], np.nan, each) for each in (moves, logs))
     # The Laplace likelihood of the changes in error. Errors usually grow with the level, so that wins a near tie.
     misfit = [known(logarithm(mean(moves * np.exp(-power * logs))) + power * mean(logs)) for power in powers]
     best = powers[np.argmin(np.array(misfit) * count(moves) - 2 * powers[:, None], axis=0)]

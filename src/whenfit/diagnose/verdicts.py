@@ -49,8 +49,8 @@ def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
     questions = [
         _ask_of_feed(feed, evidence),
         *([proxy.question] if proxy else []),
-        ask_for_evidence(evidence, timeline, reading, remedies, estimates),
         *assumptions.questions(),
+        ask_for_evidence(evidence, timeline, reading, remedies, estimates),
         *remedies.questions(shifts, events.answer()),
     ]
     # An odd period is a one-off only once it is over, and only if it is no part of a lasting miss.

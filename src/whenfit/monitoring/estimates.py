@@ -8,27 +8,28 @@ from whenfit.core.summary import Scores, Sums
 from whenfit.monitoring.histograms import auc
 
 ESTIMATES = ("auc", "precision", "recall", "accuracy", "base_rate")
-_BINS, _PRIOR_WEIGHT = 32, 3.0
+_BINS, _PRIOR_ROWS = 32, 30
 _CELLS_AT_ONCE = 2_000
 _HALVINGS = 20
 
 
-def estimate_performance(scores: Scores, trusted: Array, baseline: Array, threshold: float) -> Sums:
+def estimate_performance(scores: Scores, trusted: Array, baseline: Array) -> Sums:
     """Each of `ESTIMATES`, by segment and period. The outcomes of the `trusted` periods calibrate the scores."""
     cells = scores.cells
     chances = _calibrate(cells.total(scores.counts, trusted), scores.logits)
     usual = cells.total(scores.counts, baseline).sum(axis=1)
     prior = ratio((usual * chances).sum(axis=1), usual.sum(axis=1))
-    is_flagged = scores.logits >= logit(np.array(threshold)) - 1e-7
     ever = cells.total(scores.counts, np.ones(cells.shape, dtype=bool)).sum(axis=1)
     binned_chances = known(ratio(_binned(ever * chances), _binned(ever)), 0.5)
     results = np.empty((len(ESTIMATES), len(cells)))
     for start in range(0, len(cells), _CELLS_AT_ONCE):
         part = slice(start, start + _CELLS_AT_ONCE)
         segment, rows = cells.segment[part], scores.counts[part].sum(axis=1, dtype=np.float64)
-        positives, flagged = rows * chances[segment], is_flagged[segment]
+        positives, chosen = rows * chances[segment], scores.decided[part]
         everyone, expected = rows.sum(axis=1), positives.sum(axis=1)
-        chosen, hits = (np.einsum("ij,ij->i", each, flagged) for each in (rows, positives))
+        # The yeses are taken to have gone to the highest scores.
+        flagged = np.clip(rows.cumsum(axis=1) - (everyone - chosen)[:, None], 0, rows)
+        hits = np.einsum("ij,ij->i", flagged, chances[segment])
         results[:, part] = (
             auc(rows - positives, positives),
             ratio(hits, chosen),
@@ -46,12 +47,10 @@ def _binned(slots: Array) -> Array:
 def _calibrate(counts: Array, logits: Array) -> Array:
     """By segment and slot, the chance of a positive: a line on the logit, bent in each bin as far as its rows show."""
     line, rows = fit_calibration(counts, logits), counts[:, 0] + counts[:, 1]
-    straight, bend = line.intercept[:, None] + line.slope[:, None] * logits, np.zeros((len(rows), _BINS))
-    for _ in range(8):
-        chances = logistic(straight + np.repeat(bend, logits.shape[1] // _BINS, axis=1))
-        up, weight = _binned(counts[:, 1] - rows * chances), _binned(rows * chances * (1 - chances))
-        bend += np.clip((up - _PRIOR_WEIGHT * bend) / (weight + _PRIOR_WEIGHT), -1, 1)
-    return chances
+    straight = np.clip(line.intercept[:, None] + line.slope[:, None] * logits, -12, 12)
+    expected = known(ratio(_binned(rows * logistic(straight)), _binned(rows)), 0.5)
+    seen = (_binned(counts[:, 1]) + _PRIOR_ROWS * expected) / (_binned(rows) + _PRIOR_ROWS)
+    return logistic(straight + np.repeat(logit(seen) - logit(expected), logits.shape[1] // _BINS, axis=1))
 
 
 def new_base_rate(rows: Array, chances: Array, prior: Array) -> Array:

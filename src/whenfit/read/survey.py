@@ -187,13 +187,14 @@ def list_pools(rows: pl.LazyFrame, segments: pl.DataFrame) -> pl.Series:
     return segments["segment"].replace_strict(latest["name"], latest["pool"], default=None, return_dtype=pl.String)
 
 
-def band_horizons(rows: pl.LazyFrame, unit: Period) -> tuple[int, ...]:
-    """The first horizon of each band. Bands grow wider with the horizon, as errors then change more slowly."""
+def survey_horizons(rows: pl.LazyFrame, unit: Period) -> tuple[tuple[int, ...], float]:
+    """The first horizon of each band, which grow wider with the horizon; and how far issues overlap on average."""
     leads = rows.select((pl.col("time") - pl.col("made")).unique()).collect().to_series().to_numpy()
     horizons = np.unique(RHYTHMS[unit].ahead(leads))
+    ahead = max(float(horizons.mean()) - 1, 0)
     if len(horizons) > _MOST_BANDS:
         horizons = horizons[np.unique(np.geomspace(1, len(horizons) + 1, _MOST_BANDS + 1)[:-1].round().astype(int)) - 1]
-    return tuple(horizons.tolist()) if len(horizons) > 1 else ()
+    return tuple(horizons.tolist()) if len(horizons) > 1 else (), ahead
 
 
 def note_lookalikes(names: pl.Series) -> list[str]:

@@ -15,7 +15,6 @@ from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.outcomes import is_known, join_labels, known_at
 from whenfit.read.roles import Roles, as_text, find_roles, segment_name
 from whenfit.read.survey import (
-    band_horizons,
     infer_period,
     infer_task,
     lay_periods,
@@ -23,6 +22,7 @@ from whenfit.read.survey import (
     list_segments,
     note_lookalikes,
     survey,
+    survey_horizons,
 )
 from whenfit.read.tables import Table, open_table, reading
 from whenfit.read.times import read_as_of, read_instants
@@ -71,6 +71,7 @@ def read_view(request: Request) -> View:
     if now - log_end > DAY:
         ended = words.day(to_clock(found.last_made, settings.timezone))
         notes.append(f"Predictions end on {ended}, before the last outcomes. Give as_of to check volume since.")
+    horizons, ahead = survey_horizons(rows, unit) if "issued_at" in roles.columns and task != "classifier" else ((), 0)
     reference = None
     if request.reference is not None:
         if settings.baseline != "early":
@@ -94,7 +95,8 @@ def read_view(request: Request) -> View:
         delay_is_known=delay_is_known,
         notes=tuple(notes),
         classes=roles.classes,
-        horizons=band_horizons(rows, unit) if "issued_at" in roles.columns and task != "classifier" else (),
+        horizons=horizons,
+        ahead=ahead,
         quantiles=roles.quantiles,
         adjacent=read_adjacency(request.adjacency, segments["segment"], settings.encoding),
         roles=roles.columns,

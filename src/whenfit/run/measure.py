@@ -58,9 +58,7 @@ class _Passes:
         if self.scope.task != "classifier":
             return None
         scores, early = count_scores(self.view, self.tally, self.sample), self.baseline.early
-        return rank(
-            scores, estimate_performance(scores, early & self.maturity.matured, early, self.scope.threshold or 0)
-        )
+        return rank(scores, estimate_performance(scores, early & self.maturity.matured, early))
 
     def shapes(self, features: tuple[Track, ...]) -> Shapes | None:
         """Where there are many features, of those that have moved most."""

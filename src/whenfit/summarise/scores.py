@@ -5,10 +5,10 @@ import numpy as np
 from whenfit.core.arrays import Array, known, logit, ratio
 from whenfit.core.summary import Cells, Scores, Tally
 from whenfit.core.view import View
-from whenfit.summarise.batches import batches, place, segments_of, worth_of
+from whenfit.summarise.batches import Totals, batches, place, segments_of, worth_of
 from whenfit.summarise.sample import Sample
 from whenfit.summarise.slots import find_slots, quantiles_by_row, single
-from whenfit.summarise.tally import is_possible
+from whenfit.summarise.tally import is_possible, is_yes
 
 _CELLS_WITH_FINE_SLOTS = 100_000
 
@@ -29,7 +29,7 @@ def count_scores(view: View, tally: Tally, sample: Sample) -> Scores:
     threshold = _odds(np.clip([scope.threshold or 0], 0, 1))
     edges[np.arange(len(edges)), np.minimum((edges < threshold).sum(axis=1), width - 2)] = threshold
     counts = np.zeros((len(cells), 3, width), dtype=np.float32 if "scale" in tally.weighed else np.uint32)
-    logits = np.zeros((scope.shape[0], width))
+    logits, decided = np.zeros((scope.shape[0], width)), Totals(len(cells))
     for batch in batches(view.narrow()):
         is_due = batch["time"].to_numpy() < scope.periods.edges[-1]
         batch = batch.filter(is_due & is_possible(batch["prediction"].to_numpy(), scope))
@@ -38,8 +38,9 @@ def count_scores(view: View, tally: Tally, sample: Sample) -> Scores:
         cell = cells.index[flat] * 3 + 2 - 2 * (actual == 0) - (actual == 1)
         each = np.uint32(1) if worth is None else (worth * tally.weighed["scale"].reshape(-1)[flat]).astype(np.float32)
         np.add.at(counts.reshape(-1), cell * width + slot, each)
+        decided.add(cells.index[flat], yes=is_yes(batch, scope) * each)
         np.add.at(logits.reshape(-1), row * width + slot, logit(score) * each)
-    return Scores(cells, counts, known(ratio(logits, cells.total(counts, rows > 0).sum(axis=1))))
+    return Scores(cells, counts, decided.sums["yes"], known(ratio(logits, cells.total(counts, rows > 0).sum(axis=1))))
 
 
 def _odds(scores: Array) -> Array:

@@ -134,8 +134,7 @@ def outcome_sums(batch: pl.DataFrame, scope: Scope) -> dict[str, Array | float]:
     error = actual - prediction
     sums: dict[str, Array | float] = {"labelled": 1.0, "actual": actual, "error": error, "squared_error": error * error}
     if scope.task == "classifier":
-        chosen = batch["decision"].to_numpy() if "decision" in batch.columns else np.full(len(batch), np.nan)
-        decided = np.where(np.isnan(chosen), prediction >= (scope.threshold or 0), chosen > 0)
+        decided = is_yes(batch, scope)
         sums |= {
             "log_loss": (loss := log_loss(prediction, actual)),
             "decided": decided,
@@ -156,6 +155,14 @@ def outcome_sums(batch: pl.DataFrame, scope: Scope) -> dict[str, Array | float]:
     if "lower" in batch.columns:
         sums |= _interval_sums(batch["lower"].to_numpy(), batch["upper"].to_numpy(), prediction, actual)
     return sums
+
+
+def is_yes(batch: pl.DataFrame, scope: Scope) -> Array:
+    """The decision that was served, else the threshold's."""
+    passes = batch["prediction"].to_numpy() >= (scope.threshold or 0)
+    if "decision" not in batch.columns:
+        return passes
+    return np.where(np.isnan(served := batch["decision"].to_numpy()), passes, served > 0)
 
 
 def pinball(value: Array, actual: Array, share: float) -> Array:
@@ -188,7 +195,8 @@ def _interval_sums(lower: Array, upper: Array, prediction: Array, actual: Array)
         "reversed_ends": reversed_ends,
         "covered": usable & (actual >= lower) & (actual <= upper),
         "width": upper - lower,
-        "stretch": usable * miss / np.maximum(reach, miss / _LONGEST_STRETCH + 1e-300),
+        "stretch": (stretch := usable * miss / np.maximum(reach, miss / _LONGEST_STRETCH + 1e-300)),
+        "squared_stretch": stretch * stretch,
     }
 
 
