@@ -54,6 +54,8 @@ def test_the_budget_is_earned_once_a_period_and_banked(sales):
 
     assert money(WEEKS, banked=0.25) == (0, 0.5)
     assert money(WEEKS + 0.5, banked=9) == money(WEEKS + 0.6, again=True) == (0, 0.5)
+    plan = whenfit.plan(as_of=after(WEEKS + 3), budget=0.25)
+    assert plan.spent + plan.banked_after == 1.25
     assert money(WEEKS + 3) == (1, 0.25)
     with pytest.raises(InputError, match="it has reached 2024-07-08"):
         money(WEEKS, again=True)
@@ -116,15 +118,15 @@ def test_a_candidate_in_shadow_serves_only_once_outcomes_favour_it(sales):
 
 
 def test_a_hold_is_later_compared_with_what_happened(sales, command):
-    for week in (16, 17, 18):
+    for week in (16, 17, 18, 19):
         whenfit.apply(as_of=after(week), budget=0)
     holds = whenfit.history("north", kinds="held").events
-    assert [hold["outcome"] for hold in holds] == ["steady", "worse", None]
+    assert [hold["outcome"] for hold in holds] == ["steady", "worse", "worse", None]
     misses = levels().filter(segment="north").select(abs(pl.col("actual") - pl.col("prediction"))).to_series()
     assert holds[1]["usual_loss"] == pytest.approx(misses[7 * 5 : 7 * 17].mean(), rel=1e-4)
     assert holds[1]["loss_after"] == pytest.approx(misses[7 * 17 : 7 * 18].mean(), rel=1e-4)
-    assert "After holds, loss was: 3 steady, 1 worse" in command("history").out
-    assert whenfit.history().to_frame()["outcome"].count() == 4
+    assert "After holds, loss was: 4 steady, 2 worse" in command("history").out
+    assert whenfit.history().to_frame()["outcome"].count() == 6
 
 
 def test_rollback_steps_back_through_the_promotions(sales, command):

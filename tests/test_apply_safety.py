@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import kills
@@ -135,17 +136,20 @@ def test_work_left_from_an_earlier_period_is_dropped_and_its_money_kept(project)
     assert (of_kind(later, "deferred"), later.banked_after) == (["north", "south"], cut.banked_after + 2)
 
 
-def test_a_person_need_not_wait_for_a_trainer_and_outranks_it(project):
+@pytest.mark.parametrize(
+    ("step_in", "slope"), [(partial(whenfit.override, until="1d"), 2), (whenfit.rollback, None)], ids=["hold", "undo"]
+)
+def test_a_person_need_not_wait_for_a_trainer_and_outranks_it(project, step_in, slope):
     for name in ("north", "south"):
         shops.misbehave(name, "any(time.sleep(0.02) for _ in iter((HERE / 'go').exists, True)) or None")
     with subprocess.Popen(APPLY, stdout=subprocess.DEVNULL) as run:
         try:
             wait_for(shops.calls)
             first = shops.calls()[0]["segment"]
-            whenfit.override(first, reason="Stop.", until="1d")
+            step_in(first, reason="Stop.")
         finally:
             Path("go").touch()
-    assert (run.returncode, slope_of(first), slope_of(({"north", "south"} - {first}).pop())) == (0, 2, 5)
+    assert (run.returncode, slope_of(first), slope_of(({"north", "south"} - {first}).pop())) == (0, slope, 5)
 
 
 def test_the_trainer_ends_with_a_killed_run(project):

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from whenfit.core.decisions import Decision, Fit, Order, Standing
-from whenfit.core.settings import EVERY_OTHER
+from whenfit.core.periods import Periods
+from whenfit.core.settings import EVERY_OTHER, Settings
 from whenfit.ledger.events import Event, instant_of, to_decision, to_order, to_version
 from whenfit.ledger.ledger import Ledger
 
@@ -98,6 +99,19 @@ class State:
         """What the newest step had, less what it has spent."""
         spent = sum(event["cost"] for name in list(self._since_step) for event in self._results(name))
         return max(self.step["money"] - spent, 0.0) if self.step and self.step["money"] is not None else 0.0
+
+    def elapsed(self, at: int, periods: Periods) -> int:
+        """How many periods have begun since the newest step; below zero if `at` is before it."""
+        if self.step is None:
+            return 1
+        reached = instant_of(self.step["at"])
+        return -1 if at < reached else len(Periods.spanning(reached, at, periods.unit, periods.timezone)) - 1
+
+    def funded(self, settings: Settings, elapsed: int) -> Settings:
+        """A plan adds one period's budget to what is banked, and a step may have earned none, or several."""
+        if settings.budget is None or self.step is None:
+            return settings
+        return settings.model_copy(update={"banked": self.bank + settings.budget * (elapsed - 1)})
 
     @property
     def is_finished(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from whenfit.core import words
 from whenfit.core.errors import InputError
-from whenfit.core.periods import DAY, to_iso
+from whenfit.core.periods import to_iso
 from whenfit.core.view import Progress
 from whenfit.ledger.events import Event
 from whenfit.read.config import read_request
@@ -67,10 +67,6 @@ def apply(
             with journal.writing() as state:
                 journal.publish(state.changes)
         situation = Situation(request, journal, progress)
-        if situation.as_of > time.time_ns() // 1000 + DAY:
-            # A ledger never goes back, so one such step would stop all those before that date.
-            fault = f"this run would be as of {to_iso(situation.as_of)}, which is in the future."
-            raise InputError("apply", fault, "Give --as-of, or correct the dates in the log.")
         is_due = situation.elapsed > 0 or again
         events = situation.intent() if is_due else []
         if is_due:

@@ -16,6 +16,8 @@ from whenfit.run.journal import Journal
 
 _USUAL_PERIODS, _FEWEST_PERIODS = 12, 3
 _MATERIAL, _CONFIDENCE = 0.05, 0.975
+_OUTLYING = 8
+"""In median absolute deviations."""
 _EVIDENCE = ("verdict", "cause", "reason", "funding", "funding_reason", "expected_gain", "age_days")
 
 
@@ -33,6 +35,9 @@ def hold_events(plan: Plan, refitted: Collection[str]) -> Iterator[Event]:
 
 def _usual_range(losses: Array) -> tuple[Array, Array]:
     """The mean, and how far one more period may lie from it without being both material and more than noise."""
+    middle = arrays.median(losses)[:, None]
+    # A miss that has already begun must not pass for the usual.
+    losses = np.where(losses > middle + _OUTLYING * arrays.median(np.abs(losses - middle))[:, None], np.nan, losses)
     usual, periods = arrays.mean(losses), arrays.count(losses)
     variance = arrays.ratio(arrays.known((losses - usual[:, None]) ** 2).sum(axis=1), periods - 1)
     multiples = [

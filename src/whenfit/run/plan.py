@@ -59,8 +59,8 @@ def plan(
 def plan_request(request: Request, progress: Progress | None = None, model: Any = None) -> Plan:
     require_period(request.settings)
     with reading(request.name):
-        view, held = recall(request, read_view(request))
-        return plan_view(view, request.settings, progress, held, model)
+        view, settings, held = recall(request, read_view(request))
+        return plan_view(view, settings, progress, held, model)
 
 
 def require_period(settings: Settings) -> None:

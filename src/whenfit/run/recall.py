@@ -1,4 +1,4 @@
-"""What the ledger adds to a log: when each model was refitted, and which segments a person holds."""
+"""What the ledger adds to a log: when each model was refitted, what is banked, and which segments a person holds."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -24,16 +24,18 @@ def model_of(segment: str, settings: Settings) -> str:
     return settings.models.get(segment) or settings.models.get(EVERY_OTHER, segment)
 
 
-def recall(request: Request, view: View) -> tuple[View, dict[str, str]]:
+def recall(request: Request, view: View) -> tuple[View, Settings, dict[str, str]]:
     """For `plan`. Only a project with training data can have a ledger, and others do not pay for its imports."""
     address = request.loop.ledger
     if request.training is None or ("://" not in address and not Path(address).exists()):
-        return view, {}
+        return view, request.settings, {}
     from whenfit.ledger.ledger import Ledger
     from whenfit.ledger.state import State
 
-    state = State(Ledger(address))
-    return with_refits(view, state, request.settings), state.overrides("hold", view.scope.as_of)
+    state, settings, scope = State(Ledger(address)), request.settings, view.scope
+    if "banked" not in settings.model_fields_set and (elapsed := state.elapsed(scope.as_of, scope.periods)) > 0:
+        settings = state.funded(settings, elapsed)
+    return with_refits(view, state, settings), settings, state.overrides("hold", scope.as_of)
 
 
 def with_refits(view: View, state: "State", settings: Settings) -> View:

@@ -1,5 +1,6 @@
 """What one live run knows, and the events in which it states its intent. Nothing here writes or trains."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,8 +15,7 @@ from whenfit.core import words
 from whenfit.core.decisions import Order, Proposal, Standing
 from whenfit.core.errors import InputError
 from whenfit.core.past import Advice, Past, advice_from
-from whenfit.core.periods import DAY, Periods, to_clock, to_iso
-from whenfit.core.settings import Settings
+from whenfit.core.periods import DAY, to_clock, to_iso
 from whenfit.core.training import NEVER
 from whenfit.core.view import Progress, View
 from whenfit.ledger.events import Event, instant_of, to_json
@@ -51,6 +51,19 @@ class Situation:
             raise InputError(request.name, "apply cannot train a classifier of several classes.", repair)
         self.as_of = self.view.scope.as_of if self.view else self._newest_outcome()
         self.periods = self.view.scope.periods if self.view else self.loop.training.periods
+        self.elapsed = self._state.elapsed(self.as_of, self.periods)
+        self._refuse_other_times()
+        self._settings = self._state.funded(request.settings, self.elapsed)
+
+    def _refuse_other_times(self) -> None:
+        if self.elapsed < 0 and self._state.step:
+            fault = f"it has reached {self._state.step['at']}, and this run is as of {to_iso(self.as_of)}."
+            repair = "Check --as-of and that the log is whole. To replay the past, use whenfit backtest."
+            raise InputError(self._journal.ledger.name, fault, repair)
+        if self.as_of > time.time_ns() // 1000 + DAY:
+            # A ledger never goes back, so one such step would stop all those before that date.
+            fault = f"this run would be as of {to_iso(self.as_of)}, which is in the future."
+            raise InputError("apply", fault, "Give --as-of, or correct the dates in the log.")
 
     def _newest_outcome(self) -> int:
         known = (cases.known[cases.known < NEVER] for cases in self.loop.training.cases.values())
@@ -64,27 +77,6 @@ class Situation:
             cut = {"as_of": to_clock(self.view.scope.as_of), "period": self.view.scope.periods.unit}
             request = replace(request, settings=request.settings.model_copy(update=cut))
         return make_loop(request, read_training(request), cast(Workshop, None))
-
-    @cached_property
-    def elapsed(self) -> int:
-        """How many periods have begun since the last step."""
-        if self._state.step is None:
-            return 1
-        reached = instant_of(self._state.step["at"])
-        if self.as_of < reached:
-            fault = f"it has reached {to_iso(reached)}, and this run is as of {to_iso(self.as_of)}."
-            repair = "Check --as-of and that the log is whole. To replay the past, use whenfit backtest."
-            raise InputError(self._journal.ledger.name, fault, repair)
-        return len(Periods.spanning(reached, self.as_of, self.periods.unit, self.periods.timezone)) - 1
-
-    @cached_property
-    def _settings(self) -> Settings:
-        """A plan adds one period's budget to what is banked, and this run may have earned none, or several."""
-        settings = self.request.settings
-        if settings.budget is None:
-            return settings
-        bank = self._state.bank if self._state.step else settings.banked
-        return settings.model_copy(update={"banked": bank + settings.budget * (self.elapsed - 1)})
 
     @cached_property
     def plan(self) -> Plan | None:
