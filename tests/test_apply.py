@@ -154,6 +154,13 @@ def test_an_override_holds_until_it_expires(sales, command, name):
     assert (whenfit.apply(as_of=after(WEEKS + 1)).spent, served()) == (1, 200)
 
 
+def test_an_override_blocks_a_plan_where_nothing_is_ever_applied():
+    levels().write_parquet("log.parquet")
+    whenfit.override("north", reason="An audit.", until="1d")
+    assert whenfit.plan("log.parquet").to_frame()["funding"][1] == "blocked"
+    assert whenfit.plan(levels()).to_frame()["funding"][1] != "blocked"
+
+
 def test_an_override_can_be_cleared_or_ask_for_one_refit(sales):
     whenfit.override("north", reason="An audit.", until="14d")
     whenfit.apply()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from datetime import datetime
+from functools import cache
 from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter
@@ -19,7 +20,7 @@ KINDS = (
 )
 
 _INSTANTS = frozenset({"at", "known_by", "trained_through"})
-_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (Decision, Order, Version)}
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def instant_of(text: str) -> int:
@@ -28,21 +29,21 @@ def instant_of(text: str) -> int:
 
 def to_json(value: Decision | Order | Version) -> Event:
     # By way of text, which turns a figure that is not finite into null.
-    return _with_instants(json.loads(_ADAPTERS[type(value)].dump_json(value)), to_iso)
+    return _with_instants(json.loads(_adapter(type(value)).dump_json(value)), to_iso)
 
 
 def to_decision(event: Event) -> Decision:
-    decision: Decision = _ADAPTERS[Decision].validate_python(_with_instants({**event, "ruling": None}, instant_of))
+    decision: Decision = _adapter(Decision).validate_python(_with_instants({**event, "ruling": None}, instant_of))
     return decision
 
 
 def to_order(stored: Event) -> Order:
-    order: Order = _ADAPTERS[Order].validate_python(_with_instants(stored, instant_of))
+    order: Order = _adapter(Order).validate_python(_with_instants(stored, instant_of))
     return order
 
 
 def to_version(event: Event) -> Version:
-    version: Version = _ADAPTERS[Version].validate_python(_with_instants(event["version"], instant_of))
+    version: Version = _adapter(Version).validate_python(_with_instants(event["version"], instant_of))
     return version
 
 

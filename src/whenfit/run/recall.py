@@ -1,5 +1,6 @@
 """What the ledger adds to a log: when each model was refitted, what is banked, and which segments a person holds."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,9 +26,10 @@ def model_of(segment: str, settings: Settings) -> str:
 
 
 def recall(request: Request, view: View) -> tuple[View, Settings, dict[str, str]]:
-    """For `plan`. Only a project with training data can have a ledger, and others do not pay for its imports."""
+    """For `plan`. A frame on its own belongs to no project, and one without a ledger does not pay for its imports."""
     address = request.loop.ledger
-    if request.training is None or ("://" not in address and not Path(address).exists()):
+    is_loose = request.training is None and not isinstance(request.log, str | os.PathLike)
+    if is_loose or ("://" not in address and not Path(address).exists()):
         return view, request.settings, {}
     from whenfit.ledger.ledger import Ledger
     from whenfit.ledger.state import State
