@@ -96,7 +96,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--models", default="built-in,ets,boosted")
     parser.add_argument("--data", default=",".join([*PANELS, "flights", "hotels"]))
-    parser.add_argument("--segments", type=int, default=24, help="How many series of each panel, evenly spread.")
+    parser.add_argument("--segments", type=int, default=16, help="How many series of each panel, evenly spread.")
     parser.add_argument("--ways", action="store_true", help="Also replay the other ways of promoting a refit.")
     given = parser.parse_args()
     warnings.simplefilter("ignore")
