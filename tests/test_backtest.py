@@ -104,6 +104,20 @@ def test_a_calm_fleet_is_told_that_a_timer_is_as_good():
     assert result.to_dict()["recommended_budget"] == 0
 
 
+def test_prices_decide_the_recommended_budget():
+    def trainer(rows, job):
+        slope = rows["actual"].tail(7).mean() / 100
+        return type("Model", (), {"predict": lambda self, rows: 100 + (slope - 1) * rows["x"]})()
+
+    # Only a refit, and no correction of the level, can follow x once it matters.
+    x = pl.when(pl.col("time") < week(9)).then(100).otherwise(100 * pl.int_range(pl.len()).mod(2) * 2)
+    rows = series({"a": 0}, weeks=16).with_columns(x=x)
+    rows = rows.with_columns(y=100 + pl.col("y") + pl.col("x") * (pl.col("time") >= week(8)) / 2)
+    settings = QUICK | {"budgets": [0], "budget": 1, "trainer": trainer, "max_age": "2w"}
+    found = [whenfit.backtest(rows, **settings, prices={"refit": price}).to_dict() for price in (0.001, 1e6)]
+    assert [each["recommended_budget"] for each in found] == [1, 0]
+
+
 def test_a_refit_on_a_spike_counts_as_harmful():
     rows = series({"a": lambda weeks: np.where(weeks == 9, 150, 100)}, weeks=14)
     timer = by_name(whenfit.backtest(rows, **QUICK, budget=0.25, trainer=Mean()))["timer"]
@@ -142,7 +156,7 @@ def test_a_row_that_breaks_a_model_counts_only_when_it_comes():
 
     result = whenfit.backtest(ROWS, **QUICK, trainer=lambda *_: Picky(100))
     assert result.log("timer").filter(pl.col("prediction").is_null())["time"].dt.epoch("us").min() == instant(12)
-    assert "Not scored, as some policy had no usable prediction: 28 rows." in result.notes
+    assert "Not scored, for want of a model or a usable prediction: 28 rows." in result.notes
 
 
 def test_hindsight_is_the_best_schedule_for_what_it_spends():

@@ -31,8 +31,10 @@ class Vintages:
         return pick(made[1], rows - made[0])
 
     def _make(self, fit: Fit) -> None:
-        first = int(self._training.newest(fit)[0])
-        rows = np.arange(first, len(self._training.cases[fit.segment].time))
+        # From its own last period on, which the gate also looks at.
+        cases = self._training.cases[fit.segment]
+        first = cases.known_by(fit.known_by - self._training.periods.rhythm.length)
+        rows = np.arange(first, len(cases.time))
         try:
             self._made[fit] = first, self._predict_ahead(train(self._trainer, self._training, fit), fit, rows)
         except TrainerError as error:

@@ -29,6 +29,7 @@ _LOSSES = {"absolute": "mean absolute error", "log": "log loss"}
 class Findings:
     budget: float
     recommended_budget: float
+    is_priced: bool
     timer_matches_at: float | None
     over_corrected_timer: tuple[float, float, float] | None
     """whenfit's saving and its interval."""
@@ -128,10 +129,9 @@ class Backtest(Result):
         tried = self.curve.filter(name="whenfit")["budget"]
         if len(tried) > 1:
             more = " More may be better still." * (found.recommended_budget == tried.max())
-            yield (
-                f"Recommended budget: {words.number(found.recommended_budget)} a {unit}, the least of the "
-                f"{len(tried)} tried that comes within 2% of their lowest loss.{more}"
-            )
+            why = f"the least of the {len(tried)} tried that comes within 2% of their lowest loss"
+            why = f"the cheapest of the {len(tried)} tried, at your prices" if found.is_priced else why
+            yield f"Recommended budget: {words.number(found.recommended_budget)} a {unit}, {why}.{more}"
         else:
             used = words.number(ours["spent"] / max(len(self._training.periods) - self._first - 1, 1))
             yield f"It used {used} a {unit} of the one budget tried. For a recommendation, name others with --budgets."

@@ -15,7 +15,7 @@ from whenfit.act.vintages import Vintages
 from whenfit.core import words
 from whenfit.core.errors import InputError
 from whenfit.core.periods import to_instant
-from whenfit.core.settings import Frozen, Instant, Period, check_options
+from whenfit.core.settings import Frozen, Instant, Period, Prices, check_options
 from whenfit.core.training import NEVER
 from whenfit.core.view import Progress
 from whenfit.read.config import read_request
@@ -35,6 +35,8 @@ _OWN_MULTIPLES, _TIMER_MULTIPLES = (0.25, 4), (0.25, 0.5, 2, 4, 8)
 _SMALL = 5000
 """The most segment-periods for which whenfit is replayed at other budgets unasked. Each plans every period anew."""
 _FIRST_TRAINING: dict[Period, int] = {"hour": 336, "day": 56, "week": 8, "month": 24, "quarter": 8}
+_MOST_PERIODS = 156
+"""That are replayed, unless `start` asks for more."""
 _AS_GOOD = 0.02
 
 
@@ -105,7 +107,8 @@ def _first_period(project: Project, options: _Options) -> int:
         raise InputError("training", fault, "Give a longer history, or a shorter --period.")
     if options.start is None:
         wanted = -(-training.window // periods.rhythm.length) if training.window else _FIRST_TRAINING[periods.unit]
-        return earliest - 1 + max(min(wanted, (len(periods) - earliest + 1) // 3), 1)
+        first = earliest - 1 + max(min(wanted, (len(periods) - earliest + 1) // 3), 1)
+        return max(first, len(periods) - _MOST_PERIODS)
     first = int(periods.edges.searchsorted(to_instant(options.start, periods.timezone)))
     if not earliest <= first <= len(periods) - 2:
         repair = f"Choose a time from {periods.say(earliest)} to {periods.say(len(periods) - 2)}."
@@ -123,11 +126,12 @@ def _report(stage: Stage, workshop: Vintages, runs: list[Run], others: list[Run]
             for run in points
         ]
     )
-    own = curve.filter(name="whenfit")
     corrected = next((run for run in runs if run.entrant.name == "timer_corrected"), None)
+    prices = stage.project.request.settings.prices
     findings = Findings(
         budget=ours.entrant.budget,
-        recommended_budget=own.filter(pl.col("loss") <= (1 + _AS_GOOD) * pl.col("loss").min())["budget"][0],
+        recommended_budget=_recommend(curve.filter(name="whenfit"), prices, scores.worth),
+        is_priced=bool(prices and prices.refit),
         timer_matches_at=_budget_that_matches(curve.filter(name="timer"), scores.loss(ours)),
         over_corrected_timer=scores.saving(ours, corrected) if corrected else None,
         rows=scores.rows,
@@ -137,6 +141,14 @@ def _report(stage: Stage, workshop: Vintages, runs: list[Run], others: list[Run]
     table = pl.DataFrame([scores.describe(run, timer) for run in runs], schema_overrides={"spent": pl.Float64})
     replays = {run.entrant.name: (run.decisions, partial(run.log.to_frame, NEVER - 1)) for run in runs}
     return Backtest(stage.training, stage.first, table.fill_nan(None), curve, findings, replays)
+
+
+def _recommend(own: pl.DataFrame, prices: Prices | None, worth: float) -> float:
+    """The cheapest in money where refits have a price; else the smallest that is about as good as any."""
+    budget, loss, spent = own.select("budget", "loss", "spent").to_numpy().T
+    if prices and prices.refit:
+        return float(budget[np.argmin(prices.loss * worth * loss + prices.refit * spent)])
+    return float(budget[np.argmax(loss <= (1 + _AS_GOOD) * loss.min())])
 
 
 def _budget_that_matches(timers: pl.DataFrame, loss: float) -> float | None:

@@ -57,7 +57,7 @@ def replay_all(
             if entrant.name == "timer_corrected":
                 entrant = replace(entrant, advised=runs[0].advised)
             elif entrant.name == "hindsight":
-                money = entrants[0].budget * (stage.shape[1] - 1)
+                money = entrants[0].budget * (stage.shape[1] - 1) + stage.project.request.settings.banked
                 entrant = replace(entrant, policy=foresee(stage, workshop, money, each))
             runs[place] = replay(entrant, stage, workshop, each, partial(advance, place))
     finally:

@@ -25,10 +25,11 @@ _WAYS: dict[str, Promotion] = {
     "whenfit_shadow": "shadow",
     "whenfit_ungated": "always",
 }
-ALWAYS = ("whenfit", "timer")
+_ALWAYS = ("whenfit", "timer")
 USUAL = ("timer_corrected", *BASELINES, "every_period", "hindsight")
 EVERY = (*USUAL, "continuous", "whenfit_uncorrected", *_WAYS)
 _CONTINUOUS_STEPS = 7
+_MOST_KEPT = 100_000_000
 
 
 def list_entrants(given: Any, stage: Stage, budget: float) -> list[Entrant]:
@@ -44,9 +45,9 @@ def list_entrants(given: Any, stage: Stage, budget: float) -> list[Entrant]:
         "continuous": Entrant("continuous", timer, math.inf, steps=_CONTINUOUS_STEPS),
         "hindsight": Entrant("hindsight", BASELINES["never"], math.inf),
     }
-    chosen = {name: named[name] for name in ALWAYS}
+    chosen = {name: named[name] for name in _ALWAYS}
     own = [] if stage.project.policy is follow_plan else [(None, stage.project.policy)]
-    for name, each in [*own, *_spelt_out(given)]:
+    for name, each in [*own, *_spelt_out(_usual(stage) if given is None else given)]:
         if name is None and isinstance(each, str) and each in named:
             chosen[each] = named[each]
             continue
@@ -58,12 +59,17 @@ def list_entrants(given: Any, stage: Stage, budget: float) -> list[Entrant]:
     return list(chosen.values())
 
 
+def _usual(stage: Stage) -> tuple[str, ...]:
+    """The last two need a model for every segment and period, each kept as its predictions for all later rows."""
+    return USUAL if len(stage.time) * stage.shape[1] <= _MOST_KEPT else USUAL[:-2]
+
+
 def _spelt_out(given: Any) -> Iterator[tuple[str | None, Any]]:
     if isinstance(given, Mapping):
         yield from given.items()
         return
     listed = given.split(",") if isinstance(given, str) else given if isinstance(given, list | tuple) else [given]
-    for each in ("usual",) if given is None else listed:
+    for each in listed:
         name = each.strip() if isinstance(each, str) else None
         yield from ((None, one) for one in {"usual": USUAL, "all": EVERY}.get(name or "", [name or each]))
 

@@ -53,7 +53,7 @@ def replay(
     loop = replace(loop, settings=loop.settings.model_copy(update={"promote": entrant.promote}))
     if entrant.is_plain:
         loop = replace(loop, cooldown=0)
-    log, standings, banked = Log(stage, workshop), dict[str, Standing](), 0.0
+    log, standings, banked = Log(stage, workshop), dict[str, Standing](), stage.project.request.settings.banked
     decisions: list[Decision] = []
     advised: dict[int, Mapping[str, Advice]] = {}
     for instant in _instants(stage.edges, entrant.steps, tick):

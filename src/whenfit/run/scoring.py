@@ -20,6 +20,7 @@ _SPELL = 4
 """The periods over which a refit's effect, or a model's being wrong, is judged."""
 _WRONG = {"absolute": 1.25, "log": 1.02}
 """Loss against that of a model refitted every period."""
+_DOMINANT = 0.2
 _UNLABELLED, _SELECTED = 0.05, 0.1
 
 
@@ -40,6 +41,10 @@ class Scores:
     @property
     def rows(self) -> int:
         return int(self._is_scored.sum())
+
+    @property
+    def worth(self) -> float:
+        return float(self._worth.sum())
 
     def _cells(self, run: Run) -> Array:
         return self._stage.total(np.where(self._is_scored, self._stage.losses(run.log.prediction), 0))
@@ -111,7 +116,12 @@ class Scores:
     def notes(self, run: Run) -> Iterator[str]:
         stage = self._stage
         if left_out := int((~self._is_scored & ~np.isnan(stage.actual) & (stage.weight > 0)).sum()):
-            yield f"Not scored, as some policy had no usable prediction: {words.counted(left_out, 'row')}."
+            yield f"Not scored, for want of a model or a usable prediction: {words.counted(left_out, 'row')}."
+        cells = self._cells(run)
+        if self._worth.astype(bool).sum() >= 100 and (share := cells.max() / (cells.sum() or 1)) > _DOMINANT:
+            model, period = np.unravel_index(cells.argmax(), cells.shape)
+            when = stage.training.periods.during(stage.first + int(period))
+            yield f"{stage.names[model]} {when} is {words.percent(share)} of whenfit's loss. Check its outcomes."
         if warning := _warn_of_feedback(stage, run.log.prediction):
             yield warning
 
