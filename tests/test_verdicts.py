@@ -331,3 +331,16 @@ def test_a_feature_that_surges_with_the_outcome_has_not_changed_units():
         {"time": time, "last_week": wave * noise[0], "prediction": wave * noise[0], "actual": wave * noise[1]}
     )
     assert rows_of(plan(log, 40))["all"]["verdict"] == "hold"
+
+
+@pytest.mark.parametrize("lag", [1, 4])
+def test_a_lag_of_the_outcome_may_step_as_the_outcome_did(lag):
+    level = np.repeat(np.where(np.arange(-4, 40) >= 28, 750, 1000), 30) + np.random.default_rng(0).normal(
+        0, 20, 44 * 30
+    )
+    time = np.concatenate([spread(week, 30) for week in range(40)])
+    log = pl.DataFrame(
+        {"time": time, "lagged": level[120 - 30 * lag : -30 * lag], "prediction": level[90:-30], "actual": level[120:]}
+    )
+    assert rows_of(plan(log, 40))["all"]["verdict"] != "fix"
+    assert rows_of(plan(spoil(log, "lagged", pl.col("lagged") * 2.2, 36), 40))["all"]["verdict"] == "fix"

@@ -22,6 +22,7 @@ _RESCALED = Rule(lambda logs, normal: np.abs(logs - normal) / np.log(1.45), wobb
 _MOVED = Rule(lambda means, normal: np.abs(means - normal) / 4.5, wobble=lambda _: 0.5, side=0)
 _FEW_ROWS, _SOME_ROWS = 5, 20
 _TOWERING = 3
+_LONGEST_LAG = 4
 
 
 def is_sentinel(values: Array) -> Array:
@@ -194,7 +195,7 @@ class ColumnChecks:
         # The few values of a column that is mostly zero come in bursts, each with a size of its own.
         is_sparse = runs.before(ratio(moments["sized"], self._track.present)) < 0.3
         kept = (is_large | is_clear | in_some_rows | is_round) & (~is_sparse | (size > np.log(30)))
-        kept &= ~self._follows_outcomes(runs, step)
+        kept &= ~self._follows_outcomes(runs, logs)
         runs, step = runs.where(kept), step[kept]
         now, before = runs.during(logs), runs.before(logs)
         return self._break(
@@ -207,11 +208,18 @@ class ColumnChecks:
             ),
         )
 
-    def _follows_outcomes(self, runs: Runs, step: Array) -> Array:
-        """Last week's sales, as a feature, rise and fall with this week's. `step` is the logarithm of a factor."""
-        logs = self._outcome_logs
-        along = np.fmax(*(np.sign(step) * (when(logs) - runs.before(logs)) for when in (runs.during, runs.settled)))
-        return np.asarray((along > np.maximum(0.4 * np.abs(step), 0.15)) & (np.abs(step) < np.log(50)))
+    def _follows_outcomes(self, runs: Runs, logs: Array) -> Array:
+        """Last week's sales, as a feature, rise and fall with this week's. `logs` are those of the feature's size."""
+        step, outcomes = runs.settled(logs) - runs.before(logs), self._outcome_logs
+        along = np.sign(step) * (runs.settled(outcomes) - runs.before(outcomes))
+        # A lag takes its step a few periods after the outcome, so it is matched with each of those.
+        follows = (along > np.maximum(0.4 * np.abs(step), 0.15)) & (np.abs(step) < np.log(50))
+        for lag in range(_LONGEST_LAG + 1) if len(runs) else ():
+            gap = logs - shifted(outcomes, lag)
+            usual = median(earlier := runs.history(gap))
+            off = np.abs(runs.settled(gap) - usual) + 2 * median(np.abs(earlier - usual[:, None]))
+            follows |= off < 0.6 * np.abs(step)
+        return np.asarray(follows)
 
     def _moved(self) -> Break:
         mean, sd, present = self._track.moments["mean"], self._track.moments["sd"], self._track.present
@@ -225,7 +233,7 @@ class ColumnChecks:
         earlier, level = runs.history(mean), runs.settled(mean)
         is_familiar = (runs.before(present) < _SOME_ROWS) & (level <= highest(earlier)) & (-level <= highest(-earlier))
         is_usual |= is_familiar & (gap < 8 * runs.before(sd))
-        is_usual |= self._follows_outcomes(runs, logarithm(ratio(level, runs.before(mean))))
+        is_usual |= self._follows_outcomes(runs, logarithm(mean))
         runs = runs.where(
             ~is_usual & (gap > 4 * runs.before(sd)) & (gap > 3 * runs.settled(sd)) & (runs.before(sd) > 0)
         )

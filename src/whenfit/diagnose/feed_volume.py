@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from whenfit.core.arrays import Array, count, known, mean, median, preceding, quantile, ratio
+from whenfit.core.arrays import Array, count, known, mean, median, pick, preceding, quantile, ratio
 from whenfit.core.metrics import Evidence
 from whenfit.core.words import counted, number, percent
 from whenfit.diagnose.runs import Break, Runs
@@ -38,8 +38,11 @@ def _collapse(evidence: Evidence, watch: Watch) -> Break:
     noise = ratio(0.5, np.sqrt(expected)) * np.sqrt(np.where(is_regular, steadiness, 1))[:, None]
     runs = watch.steps(None, (roots, noise), _COLLAPSE)
     # Bursts raise the level that is followed, and the return from one is no collapse.
-    typical = median(preceding(roots[runs.row], periods.rhythm.lasting)[np.arange(len(runs)), runs.start])
-    runs = runs.where(runs.during(roots) < 0.85 * typical)
+    usual = median(preceding(roots[runs.row], periods.rhythm.lasting))
+    depth, dips = ratio(runs.during(roots), pick(usual, runs.start)), ratio(runs.history(roots), usual)
+    # Nor is a depth to which the segment often dips.
+    is_habit = (count(dips) >= periods.rhythm.lasting) & (quantile(dips, 0.12) < depth)
+    runs = runs.where((depth < 0.85) & ~is_habit)
     # A launch or a backfill is no norm: a trickle that has long outlasted it is the segment's real volume.
     history = count(runs.history(roots))
     is_launch = (history < periods.rhythm.lasting / 2) & (runs.stop - runs.start > 2 * history + 1)

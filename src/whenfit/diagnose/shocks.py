@@ -73,7 +73,9 @@ def recognise_absorbed(reading: Reading, timeline: Timeline, refits: Refits) -> 
         back = -sign * (reading.swing - usual[:, None])
         size, lately = (average(back, timeline.last(many)) for many in (since, np.maximum(since // 3, 2)))
         is_due = (stop > 0) & (refit <= stop + rhythm.lasting // 2) & (stop - start <= 2 * rhythm.lasting)
-        is_clear = (since >= 2) & (size * np.sqrt(since) > _ABSORBED * noise) & (lately > np.maximum(0.4 * size, noise))
+        # Errors that have grown throw up a run one way and then the other by chance.
+        error = np.fmax(noise, step_sd(np.where(timeline.last(timeline.width - start + 4), back, np.nan)))
+        is_clear = (since >= 2) & (size * np.sqrt(since) > _ABSORBED * error) & (lately > np.maximum(0.4 * size, noise))
         # A refit cannot take in more than there was; and one that outlives its window is no longer the cause.
         is_echo = size < 1.2 * average(-back, is_hot & (place >= start[:, None]))
         is_echo &= (since <= 2 * rhythm.lasting) | (refits.within(since - 1) < 2)

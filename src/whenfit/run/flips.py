@@ -28,6 +28,9 @@ def count_flips(model: Any, view: View, evidence: Evidence, diagnosis: Diagnosis
         is_wanted = is_sound & (names.is_in(list(model)).to_numpy() if isinstance(model, Mapping) else True)
         for segment, recent, baseline in draw_traffic(view, evidence.early, evidence.recent, is_wanted):
             shifted[segment] = shifts.shifted(segment, MOVED)
+            if not shifted[segment]:
+                rows[segment], moved[segment], flipped[segment] = len(recent), 0, 0
+                continue
             columns = [column for column in scope.columns[:-1] if column.name in shifted[segment]]
             mapped = recent.with_columns(
                 map_back(recent[each.key], baseline[each.key], recent["draw"].to_numpy()) for each in columns
