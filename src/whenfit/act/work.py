@@ -10,7 +10,7 @@ from whenfit.act.gate import find_fault, judge, row_losses
 from whenfit.act.models import Workshop, known_losses, serve
 from whenfit.core.arrays import Array, known, mean
 from whenfit.core.decisions import Decision, Fit, Kind, Order, Proposal, Standing, Version
-from whenfit.core.gate import GateRule, Holdout, Ruling, Served
+from whenfit.core.gate import Holdout, Ruling, Served
 from whenfit.core.loop import LoopSettings
 from whenfit.core.periods import MICROSECOND
 from whenfit.core.trainer import TrainerError
@@ -105,10 +105,10 @@ class _Attempt:
     def _served(self, version: Version, rows: Array) -> Served:
         return serve(self._loop.workshop.predict(version.fit, rows), version.correction)
 
-    def _compare(self, incumbent: Fit, candidate: Fit, rows: Array, rule: GateRule) -> Ruling:
+    def _compare(self, incumbent: Fit, candidate: Fit, rows: Array) -> Ruling:
         """Both without corrections, since the incumbent's was fitted on these very rows."""
         predict = self._loop.workshop.predict
-        return judge(predict(incumbent, rows), predict(candidate, rows), self._holdout(rows), rule)
+        return judge(predict(incumbent, rows), predict(candidate, rows), self._holdout(rows), self._rule)
 
     def _fit_at(self, instant: int) -> Fit | None:
         return self._training.fit_at(self._order.segment, instant, self._order.exclude, self._order.factor)
@@ -132,7 +132,7 @@ class _Attempt:
         trial = self._fit_at(int(self._cases.known[rows[0]]) - 1)
         if trial is None:
             return self._say("rejected", "The holdout leaves no rows to train on.")
-        ruling = self._compare(serving.fit, trial, rows, self._rule)
+        ruling = self._compare(serving.fit, trial, rows)
         if way == "holdout" or not ruling.promote:
             return self._rule_on(Version(trial), ruling)
         if fault := self._inspect(fresh, ruling.incumbent_loss):
@@ -161,7 +161,7 @@ class _Attempt:
         rows = self._loop.answered(serving.fit, rows)
         if len(rows) < self._rule.min_rows:
             return
-        ruling = self._compare(serving.fit, shadow.fit, rows, self._rule)
+        ruling = self._compare(serving.fit, shadow.fit, rows)
         has_time = self._order.at - shadow.fit.known_by < _SHADOW_HOLDOUTS * self._loop.holdout_length
         if not (has_time and ruling.cause in ("unproven", "worse") and (ruling.low or 0) <= 0):
             yield self._rule_on(shadow, ruling)

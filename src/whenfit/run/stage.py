@@ -1,5 +1,7 @@
 """History laid out for replay, and the log that one policy's models would have written."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -10,7 +12,7 @@ from whenfit.core.arrays import Array
 from whenfit.core.decisions import Version
 from whenfit.core.periods import on_clocks
 from whenfit.core.settings import EVERY_OTHER, Settings
-from whenfit.core.training import NEVER
+from whenfit.core.training import NEVER, Cases
 from whenfit.core.view import View
 from whenfit.read.config import Request
 from whenfit.read.view import read_view
@@ -31,33 +33,32 @@ class Stage:
         self.project, self.training, self.first = project, project.training, first
         self.edges: list[int] = self.training.periods.edges[first:].tolist()
         self.names = list(self.training.cases)
-        every = self.training.cases.values()
-        own = [np.flatnonzero(cases.time >= self.edges[0]) for cases in every]
+        self.shape = len(self.names), len(self.edges) - 1
+        every = list(self.training.cases.values())
 
-        def joined(columns: list[Array]) -> Array:
-            return np.concatenate([column[rows] for column, rows in zip(columns, own, strict=True)])
+        def joined(field: Callable[[Cases], Array]) -> Array:
+            return np.concatenate([field(cases) for cases in every])
 
-        time = joined([cases.time for cases in every])
-        order = np.argsort(time, kind="stable")
-        self.time = time[order]
-        self.known, self.actual = (joined([getattr(c, name) for c in every])[order] for name in ("known", "actual"))
-        self.period = joined([cases.period for cases in every])[order] - first
-        self.model = np.repeat(np.arange(len(own)), [len(rows) for rows in own])[order]
-        self.case = np.concatenate(own)[order]
+        time = joined(lambda cases: cases.time)
+        kept = np.argsort(time, kind="stable")[np.count_nonzero(time < self.edges[0]) :]
+        self.time = time[kept]
+        self.known = joined(lambda cases: cases.known)[kept]
+        self.actual = joined(lambda cases: cases.actual)[kept]
+        self.period = joined(lambda cases: cases.period)[kept] - first
+        self.case = joined(lambda cases: np.arange(len(cases.time)))[kept]
         """Each row's place among its model's `Cases`."""
-        by_model = np.split(np.argsort(self.model, kind="stable"), np.cumsum([len(rows) for rows in own])[:-1])
-        self.rows_of = dict(zip(self.names, by_model, strict=True))
-        self.inputs = pl.concat([cases.inputs[rows] for cases, rows in zip(every, own, strict=True)])[order].drop(
-            "time"
-        )
-        segments = pl.concat([cases.inputs["segment"].unique() for cases in every]).sort()
+        self.model = np.repeat(np.arange(len(every)), [len(cases.time) for cases in every])[kept]
+        ends = np.cumsum(np.bincount(self.model, minlength=len(every)))
+        self._rows_of = dict(zip(self.names, np.split(np.argsort(self.model, kind="stable"), ends), strict=False))
+
+        inputs = pl.concat(cases.inputs for cases in every).drop("time")
+        segments, self.inputs = inputs["segment"].unique().sort(), inputs[kept]
         terms = read_terms(project.request.settings, segments)
         self.costs = dict(zip(terms.model_names, terms.cost.tolist(), strict=True))
-        self.row_weight = joined([np.ones(len(c.time)) if c.weight is None else c.weight for c in every])[order]
+        self.row_weight = joined(lambda cases: np.ones(len(cases.time)) if cases.weight is None else cases.weight)[kept]
         self.weight = self.row_weight * terms.weight[self.inputs["segment"].cast(pl.Enum(segments)).to_physical()]
         model = pl.Series(self.names, dtype=pl.Enum(self.names)).gather(self.model)
         self.described = describe_cases(model, self.inputs, self.time, self.weight)
-        self.shape = len(self.names), len(self.edges) - 1
 
     def losses(self, prediction: Array, rows: Array | slice = slice(None)) -> Array:
         return known_losses(prediction, self.actual[rows], self.training.loss)
@@ -68,7 +69,7 @@ class Stage:
         return np.bincount(cell, values * self.weight, self.shape[0] * self.shape[1]).reshape(self.shape)
 
     def rows_from(self, name: str, instant: int) -> Array:
-        rows = self.rows_of[name]
+        rows = self._rows_of[name]
         return rows[rows.searchsorted(self.time.searchsorted(instant)) :]
 
 
