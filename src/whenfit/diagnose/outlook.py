@@ -66,7 +66,7 @@ class Estimates:
     def worry(self) -> tuple[Array, Say]:
         """Where the estimates have left their recent level by more than they wobble."""
         if not self._by_period:
-            return np.zeros(len(self._rows), dtype=bool), str
+            return np.zeros(len(self._rows), dtype=bool), lambda s: ""
         auc, rate = (self._timeline.pack(self._by_period[name]) for name in ("auc", "base_rate"))
         auc_was, rate_was = median(auc[:, -3:]), median(rate[:, -3:])
         spread = 4.5 * np.sqrt(0.5 + np.maximum(ratio(self._usual_rows, self._rows.sum(axis=1)), 0.5))

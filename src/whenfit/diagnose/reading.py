@@ -51,6 +51,8 @@ class Reading:
     """Of a segment and a place in the timeline."""
     smallest: Array
     """The least fall in AUC, or the least bias, that would be found four times in five."""
+    passing: Miss | None = None
+    """Intervals that a shock has burst. Its sentence, and `factor`, also serve for a bias that is taken for one."""
     is_one_class_late: Array | bool = False
     """The outcomes still missing would undo the miss, if they were all of one class."""
     scale: Array | None = None

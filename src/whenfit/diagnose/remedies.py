@@ -1,11 +1,12 @@
 """From a reading of the model to the remedy: hold, widen, respecify, recalibrate or refit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from whenfit.core.arrays import Array, last_true, ratio
 from whenfit.core.metrics import Evidence
 from whenfit.core.words import counted, listed
-from whenfit.diagnose.intervals import Intervals
 from whenfit.diagnose.pools import Pools
 from whenfit.diagnose.questions import Answer, Question
 from whenfit.diagnose.reading import Miss, Reading, shortest_window
@@ -21,7 +22,7 @@ _WORTH_WIDENING = 1.5
 class Remedies:
     def __init__(self, evidence: Evidence, timeline: Timeline, reading: Reading, refits: Refits, pools: Pools) -> None:
         self._evidence, self._timeline, self._reading, self._pools = evidence, timeline, reading, pools
-        self._misses = [*reading.too_narrow, reading.off_level, *reading.drifted]
+        self._misses = [*reading.too_narrow, *filter(None, [reading.passing]), reading.off_level, *reading.drifted]
         self.has_miss = np.any([miss.found for miss in self._misses], axis=0)
         self.length = np.select([miss.found for miss in self._misses], [miss.length for miss in self._misses], 0)
         """How many periods each segment's miss spans."""
@@ -70,6 +71,7 @@ class Remedies:
         # Swings make short misses of either sign, so they are sought over a longer stretch.
         stretch = np.maximum(miss.length, 3 * timeline.periods.rhythm.lasting)
         swings, times = refits.unsettle(reading.swing, stretch)
+        swings &= ~is_passing
         worsens, onset = refits.worsen(reading.loss, miss.length), timeline.onset(miss.length)
         tried = refits.within(stretch)
         survives, shock = is_lasting & (survived >= _SURVIVED) & miss.tests_refits, last_shock(miss, timeline)
@@ -115,19 +117,16 @@ class Remedies:
     def questions(self, shifts: Shifts, event: Answer) -> list[Question]:
         reading = self._reading
         questions = [self._hold(shifts, event)]
-        if (factor := reading.factor) is not None:
-            say = Intervals(self._evidence, self._timeline).say(self.length, factor) if self._rides_out.any() else str
-            riding = Answer(
-                "passing_shock",
-                self._rides_out,
-                lambda s: f"In a shock that is {'fading' if self._is_fading[s] else 'young'}, {say(s)}",
-                since=self._timeline.onset(self.length),
+        if passing := reading.passing:
+            burst = Answer(
+                passing.cause, passing.found | self._rides_out, passing.say, self._timeline.onset(self.length)
             )
+            narrow = [self._answer(miss, miss.found) for miss in reading.too_narrow]
             questions.append(
                 Question(
                     "Are errors larger than the intervals allow, but centred or part of a passing shock?",
                     "widen",
-                    [*(self._answer(miss, miss.found & ~self._is_structural) for miss in reading.too_narrow), riding],
+                    [replace(each, applies=each.applies & ~self._is_structural) for each in (*narrow, burst)],
                     lambda s: "The errors follow a pattern, which wider intervals would only hide",
                 )
             )

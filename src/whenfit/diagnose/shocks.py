@@ -103,6 +103,7 @@ def recognise_absorbed(reading: Reading, timeline: Timeline, refits: Refits) -> 
     return replace(
         reading,
         too_narrow=tuple(map(others, reading.too_narrow)),
+        passing=reading.passing and others(reading.passing),
         off_level=others(reading.off_level),
         drifted=(absorbed, *map(others, reading.drifted)),
         is_young=reading.is_young & ~found,

@@ -98,11 +98,13 @@ class ValueReader:
         too_narrow, factor = self._too_narrow(grown, has_grown & ~explained, is_steady, in_threes(bias.odd))
         breach = self._intervals.breach(shortest) * (is_steady & ~too_narrow.found & ~self._refits.is_fresh())
         at_horizon, largest, horizons = self._intervals.by_horizon(is_steady & ~too_narrow.found & (breach == 0))
-        shock_factor = self._intervals.factor(np.where(breach > 0, breach, length))
-        factor = np.select([too_narrow.found, at_horizon.found], [factor, largest], shock_factor)
-        say_breach = self._intervals.say(breach, factor)
+        shock_length = np.where(breach > 0, breach, length)
+        factor = np.select(
+            [too_narrow.found, at_horizon.found], [factor, largest], self._intervals.factor(shock_length)
+        )
+        say_short = self._intervals.say(shock_length, factor)
         passing = Miss(
-            "passing_shock", breach > 0, breach, roots, lambda s: f"In a shock that may pass, {say_breach(s)}", False
+            "passing_shock", breach > 0, breach, roots, lambda s: f"In a shock that may pass, {say_short(s)}", False
         )
         biased, correction = self._biased(is_biased | is_standing, length, is_standing)
         # A level that has been off by the same amount from the start has not drifted.
@@ -110,7 +112,8 @@ class ValueReader:
         at_first = ratio(median(np.where(first_year, self._bias, np.nan)), average(self._bias, timeline.last(length)))
         is_constant = is_standing & (np.abs(at_first - 1) < 0.3) & (self._refits.within(self._year) < 2)
         return Reading(
-            too_narrow=(too_narrow, passing, at_horizon),
+            too_narrow=(too_narrow, at_horizon),
+            passing=passing,
             off_level=_as_correctable(biased, is_constant, correction),
             drifted=(
                 replace(biased, found=biased.found & ~is_constant),
