@@ -70,11 +70,14 @@ def test_each_model_is_trained_once_for_all_policies():
     assert len(fits) == len(set(fits)) == result.to_dict()["fits"]
 
 
-def test_threads_and_processes_change_nothing(monkeypatch):
-    alone = whenfit.backtest(ROWS, **QUICK, jobs=1)
-    monkeypatch.setattr(contest, "_SLOW_FIT", 0)
-    monkeypatch.setattr(contest, "_WORTH_A_PROCESS", 0)
-    assert whenfit.backtest(ROWS, **QUICK, jobs=2).to_dict() == alone.to_dict()
+@pytest.mark.parametrize("trainer", [None, Mean()], ids=["replays", "fits"])
+def test_other_processes_change_nothing(trainer, monkeypatch):
+    alone = whenfit.backtest(ROWS, **QUICK, trainer=trainer, jobs=1)
+    for name in ("_SLOW_FIT", "_LONG_FITTING", "_WORTH_A_PROCESS"):
+        monkeypatch.setattr(contest, name, 0)
+    watched = trainer and Mean()
+    assert whenfit.backtest(ROWS, **QUICK, trainer=watched, jobs=2).to_dict() == alone.to_dict()
+    assert trainer is None or len(watched.calls) < len(trainer.calls)
 
 
 def test_the_plans_factor_and_exclusions_reach_the_trainer():

@@ -25,7 +25,7 @@ _REPLAYING = {
     "budget": ("N", "Refit cost earned each period. Needs --period. Default: that of a 12-period timer."),
     "budgets": ("N,N", "Other budgets to try. Default: on a small history, a quarter and four times the budget."),
     "start": ("TIME", "When the first models are fitted."),
-    "jobs": ("N", "How many models to train at once. Default: one for each core."),
+    "jobs": ("N", "How many models to train at once. Default: one for each core, up to 8."),
 }
 _TERMS = {name: SPENDING[name] for name in ("weights", "costs", "models", "max_age", "cooldown")}
 

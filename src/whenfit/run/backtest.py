@@ -68,7 +68,7 @@ def backtest(
             `timer` always run. By default the usual baselines do too; "all" adds the costly ones.
         budgets: Other budgets at which to try `whenfit`. On a small history, a quarter and four times `budget`.
         start: When the first models are fitted.
-        jobs: How many models are trained at once. By default, one for each core.
+        jobs: How many models are trained at once. By default, one for each core, up to 8.
         config: A settings file. By default `./whenfit.toml` serves, unless `training` is a frame.
         progress: Called with the name of a stage and the share of the work that is done.
         **settings: Those of `plan`, and `trainer`, `window`, `holdout`, `promote`, `gate` and `policy`.
@@ -135,7 +135,7 @@ def _report(stage: Stage, workshop: Vintages, runs: list[Run], others: list[Run]
         timer_matches_at=_budget_that_matches(curve.filter(name="timer"), scores.loss(ours)),
         over_corrected_timer=scores.saving(ours, corrected) if corrected else None,
         rows=scores.rows,
-        fits=len(workshop),
+        fits=len(workshop.made),
         notes=(*stage.training.notes, *scores.notes(ours), *_note_failures(runs)),
     )
     table = pl.DataFrame([scores.describe(run, timer) for run in runs], schema_overrides={"spent": pl.Float64})

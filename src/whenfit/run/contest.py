@@ -1,26 +1,32 @@
 """Every entrant's replay, on as many cores as will help."""
 
+import math
 import os
+import pickle
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from whenfit.act.gate import find_fault
 from whenfit.act.vintages import Vintages
+from whenfit.budget.policies import follow_plan
 from whenfit.core.trainer import TrainerError
 from whenfit.core.view import Progress
-from whenfit.run.aside import can_go_aside, replay_aside
 from whenfit.run.entrants import foresee
+from whenfit.run.helpers import Helpers
 from whenfit.run.replay import Entrant, Run, replay
 from whenfit.run.stage import Stage
 
-_SLOW_FIT = 0.005
-"""In seconds. Quicker fits are mostly Python, and threads would only get in each other's way."""
 _WORTH_A_PROCESS = 30
-"""In periods."""
+"""In periods to plan."""
+_SLOW_FIT, _LONG_FITTING = 0.005, 10.0
+"""In seconds: one fit, and one for each segment and period."""
+_MOST_JOBS = 8
+"""Unless more are asked for. Each holds a copy of the data."""
 _PLANNING = 10
 """How much longer a step takes if it plans."""
 
@@ -29,12 +35,37 @@ def replay_all(
     entrants: list[Entrant], stage: Stage, workshop: Vintages, jobs: int | None, progress: Progress | None
 ) -> list[Run]:
     """The first entrant is whenfit. The result does not depend on `jobs`."""
-    jobs, runs = jobs or os.cpu_count() or 1, dict[int, Run]()
-    is_slow, pool = _time_a_fit(stage, workshop) > _SLOW_FIT, ThreadPoolExecutor(jobs)
-    each: Callable[..., Iterable[Any]] = pool.map if is_slow and jobs > 1 else map
-    aside: dict[int, Future[Run]] = {}
-    if jobs > 1 and stage.shape[1] >= _WORTH_A_PROCESS:
-        aside = {n: pool.submit(replay_aside, e, stage) for n, e in enumerate(entrants) if can_go_aside(e, stage)}
+    jobs, seconds = jobs or min(os.cpu_count() or 1, _MOST_JOBS), _time_a_fit(stage, workshop)
+    is_built_in = stage.project.request.loop.trainer is None
+    is_slow = seconds >= _SLOW_FIT and seconds * math.prod(stage.shape) >= _LONG_FITTING
+    helpers = None
+    if jobs > 1 and (stage.shape[1] >= _WORTH_A_PROCESS if is_built_in else is_slow):
+        with suppress(pickle.PicklingError, TypeError):  # Such a trainer runs here, one fit at a time.
+            helpers = Helpers(stage)
+    if helpers is None:
+        return _in_turn(entrants, stage, workshop, map, {}, progress)
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        if is_built_in:
+            # Fits are quick and planning is not, so whole replays are handed out.
+            aside = {n: pool.submit(helpers.replay, e) for n, e in enumerate(entrants) if e.policy is follow_plan}
+            return _in_turn(entrants, stage, workshop, map, aside, progress)
+        workshop.make = helpers.fit
+        return _in_turn(entrants, stage, workshop, pool.map, {}, progress)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        helpers.close()
+
+
+def _in_turn(
+    entrants: list[Entrant],
+    stage: Stage,
+    workshop: Vintages,
+    each: Callable[..., Iterable[Any]],
+    aside: dict[int, Future[Run]],
+    progress: Progress | None,
+) -> list[Run]:
+    runs: dict[int, Run] = {}
     effort = [_PLANNING if entrant.advised is None else entrant.steps for entrant in entrants]
     done = 0.0
 
@@ -44,24 +75,21 @@ def replay_all(
         if progress:
             progress(f"Replaying {entrants[place].name}", min(done, 1.0))
 
-    try:
-        # Whatever must wait for another process comes last.
-        for place in sorted(range(len(entrants)), key=lambda n: (entrants[n].name == "timer_corrected", n in aside)):
-            entrant = entrants[place]
-            if place in aside:
-                advance(place, 0)
-                runs[place] = aside[place].result()
-                workshop.take(runs[place].log.workshop)
-                advance(place, stage.shape[1])
-                continue
-            if entrant.name == "timer_corrected":
-                entrant = replace(entrant, advised=runs[0].advised)
-            elif entrant.name == "hindsight":
-                money = entrants[0].budget * (stage.shape[1] - 1) + stage.project.request.settings.banked
-                entrant = replace(entrant, policy=foresee(stage, workshop, money, each))
-            runs[place] = replay(entrant, stage, workshop, each, partial(advance, place))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # Whatever must wait for another process comes last.
+    for place in sorted(range(len(entrants)), key=lambda n: (entrants[n].name == "timer_corrected", n in aside)):
+        entrant = entrants[place]
+        if place in aside:
+            advance(place, 0)
+            runs[place] = aside[place].result()
+            workshop.made |= runs[place].log.workshop.made
+            advance(place, stage.shape[1])
+            continue
+        if entrant.name == "timer_corrected":
+            entrant = replace(entrant, advised=runs[0].advised)
+        elif entrant.name == "hindsight":
+            money = entrants[0].budget * (stage.shape[1] - 1) + stage.project.request.settings.banked
+            entrant = replace(entrant, policy=foresee(stage, workshop, money, each))
+        runs[place] = replay(entrant, stage, workshop, each, partial(advance, place))
     return [runs[place] for place in range(len(entrants))]
 
 
