@@ -12,9 +12,9 @@ from scipy import stats
 import whenfit
 from whenfit.budget.baselines import significant_ks
 from whenfit.budget.hindsight import best_schedule
-from whenfit.run import contest
-from whenfit.run.entrants import EVERY
-from whenfit.run.scoring import wilson
+from whenfit.run.replay import contest
+from whenfit.run.replay.entrants import EVERY
+from whenfit.run.replay.scoring import wilson
 
 ROWS = series({"a": 100, "b": 100, "c": 400, "d": step_at(9)}, weeks=14, noise=2)
 QUICK = {"period": "week", "start": week(6), "policies": (), "budgets": ()}

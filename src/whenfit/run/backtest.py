@@ -21,13 +21,13 @@ from whenfit.core.view import Progress
 from whenfit.read.config import read_request
 from whenfit.read.tables import Source
 from whenfit.report.backtest import Backtest, Findings
-from whenfit.run.contest import replay_all
-from whenfit.run.entrants import list_entrants
 from whenfit.run.plan import require_period
 from whenfit.run.project import Project, open_project
-from whenfit.run.replay import Run
-from whenfit.run.scoring import Scores
-from whenfit.run.stage import Stage
+from whenfit.run.replay.contest import replay_all
+from whenfit.run.replay.driver import Run
+from whenfit.run.replay.entrants import list_entrants
+from whenfit.run.replay.scoring import Scores
+from whenfit.run.replay.stage import Stage
 
 _TIMER_PERIODS = 12
 """The default budget is that of a timer this long."""

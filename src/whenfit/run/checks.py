@@ -20,8 +20,8 @@ from whenfit.example.series import generated_history
 from whenfit.read.config import Request, read_request
 from whenfit.read.tables import Source
 from whenfit.run.project import find_policy, open_project
-from whenfit.run.replay import Entrant, replay
-from whenfit.run.stage import Stage
+from whenfit.run.replay.driver import Entrant, replay
+from whenfit.run.replay.stage import Stage
 
 _FEWEST_ROWS = 20
 

@@ -14,7 +14,7 @@ from whenfit.core.loop import Promotion
 from whenfit.core.past import Advice, Past, Policy, advice_from
 from whenfit.run.plan import plan_view
 from whenfit.run.project import make_loop
-from whenfit.run.stage import Log, Stage
+from whenfit.run.replay.stage import Log, Stage
 from whenfit.run.step import step
 
 Advised = Mapping[int, Mapping[str, Advice]]

@@ -16,8 +16,8 @@ from whenfit.core.loop import Promotion
 from whenfit.core.past import Policy
 from whenfit.core.trainer import TrainerError
 from whenfit.run.project import find_policy
-from whenfit.run.replay import Entrant
-from whenfit.run.stage import Stage
+from whenfit.run.replay.driver import Entrant
+from whenfit.run.replay.stage import Stage
 
 _WAYS: dict[str, Promotion] = {
     "whenfit_refit": "refit",

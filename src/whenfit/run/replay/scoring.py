@@ -12,8 +12,8 @@ from whenfit.act.paired import Sample
 from whenfit.core import words
 from whenfit.core.arrays import Array, known, preceding, ratio
 from whenfit.core.errors import InputError
-from whenfit.run.replay import Run
-from whenfit.run.stage import Stage
+from whenfit.run.replay.driver import Run
+from whenfit.run.replay.stage import Stage
 
 _ONE_SIDE = 0.975
 _SPELL = 4

@@ -16,10 +16,10 @@ from whenfit.act.vintages import Vintages
 from whenfit.budget.policies import follow_plan
 from whenfit.core.trainer import TrainerError
 from whenfit.core.view import Progress
-from whenfit.run.entrants import foresee
-from whenfit.run.helpers import Helpers
-from whenfit.run.replay import Entrant, Run, replay
-from whenfit.run.stage import Stage
+from whenfit.run.replay.driver import Entrant, Run, replay
+from whenfit.run.replay.entrants import foresee
+from whenfit.run.replay.helpers import Helpers
+from whenfit.run.replay.stage import Stage
 
 _WORTH_A_PROCESS = 30
 """In periods to plan."""

@@ -16,12 +16,12 @@ from whenfit.act.vintages import Vintage, Vintages, make_vintage
 from whenfit.budget.baselines import never
 from whenfit.core.decisions import Fit
 from whenfit.core.errors import Failure, InputError
-from whenfit.run.replay import Entrant, Run, replay
-from whenfit.run.stage import Stage
+from whenfit.run.replay.driver import Entrant, Run, replay
+from whenfit.run.replay.stage import Stage
 
 T = TypeVar("T")
 
-_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from whenfit.run.helpers import work; work()"
+_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from whenfit.run.replay.helpers import work; work()"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 

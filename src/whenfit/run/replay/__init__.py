@@ -1,0 +1,1 @@
+"""History, replayed under each policy and scored."""
