@@ -1,0 +1,29 @@
+"""Volume against earlier periods, and decisions against the baseline's."""
+
+import numpy as np
+
+from whenfit.core.arrays import Array, known, median, preceding, ratio
+from whenfit.core.summary import Baseline, Cells, Sums
+
+_EARLIER_PERIODS = 8
+
+
+def measure_volume(inputs: Sums, partial: Array, cycle: int, baseline: Baseline, reference_rate: Array) -> Sums:
+    """By segment and period."""
+    rows = inputs["rows"]
+    whole = np.where((rows.cumsum(axis=1) > 0) & ~partial, rows, np.nan)
+    expected = median(preceding(whole, _EARLIER_PERIODS, cycle))
+    scored, flagged = rows - inputs["unscored"], inputs.get("flagged", np.full(rows.shape, np.nan))
+    early_rate = ratio(*((each * baseline.early).sum(axis=1) for each in (flagged, scored)))
+    usual_rate = np.broadcast_to(known(reference_rate, early_rate)[:, None], rows.shape)
+    if baseline.lags is not None:
+        cells = Cells.where(rows > 0)
+        usual_rate = cells.spread(ratio(*(cells.earlier(each[rows > 0], baseline.lags) for each in (flagged, scored))))
+    return {
+        "rows": rows.astype(np.int64),
+        "expected_rows": expected,
+        "ratio": ratio(whole, expected),
+        "threshold_rate": ratio(flagged, scored),
+        "baseline_threshold_rate": usual_rate,
+        "decisions_changed": np.round(flagged - scored * usual_rate) + 0.0,
+    }
