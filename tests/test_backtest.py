@@ -97,6 +97,16 @@ def test_the_plans_factor_and_exclusions_reach_the_trainer():
     assert given["actual"].max() < 150
 
 
+def test_a_broken_feed_reaches_no_trainer_under_whenfit_and_is_reported():
+    rows, trainer = series({"a": step_at(10)}, weeks=15), Mean()
+    rows = rows.with_columns(x=pl.when(pl.col("time") < week(10)).then(np.random.default_rng(0).normal(size=len(rows))))
+    result = whenfit.backtest(rows, **QUICK | {"start": week(2)}, budget=1, max_age="2w", trainer=trainer)
+    changes = [each.at for each in result.decisions() if each.kind != "deferred"]
+    assert instant(8) <= max(changes) <= instant(10)
+    assert by_name(result)["whenfit"]["blocked"] == 4 / 13
+    assert any("x has been empty" in note for note in result.notes)
+
+
 def test_a_calm_fleet_is_told_that_a_timer_is_as_good():
     result = whenfit.backtest(series({"a": 100, "b": 50}, weeks=12), **QUICK, trainer=lambda rows, job: Constant(75))
     assert not result.timer_is_as_good  # Corrections mend what refits cannot.

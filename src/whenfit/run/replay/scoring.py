@@ -1,5 +1,6 @@
 """Replays into figures. Every policy is scored on the same rows, and compared period by period."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import NormalDist
@@ -20,7 +21,7 @@ _SPELL = 4
 """The periods over which a refit's effect, or a model's being wrong, is judged."""
 _WRONG = {"absolute": 1.25, "log": 1.02}
 """Loss against that of a model refitted every period."""
-_DOMINANT = 0.2
+_DOMINANT, _BLOCKED = 0.2, 0.05
 _UNLABELLED, _SELECTED = 0.05, 0.1
 
 
@@ -82,6 +83,7 @@ class Scores:
             "restored": counts["restore", "promoted"],
             "harmful_refits": harmful,
             **_with_ends("harmful", *wilson(harmful, promoted)),
+            "blocked": len(_blocks(run)) / math.prod(self._stage.shape),
             **_with_ends("time_wrong", *self._time_wrong(run)),
         }
 
@@ -117,6 +119,13 @@ class Scores:
         stage = self._stage
         if left_out := int((~self._is_scored & ~np.isnan(stage.actual) & (stage.weight > 0)).sum()):
             yield f"Not scored, for want of a model or a usable prediction: {words.counted(left_out, 'row')}."
+        if len(blocks := _blocks(run)) > _BLOCKED * math.prod(stage.shape):
+            name, periods = Counter(name for name, _ in blocks).most_common(1)[0]
+            yield (
+                f"whenfit could change nothing in {words.percent(len(blocks) / math.prod(stage.shape))} of "
+                f"segment-periods, as nobody repairs a feed in a replay. If a step is real, `accept` it. Longest was "
+                f"{name}, for {stage.training.periods.count(periods)}: {dict(blocks)[name]}"
+            )
         cells = self._cells(run)
         if self._worth.astype(bool).sum() >= 100 and (share := cells.max() / (cells.sum() or 1)) > _DOMINANT:
             model, period = np.unravel_index(cells.argmax(), cells.shape)
@@ -124,6 +133,11 @@ class Scores:
             yield f"{stage.names[model]} {when} is {words.percent(share)} of whenfit's loss. Check its outcomes."
         if warning := _warn_of_feedback(stage, run.log.prediction):
             yield warning
+
+
+def _blocks(run: Run) -> list[tuple[str, str]]:
+    """Each model that was blocked, once for each period, with the reason."""
+    return [(name, each.blocked) for advice in run.advised.values() for name, each in advice.items() if each.blocked]
 
 
 def _with_ends(name: str, value: float, low: float, high: float) -> dict[str, float]:
