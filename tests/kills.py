@@ -13,7 +13,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-WRITERS = ("ledger.py", "v1_events.py", "store.py", "registry.py", "journal.py", "orders.py", "apply.py")
+WRITERS = ("ledger.py", "v1_events.py", "store.py", "core/files.py", "journal.py", "orders.py", "apply.py")
 _IDENTITY = ("id", "recorded_at", "file")
 
 

@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-import os
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from whenfit.core.errors import Failure, InputError
+from whenfit.core.files import write_whole
 
 FORMAT = 1
 
@@ -97,24 +96,8 @@ class Folder:
         return self._path / "serving" / f"{safe_name(segment)}.json"
 
     def _write(self, path: Path, data: bytes) -> None:
-        """A reader meets the old file or the new one, whole, even after a power cut."""
-        draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
         with self._explained():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-            if os.name == "posix":
-                folder = os.open(path.parent, os.O_RDONLY)
-                try:
-                    os.fsync(folder)
-                finally:
-                    os.close(folder)
+            write_whole(path, data)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -14,10 +14,10 @@ from whenfit.ledger.events import Event
 from whenfit.read.config import read_request
 from whenfit.read.tables import Source
 from whenfit.report.events import Applied
-from whenfit.run.journal import Journal
-from whenfit.run.orders import Work
-from whenfit.run.situation import Situation, intended
-from whenfit.run.worker import hire
+from whenfit.run.live.journal import Journal
+from whenfit.run.live.orders import Work
+from whenfit.run.live.situation import Situation, intended
+from whenfit.run.live.worker import hire
 
 _PATIENCE = 600.0
 """Seconds to wait for another run, where there is no `run_limit`."""

@@ -13,7 +13,7 @@ from whenfit.ledger.events import instant_of
 from whenfit.read.amounts import check_instant
 from whenfit.read.config import read_request
 from whenfit.report.events import History
-from whenfit.run.journal import Journal
+from whenfit.run.live.journal import Journal
 from whenfit.run.recall import model_of
 
 

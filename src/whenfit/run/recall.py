@@ -25,16 +25,20 @@ def model_of(segment: str, settings: Settings) -> str:
     return settings.models.get(segment) or settings.models.get(EVERY_OTHER, segment)
 
 
-def recall(request: Request, view: View) -> tuple[View, Settings, dict[str, str]]:
-    """For `plan`. A frame on its own belongs to no project, and one without a ledger does not pay for its imports."""
-    address = request.loop.ledger
+def has_ledger(request: Request) -> bool:
+    """A frame on its own belongs to no project."""
     is_loose = request.training is None and not isinstance(request.log, str | os.PathLike)
-    if is_loose or ("://" not in address and not Path(address).exists()):
+    return not is_loose and ("://" in request.loop.ledger or Path(request.loop.ledger).exists())
+
+
+def recall(request: Request, view: View) -> tuple[View, Settings, dict[str, str]]:
+    """For `plan`, which pays for the ledger's imports only where there is one."""
+    if not has_ledger(request):
         return view, request.settings, {}
     from whenfit.ledger.ledger import Ledger
     from whenfit.ledger.state import State
 
-    state, settings, scope = State(Ledger(address)), request.settings, view.scope
+    state, settings, scope = State(Ledger(request.loop.ledger)), request.settings, view.scope
     if "banked" not in settings.model_fields_set and (elapsed := state.elapsed(scope.as_of, scope.periods)) > 0:
         settings = state.funded(settings, elapsed)
     return with_refits(view, state, settings), settings, state.overrides("hold", scope.as_of)

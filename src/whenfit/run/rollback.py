@@ -7,7 +7,7 @@ from whenfit.ledger.events import Event
 from whenfit.ledger.state import State
 from whenfit.read.config import read_request
 from whenfit.report.events import History
-from whenfit.run.journal import Journal
+from whenfit.run.live.journal import Journal
 from whenfit.run.override import signed
 from whenfit.run.recall import model_of
 

@@ -10,10 +10,10 @@ from whenfit.core.gate import Served
 from whenfit.core.trainer import TrainerError
 from whenfit.core.view import Progress
 from whenfit.ledger.events import Event, to_json
-from whenfit.run.journal import Journal
+from whenfit.run.live.journal import Journal
+from whenfit.run.live.situation import Situation
+from whenfit.run.live.worker import InProcess, Worker
 from whenfit.run.serving import describe_inputs
-from whenfit.run.situation import Situation
-from whenfit.run.worker import InProcess, Worker
 
 _BATCH_SECONDS = 1.0
 """A refit is recorded at once. Corrections are cheaper to repeat than to record one by one."""

@@ -25,13 +25,13 @@ from whenfit.read.times import read_as_of
 from whenfit.read.training import read_training
 from whenfit.read.view import read_view
 from whenfit.report.plan import Plan
-from whenfit.run.holds import hold_events, review_events
-from whenfit.run.journal import Journal
-from whenfit.run.logged import LoggedModels
+from whenfit.run.live.holds import hold_events, review_events
+from whenfit.run.live.journal import Journal
+from whenfit.run.live.logged import LoggedModels
+from whenfit.run.live.skew import SKEWED, with_skew
 from whenfit.run.plan import plan_view, require_period
 from whenfit.run.project import find_policy, make_loop, past_of
 from whenfit.run.recall import with_refits
-from whenfit.run.skew import SKEWED, with_skew
 from whenfit.run.step import draw_up
 
 

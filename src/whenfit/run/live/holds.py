@@ -12,7 +12,7 @@ from whenfit.core.periods import to_iso
 from whenfit.ledger.events import Event, instant_of
 from whenfit.report.plan import Plan
 from whenfit.report.result import records
-from whenfit.run.journal import Journal
+from whenfit.run.live.journal import Journal
 
 _USUAL_PERIODS, _FEWEST_PERIODS = 12, 3
 _MATERIAL, _CONFIDENCE = 0.05, 0.975

@@ -22,7 +22,7 @@ from whenfit.core.loop import LoopSettings
 from whenfit.core.trainer import TrainerError
 from whenfit.run.project import find_trainer
 
-_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from whenfit.run.worker import work; work()"
+_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from whenfit.run.live.worker import work; work()"
 _LEAST_START = 120.0
 
 
