@@ -48,7 +48,8 @@ def test_a_general_solver_finds_nothing_better(seed, budget, fewest, most):
     )
     result = whenfit.allocate(table, budget=budget, min_refits=fewest, max_refits=most)
     assert cost @ result.segments["refits"].to_numpy() == pytest.approx(budget, rel=1e-10)
-    assert result.exposure == pytest.approx(solved.fun, rel=1e-7)
+    # The solver may stop a little short, by an amount that varies with the processor.
+    assert solved.fun * (1 - 1e-5) < result.exposure <= solved.fun * (1 + 1e-9)
     assert result.segments["refits"].to_numpy() == pytest.approx(solved.x, rel=2e-3, abs=1e-4)
 
 

@@ -297,8 +297,8 @@ def test_each_choice_is_priced_and_the_cheapest_suits_the_miss():
     result = plan(forecast_log(misses, weeks=104, refit_weeks=range(0, 104, 13)), prices=PRICES)
     best = {name: each["prices"]["best"] for name, each in rows_of(result).items()}
     assert best == {"calm": "hold", "drifted": "refit", "built in": "respecify", "shocked": "hold"}
-    drifted = rows_of(result)["drifted"]
-    assert drifted["prices"]["hold"] == pytest.approx(2 * 26 * drifted["expected_gain"], rel=1e-3)
+    recoverable = 0.2 * 1000 - 0.03 * 1000 * np.sqrt(2 / np.pi)
+    assert rows_of(result)["drifted"]["prices"]["hold"] == pytest.approx(2 * 26 * recoverable, rel=0.1)
     assert "holding is expected to cost" in result.explain("drifted").findings[-1]
 
 
@@ -309,3 +309,24 @@ def test_risk_raises_the_price_of_a_refit_and_a_dear_one_is_not_made(command):
     log.write_parquet("log.parquet")
     (found,) = command("plan", "log.parquet", "--prices", "refit=1e6", "--json").json["segments"]
     assert [found[name] for name in ("verdict", "refit_now", "funding")] == ["refit", False, "deferred"]
+
+
+def test_an_echo_that_has_died_away_is_no_miss():
+    log = forecast_log({"a": between(84, 87, 0.5) + between(87, 100, -0.12)}, weeks=104, refit_weeks=range(0, 104, 3))
+    assert row(with_intervals(log), 104)["verdict"] in ("hold", "wait")
+
+
+def test_a_refit_that_took_in_a_declared_event_is_told_so():
+    log = forecast_log({"a": between(90, 93, 0.3) + between(93, 104, -0.1)}, weeks=104, refit_weeks=[93])
+    found = row(log, 104, events=[{"name": "Expo", "since": after(90), "until": after(92)}])
+    assert (found["cause"], '"Expo"' in found["reason"]) == ("absorbed_one_off", True)
+
+
+def test_a_median_below_the_mean_is_no_bias():
+    rng, shares = np.random.default_rng(0), (0.1, 0.5, 0.9)
+    log = forecast_log(dict.fromkeys(map(str, range(200)), 0), weeks=104, refit_weeks=range(0, 104, 13))
+    log = log.select("segment", "time", "trained_through", actual=100 * rng.lognormal(0, 0.8, len(log)))
+    season = pl.lit(np.tile(1 + 0.2 * np.sin(WEEKS / 8.3), 200))
+    quantiles = {f"q{share}": season * 100 * np.exp(0.8 * stats.norm.ppf(share)) for share in shares}
+    verdicts = plan(log.with_columns(pl.col("actual") * season, **quantiles)).to_frame()["verdict"]
+    assert verdicts.is_in(["respecify", "refit", "recalibrate"]).sum() <= 1

@@ -224,3 +224,10 @@ def test_the_future_of_a_proxy_cannot_change_a_plan():
     assert whenfit.plan(
         log.with_columns(early=pl.when(hidden).then(7.0).otherwise("early")), **options
     ) == whenfit.plan(log, **options)
+
+
+def test_one_class_that_slows_is_waited_for_but_not_for_ever():
+    log = classifier_log(44, rows=1000)
+    log = late(log, 3, pl.when(pl.col("time") < after(28)).then(14).otherwise(999))
+    assert row(log, 34)["cause"] == "one_class_late"
+    assert "only one class is missing" in row(log, 44)["reason"]

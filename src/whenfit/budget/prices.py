@@ -25,9 +25,9 @@ def price_choices(
     ahead = given.periods or max(periods.rhythm.season // 4, lasting)
     worth = given.loss * terms.weight
     is_passing = diagnosis.table["cause"].is_in(_PASSING).to_numpy()
-    stake = worth * np.where(
-        verdict == "respecify", np.fmax(prospects.excess, prospects.expected_gain), prospects.expected_gain
-    )
+    # More noise is no loss that any model recovers.
+    excess = prospects.excess * ((verdict != "widen") | is_passing)
+    stake = worth * np.maximum(excess, prospects.expected_gain)
     lasts = np.where(is_passing, min(lasting / 4, ahead), ahead)
     risk = prospects.refit_risk if given.risk is None else given.risk
     harm = risk * prospects.refit_harm * worth * known(prospects.usual_loss) * ahead
@@ -45,7 +45,7 @@ def price_choices(
     best = np.array(["hold", "refit", "respecify"])[
         np.argmin(known(np.array([hold, refit, respecify]), np.inf), axis=0)
     ]
-    is_priced = (prices is not None) & (verdict != "fix") & ~np.isnan(hold)
+    is_priced = (prices is not None) & (verdict != "fix") & ~np.isnan(hold) & ~diagnosis.table["provisional"].to_numpy()
 
     def say(s: int) -> str:
         third = "" if given.respecify is None else f" and respecifying {number(respecify[s])}"

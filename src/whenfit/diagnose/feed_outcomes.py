@@ -27,10 +27,11 @@ class OutcomeChecks:
         self._name, self._labelled = evidence.scope.actual, evidence.outcomes["labelled"]
 
     def breaks(self) -> Iterator[Break]:
-        yield self._stopped()
+        stopped, is_slow = self._stopped()
+        yield stopped
         yield self._in_share("impossible", self._sums["impossible"], self._sums["rows"] - self._sums["waiting"])
         if self._evidence.scope.task == "classifier":
-            yield from self._one_class()
+            yield from self._one_class(is_slow)
             yield self._flipped()
             return
         yield self._rescaled()
@@ -57,10 +58,23 @@ class OutcomeChecks:
         tells = mask | ((self._labelled > 0) & ~self._evidence.maturity.partial)
         return Runs.of(carried(np.where(tells, mask, np.nan)) == 1) if mask.any() else Runs.of(mask)
 
-    def _stopped(self) -> Break:
+    def _stopped(self) -> tuple[Break, Array]:
+        """The break, and the segment-periods in which one class is merely slower than it was."""
         maturity, rows = self._evidence.maturity, self._sums["rows"]
         due, arrived = rows * maturity.due, rows - self._sums["waiting"]
         runs = self._watch.steps(self._name, shares(arrived, due), _STOPPED)
+        goes_on = np.zeros(len(runs), dtype=bool)
+        for part in (self._sums["actual"], self._labelled - self._sums["actual"]) if self._evidence.ranking else ():
+            goes_on |= runs.during(ratio(part, due), due) > 0.8 * runs.before(ratio(part, due), due)
+        overdue = np.pad(np.cumsum(due > 0, axis=1), ((0, 0), (1, 0)))
+        is_slow = goes_on & (
+            overdue[runs.row, runs.stop] - overdue[runs.row, runs.start] <= self._evidence.scope.periods.rhythm.lasting
+        )
+        slow, runs, goes_on = (
+            runs.where(is_slow).paint(self._evidence.scope.shape),
+            runs.where(~is_slow),
+            goes_on[~is_slow],
+        )
         now, before = runs.during(ratio(arrived, due), due), runs.before(ratio(arrived, due), due)
 
         def describe(i: int, since: str) -> str:
@@ -68,9 +82,10 @@ class OutcomeChecks:
             usual = f"{percent(before[i])} within {number(lag[runs.row[i]] / DAY)} days before"
             if not self._evidence.scope.delay_is_known:
                 usual = f"{percent(before[i])} before (if they are only late, set label_delay)"
+            usual += "; only one class is missing" if goes_on[i] else ""
             return f"{self._name} has arrived for {percent(now[i])} of predictions since {since}, against {usual}."
 
-        return self._break("outcomes_stopped", runs, describe)
+        return self._break("outcomes_stopped", runs, describe), slow
 
     def _in_share(self, fault: str, part: Array, whole: Array) -> Break:
         runs = self._watch.steps(self._name, shares(part, whole), MORE_ROWS if fault == "impossible" else _UNHEARD_OF)
@@ -86,11 +101,11 @@ class OutcomeChecks:
             ),
         )
 
-    def _one_class(self) -> Iterator[Break]:
-        due = self._labelled * self._evidence.maturity.matured
+    def _one_class(self, is_slow: Array) -> Iterator[Break]:
+        due = self._labelled * self._evidence.maturity.matured * ~is_slow
 
         def vanished(name: str, part: Array) -> Break:
-            runs = self._watch.steps(self._name, shares(part, due), _VANISHED)
+            runs = self._watch.steps(self._name, shares(part * (due > 0), due), _VANISHED)
             before = runs.before(ratio(part, due), due)
             return self._break(
                 "absurd_outcomes",

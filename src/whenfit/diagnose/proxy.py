@@ -110,7 +110,7 @@ class Proxy:
         def say(s: int) -> str:
             fault = f"outcomes {number(abs(bias[s]))} {'above' if bias[s] > 0 else 'below'} the predictions"
             if is_flatter[s]:
-                fault = f"scores that separate the classes {percent(min(window.normal[s] - window.recent[s], 1))} less"
+                fault = f"that the ranking has weakened (the scores' calibration slope is {1 + window.recent[s]:z.2f})"
             elif self._evidence.ranking:
                 fault = f"{percent(rate[s])} positive against {percent(score[s])} predicted"
             return f"Provisional: since {periods.say(onset[s])}, {self._name} implies {fault}"

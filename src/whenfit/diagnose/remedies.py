@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from whenfit.core.arrays import Array, last_true, ratio
+from whenfit.core.arrays import Array, known, ratio
 from whenfit.core.metrics import Evidence
 from whenfit.core.words import counted, listed
+from whenfit.diagnose.events import Events
 from whenfit.diagnose.pools import Pools
 from whenfit.diagnose.questions import Answer, Question
 from whenfit.diagnose.reading import Miss, Reading, shortest_window
@@ -22,6 +23,7 @@ _WORTH_WIDENING = 1.5
 class Remedies:
     def __init__(self, evidence: Evidence, timeline: Timeline, reading: Reading, refits: Refits, pools: Pools) -> None:
         self._evidence, self._timeline, self._reading, self._pools = evidence, timeline, reading, pools
+        self._refits = refits
         self._misses = [*reading.too_narrow, *filter(None, [reading.passing]), reading.off_level, *reading.drifted]
         self.has_miss = np.any([miss.found for miss in self._misses], axis=0)
         self.length = np.select([miss.found for miss in self._misses], [miss.length for miss in self._misses], 0)
@@ -34,7 +36,7 @@ class Remedies:
                 survived, unproven = refits.against(miss)
                 self._survived = np.where(miss.found, survived, self._survived)
                 is_unproven |= miss.found & unproven & miss.tests_refits
-                shrinks, fades = find_decay(miss, timeline)
+                shrinks, fades = find_decay(miss, timeline, evidence.scope.ahead)
                 self._is_fading |= fades
                 is_passing = fades | (shrinks & (miss.length <= 3 * timeline.periods.rhythm.lasting))
                 self._structural += self._doubt_structure(miss, survived, is_passing, refits)
@@ -67,9 +69,11 @@ class Remedies:
         timeline, reading = self._timeline, self._reading
         lately = ratio(*(average(miss.excess, timeline.last(n)) for n in (miss.length // 3 + 1, miss.length)))
         # A shock that is young or already fading will pass without a new model.
-        is_lasting = miss.found & (miss.length >= timeline.periods.rhythm.lasting) & (lately >= 0.5) & ~is_passing
+        lasting = timeline.periods.rhythm.lasting
+        is_lasting = miss.found & (miss.length >= lasting) & ~is_passing
+        is_lasting &= lately >= np.where(miss.length > 3 * lasting, 0.5, 0.68)
         # Swings make short misses of either sign, so they are sought over a longer stretch.
-        stretch = np.maximum(miss.length, 3 * timeline.periods.rhythm.lasting)
+        stretch = np.maximum(miss.length, 3 * lasting)
         swings, times = refits.unsettle(reading.swing, stretch)
         swings &= ~is_passing
         worsens, onset = refits.worsen(reading.loss, miss.length), timeline.onset(miss.length)
@@ -114,9 +118,9 @@ class Remedies:
             ),
         ]
 
-    def questions(self, shifts: Shifts, event: Answer) -> list[Question]:
+    def questions(self, shifts: Shifts, events: Events) -> list[Question]:
         reading = self._reading
-        questions = [self._hold(shifts, event)]
+        questions = [self._hold(shifts, events.answer())]
         if passing := reading.passing:
             burst = Answer(
                 passing.cause, passing.found | self._rides_out, passing.say, self._timeline.onset(self.length)
@@ -142,19 +146,27 @@ class Remedies:
                 ),
             )
         )
-        why_not = "The miss came on over time, so the parameters have moved"
+        why_not = "The level was right before, so the parameters have moved"
         if self._evidence.scope.task == "classifier":
             why_not = "The ranking has weakened, which no correction of the level restores"
         level = [self._answer(reading.off_level, reading.off_level.found)]
         questions.append(Question("Is only the level off?", "recalibrate", level, lambda s: why_not))
-        drifted = [self._answer(miss, miss.found) for miss in reading.drifted]
+        onset = self._timeline.onset(self.length)
+        is_echo = self._bias.found & self._refits.began_with_one(self.length) & events.is_just_before(onset)
+        echo = Answer(
+            "absorbed_one_off",
+            is_echo,
+            lambda s: f'{self._bias.say(s)}, from a refit just after "{events.latest[s]}"; refit without its periods',
+            onset,
+        )
+        drifted = [echo, *(self._answer(miss, miss.found) for miss in reading.drifted)]
         return [*questions, Question("Have the parameters drifted?", "refit", drifted, lambda s: "")]
 
     def _hold(self, shifts: Shifts, event: Answer) -> Question:
         timeline, reading, is_fine = self._timeline, self._reading, ~self.has_miss
         periods = timeline.periods
         recent_odd = reading.odd & timeline.last(periods.rhythm.lasting + 2)
-        odd_place = last_true(recent_odd)
+        odd_place = np.argmax(np.where(recent_odd, known(reading.loss), -1), axis=1)
         answers = [
             self._shock("fading_shock", self._is_shock & ~self._rides_out, "is fading by itself"),
             Answer(

@@ -1,11 +1,11 @@
 """Telling a shock from a lasting change, and finding what an old shock has left in a model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from whenfit.core.arrays import Array, highest, known, last_true, median, pick, ratio, shifted
-from whenfit.diagnose.normal import step_sd
+from whenfit.diagnose.normal import robust_sd, step_sd
 from whenfit.diagnose.reading import Miss, Reading
 from whenfit.diagnose.refits import Refits
 from whenfit.diagnose.timeline import Timeline, average, total
@@ -17,7 +17,7 @@ _ABSORBED, _SHOCKING = 3.5, 3.0
 """In standard errors; and in one period's standard deviations."""
 
 
-def find_decay(miss: Miss, timeline: Timeline) -> tuple[Array, Array]:
+def find_decay(miss: Miss, timeline: Timeline, ahead: float) -> tuple[Array, Array]:
     """Whether, since it came on, the miss is much better told as a decay than as a step; and as one to nothing."""
     (shrinks, fades), excess = np.zeros((2, len(miss.found)), dtype=bool), miss.excess[miss.found]
     noise, place = step_sd(excess) ** 2, np.arange(timeline.width)
@@ -42,6 +42,9 @@ def find_decay(miss: Miss, timeline: Timeline) -> tuple[Array, Array]:
         size = known(ratio(total(excess, curve), total(curve, curve)))
         stays = excess.sum(axis=1) / many - size * height > 0.2 * size
         settling = np.maximum(settling, stays * (step + size * total(excess, curve)))
+    # A miss that wanders, as one far ahead does, falls for a while by chance.
+    unexplained = (total(excess, excess) - np.maximum(decay, settling)) / np.maximum(many - 2, 1)
+    noise = np.maximum(noise, unexplained * (many > 2 * timeline.periods.rhythm.lasting)) * (1 + ahead)
     shrinks[miss.found] = decay - step > _DECAYS * noise
     fades[miss.found] = settling - decay < _DECAYS * noise
     return shrinks, shrinks & fades
@@ -49,44 +52,72 @@ def find_decay(miss: Miss, timeline: Timeline) -> tuple[Array, Array]:
 
 def last_shock(miss: Miss, timeline: Timeline) -> Array:
     """The period that ended the last gross miss the other way, in the two seasons before this one began; or -1."""
-    sizes = -ratio(miss.excess, step_sd(miss.excess)[:, None])
+    before = np.where(timeline.earlier(miss.length), miss.excess, np.nan)
+    sizes = -ratio(miss.excess, np.fmax(step_sd(miss.excess), robust_sd(before - median(before)[:, None]))[:, None])
     sizes = np.stack([shifted(sizes, 2), shifted(sizes), sizes])
     is_gross = (sizes.min(axis=0) > _SHOCKING / 2) & (sizes.mean(axis=0) > _SHOCKING)
     place = last_true(is_gross & timeline.last(miss.length + 2 * timeline.periods.rhythm.season))
     return np.where(miss.found & (place >= 0), pick(timeline.period, np.maximum(place, 0)), -1)
 
 
+@dataclass(frozen=True)
+class _Echo:
+    """A run of errors the other way, after a refit saw a one-off. Arrays are by segment."""
+
+    one_off: Array
+    is_on: Array
+    length: Array
+    is_over: Array
+    calm: Array
+    """The periods since it ended."""
+
+
+def _find_echo(swing: Array, odd: Array, timeline: Timeline, refits: Refits) -> _Echo:
+    """Of the last one-off in which `swing` was high."""
+    lasting, width, noise = timeline.periods.rhythm.lasting, timeline.width, step_sd(swing)
+    place, is_hot = np.arange(width), odd & (swing > 0)
+    stop = last_true(is_hot) + 1
+    start = last_true(~is_hot & (place < stop[:, None])) + 1
+    one_off, refit = is_hot & (place >= start[:, None]), refits.first_to_see(start)
+    first, usual = np.maximum(refit, stop)[:, None], known(median(np.where(place < start[:, None], swing, np.nan)))
+    back = np.minimum(usual, 0)[:, None] - swing
+    # Errors that have grown throw up a run one way and then the other by chance.
+    error = np.fmax(noise, step_sd(np.where(place >= start[:, None] - 4, swing, np.nan)))
+    is_due = (stop > 0) & (refit <= stop + lasting // 2) & (stop - start <= 2 * lasting)
+
+    # It begins once the one-off is wholly over, which may be a little after its odd periods.
+    to_now = known(back)[:, ::-1].cumsum(axis=1)[:, ::-1] / np.sqrt(width - place)
+    to_now = np.where((place >= first) & (place <= first + 0.75 * lasting) & (place < width - 1), to_now, 0)
+    length = width - np.argmax(to_now, axis=1)
+    size, lately = (average(back, timeline.last(many)) for many in (length, np.maximum(length // 3, 2)))
+    is_on = (
+        is_due & (to_now.max(axis=1) > _ABSORBED * error) & (size > noise) & (lately > np.maximum(0.4 * size, noise))
+    )
+    # A refit cannot take in more than there was; and a miss that outlives refit after refit has another cause.
+    is_on &= (size < 1.2 * average(-back, one_off)) & ((length <= 2 * lasting) | (refits.within(length - 1) < 2))
+
+    so_far = (known(back) * (place >= first)).cumsum(axis=1) / np.sqrt(np.maximum(place - first + 1, 1))
+    calm = width - 1 - np.argmax(so_far, axis=1)
+    is_calm = average(np.abs(back), timeline.last(calm)) < 1.3 * noise
+    is_over = (
+        is_due
+        & ~is_on
+        & (so_far.max(axis=1) > _ABSORBED * error)
+        & is_calm
+        & (width - first[:, 0] - calm <= 2 * lasting)
+    )
+    return _Echo(one_off, is_on, length, is_over, calm)
+
+
 def recognise_absorbed(reading: Reading, timeline: Timeline, refits: Refits) -> Reading:
     """Where a refit took in a one-off and the model has erred the other way since, that is the miss."""
     if not (reading.odd.any() and refits.within(np.array(timeline.width)).any()):
         return reading
-    rhythm, noise = timeline.periods.rhythm, step_sd(reading.swing)
-    found, length = np.zeros(len(noise), dtype=bool), np.ones(len(noise), dtype=np.intp)
-    side, window, place = np.ones(len(noise)), np.zeros_like(reading.odd), np.arange(timeline.width)
-    for sign in (1, -1):
-        is_hot = reading.odd & (sign * reading.swing > 0)
-        stop = last_true(is_hot) + 1
-        start = last_true(~is_hot & (place < stop[:, None])) + 1
-        refit = refits.first_to_see(start)
-        since = timeline.width - np.maximum(refit, stop)
-        usual = known(median(np.where(place < start[:, None], reading.swing, np.nan)))
-        back = -sign * (reading.swing - usual[:, None])
-        size, lately = (average(back, timeline.last(many)) for many in (since, np.maximum(since // 3, 2)))
-        is_due = (stop > 0) & (refit <= stop + rhythm.lasting // 2) & (stop - start <= 2 * rhythm.lasting)
-        # Errors that have grown throw up a run one way and then the other by chance.
-        error = np.fmax(noise, step_sd(np.where(timeline.last(timeline.width - start + 4), back, np.nan)))
-        is_clear = (since >= 2) & (size * np.sqrt(since) > _ABSORBED * error) & (lately > np.maximum(0.4 * size, noise))
-        # A refit cannot take in more than there was; and one that outlives its window is no longer the cause.
-        is_echo = size < 1.2 * average(-back, is_hot & (place >= start[:, None]))
-        is_echo &= (since <= 2 * rhythm.lasting) | (refits.within(since - 1) < 2)
-        chosen = (
-            is_due
-            & is_clear
-            & is_echo
-            & (-sign * median(np.where(timeline.last(since), reading.swing, np.nan)) > noise)
-        )
-        found, length, side = found | chosen, np.where(chosen, since, length), np.where(chosen, sign, side)
-        window = np.where(chosen[:, None], is_hot & (place >= start[:, None]), window)
+    high, low = (_find_echo(sign * reading.swing, reading.odd, timeline, refits) for sign in (1, -1))
+    is_high = high.is_on | (high.is_over & ~low.is_on)
+    found, is_over = high.is_on | low.is_on, high.is_over | low.is_over
+    length, calm = np.where(is_high, high.length, low.length), np.where(is_high, high.calm, low.calm)
+    window, side = np.where(is_high[:, None], high.one_off, low.one_off), np.where(is_high, 1, -1)
 
     def say(s: int) -> str:
         periods, first = timeline.periods, timeline.period[s, np.argmax(window[s])]
@@ -98,7 +129,7 @@ def recognise_absorbed(reading: Reading, timeline: Timeline, refits: Refits) -> 
     absorbed = Miss("absorbed_one_off", found, length, -side[:, None] * reading.swing, say, tests_refits=False)
 
     def others(miss: Miss) -> Miss:
-        return replace(miss, found=miss.found & ~found)
+        return replace(miss, found=miss.found & ~found & ~(is_over & (miss.length > calm)))
 
     return replace(
         reading,

@@ -94,6 +94,7 @@ class ValueReader:
         is_biased |= is_leaning & (grown.length >= 6) & (lean > 0.8)
         is_standing = self._always_biased() & ~is_biased & ~has_grown
         length = np.where(is_standing, self._year, length)
+        is_biased, is_standing = (each & self._has_missed_its_quantile(length) for each in (is_biased, is_standing))
         is_steady = ~is_biased & ~is_standing & ~has_grown
         too_narrow, factor = self._too_narrow(grown, has_grown & ~explained, is_steady, in_threes(bias.odd))
         breach = self._intervals.breach(shortest) * (is_steady & ~too_narrow.found & ~self._refits.is_fresh())
@@ -131,6 +132,17 @@ class ValueReader:
             factor=factor,
             findings=(horizons, Finding({}, self._say_pinball())),
             correction=correction,
+        )
+
+    def _has_missed_its_quantile(self, length: Array) -> Array | bool:
+        """Skewed outcomes have a mean above their median, so a quantile is judged by the share on each side too."""
+        if not self._evidence.scope.quantiles:
+            return True
+        aim, inside = self._evidence.scope.aim, self._timeline.last(length)
+        above, below = (self._over(self._mean(side), inside) for side in ("above", "below"))
+        margin = np.minimum(3 * np.sqrt(ratio(1, total(self._rows, inside))), 0.8) * np.sqrt(aim * (1 - aim))
+        return np.asarray(
+            (above > 1 - aim + np.minimum(margin, aim / 1.2)) | (below > aim + np.minimum(margin, (1 - aim) / 1.2))
         )
 
     def _lean(self, length: Array) -> Array:
@@ -225,7 +237,10 @@ class ValueReader:
             is_standing, length = is_standing | is_short, np.where(is_short & ~has_grown, stretch, length)
         covers, level = intervals.coverage(length), intervals.level
         found = (has_grown & ~(covers > level - min(0.1, 1 - level))) | (is_steady & is_standing)
-        factor = known(intervals.factor(length), factor)
+        # A long window may owe its misses to a shock that is over.
+        lately = intervals.factor(np.maximum(length // 3, np.minimum(length, self._timeline.periods.rhythm.lasting)))
+        found &= ~(lately < _LARGER)
+        factor = known(np.minimum(intervals.factor(length), 1.4 * lately), factor)
         say_short = intervals.say(length, factor)
 
         def say(s: int) -> str:

@@ -51,7 +51,7 @@ def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
         *([proxy.question] if proxy else []),
         *assumptions.questions(),
         ask_for_evidence(evidence, timeline, reading, remedies, estimates),
-        *remedies.questions(shifts, events.answer()),
+        *remedies.questions(shifts, events),
     ]
     # An odd period is a one-off only once it is over, and only if it is no part of a lasting miss.
     one_offs = reading.odd & timeline.earlier(remedies.length) & ~timeline.last(np.where(reading.is_young, 2, 0))

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, known, median, preceding, ratio, shifted
+from whenfit.core.arrays import Array, ratio, shifted
 from whenfit.core.metrics import Alarm, Arrivals, Maturity
 from whenfit.core.periods import DAY, Periods
-from whenfit.core.summary import Baseline, Cells, ColumnSummary, Hours, Sums
+from whenfit.core.summary import Baseline, ColumnSummary, Hours, Sums
 from whenfit.core.view import Scope
 from whenfit.monitoring.columns import QUANTILES, ColumnMetrics
+from whenfit.monitoring.volume import measure_volume
 
 THIN_ROWS = 100
 _WEEK_OF_HOURS = 168
-_EARLIER_PERIODS = 8
 _COLUMN_METRICS = {
     **dict.fromkeys(["null_rate", "default_rate", "default_value"], pl.Float64),
     "cardinality": pl.Int64,
@@ -95,26 +95,9 @@ def volume_table(
     scope: Scope, inputs: Sums, maturity: Maturity, baseline: Baseline, reference_rate: Array
 ) -> pl.DataFrame:
     """Volume against earlier periods, and decisions against the baseline's."""
-    rows, started = inputs["rows"], inputs["rows"].cumsum(axis=1) > 0
-    whole = np.where(started & ~maturity.partial, rows, np.nan)
-    expected = median(preceding(whole, _EARLIER_PERIODS, scope.periods.rhythm.cycle))
-    scored, flagged = rows - inputs["unscored"], inputs.get("flagged", np.full(rows.shape, np.nan))
-    usual_rate = known(reference_rate, ratio(*((each * baseline.early).sum(axis=1) for each in (flagged, scored))))[
-        :, None
-    ]
-    if baseline.lags is not None:
-        cells = Cells.where(rows > 0)
-        usual_rate = cells.spread(ratio(*(cells.earlier(each[rows > 0], baseline.lags) for each in (flagged, scored))))
-    values = {
-        "rows": rows.astype(np.int64),
-        "expected_rows": expected,
-        "ratio": ratio(whole, expected),
-        "threshold_rate": ratio(flagged, scored),
-        "baseline_threshold_rate": usual_rate,
-        "decisions_changed": np.round(flagged - scored * usual_rate) + 0.0,
-        "partial": maturity.partial,
-    }
-    return _table(scope, started & (scope.periods.edges[:-1] < scope.log_end), values)
+    values = measure_volume(inputs, maturity.partial, scope.periods.rhythm.cycle, baseline, reference_rate)
+    kept = (inputs["rows"].cumsum(axis=1) > 0) & (scope.periods.edges[:-1] < scope.log_end)
+    return _table(scope, kept, {**values, "partial": maturity.partial})
 
 
 def _by_kind(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFrame:

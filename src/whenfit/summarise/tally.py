@@ -151,6 +151,7 @@ def outcome_sums(batch: pl.DataFrame, scope: Scope) -> dict[str, Array | float]:
     if scope.quantiles:
         losses = (pinball(batch[f"quantile{i}"].to_numpy(), actual, share) for i, share in enumerate(scope.quantiles))
         loss = np.asarray(sum(losses)) / len(scope.quantiles)
+        sums |= {"above": error > 0, "below": error < 0}
         sums |= {"quantiled": np.isfinite(loss), "pinball": np.where(np.isfinite(loss), loss, 0)}
     if "lower" in batch.columns:
         sums |= _interval_sums(batch["lower"].to_numpy(), batch["upper"].to_numpy(), prediction, actual)
@@ -195,6 +196,7 @@ def _interval_sums(lower: Array, upper: Array, prediction: Array, actual: Array)
         "reversed_ends": reversed_ends,
         "covered": usable & (actual >= lower) & (actual <= upper),
         "width": upper - lower,
+        "reach_below": prediction - lower,
         "stretch": (stretch := usable * miss / np.maximum(reach, miss / _LONGEST_STRETCH + 1e-300)),
         "squared_stretch": stretch * stretch,
     }
