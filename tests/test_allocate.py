@@ -39,17 +39,17 @@ def test_a_general_solver_finds_nothing_better(seed, budget, fewest, most):
     table = random_table(seed)
     weight, rate, cost = (table[column].to_numpy() for column in ("weight", "rate", "cost"))
     solved = minimize(
-        lambda x: np.sum(weight * (1 - x / rate * (1 - np.exp(-rate / x)))),
+        lambda x: np.sum(weight * (1 + x / rate * np.expm1(-rate / x))),
         np.full(len(table), budget / cost.sum()),
         method="SLSQP",
+        jac="3-point",
         bounds=[(max(fewest, 1e-9), most)] * len(table),
         constraints={"type": "eq", "fun": lambda x: cost @ x - budget},
         options={"ftol": 1e-13, "maxiter": 1000},
     )
     result = whenfit.allocate(table, budget=budget, min_refits=fewest, max_refits=most)
     assert cost @ result.segments["refits"].to_numpy() == pytest.approx(budget, rel=1e-10)
-    # The solver may stop a little short, by an amount that varies with the processor.
-    assert solved.fun * (1 - 1e-5) < result.exposure <= solved.fun * (1 + 1e-9)
+    assert result.exposure == pytest.approx(solved.fun, rel=1e-7)
     assert result.segments["refits"].to_numpy() == pytest.approx(solved.x, rel=2e-3, abs=1e-4)
 
 
