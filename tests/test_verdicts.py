@@ -344,3 +344,23 @@ def test_a_lag_of_the_outcome_may_step_as_the_outcome_did(lag):
     )
     assert rows_of(plan(log, 40))["all"]["verdict"] != "fix"
     assert rows_of(plan(spoil(log, "lagged", pl.col("lagged") * 2.2, 36), 40))["all"]["verdict"] == "fix"
+
+
+def test_a_tree_resting_on_its_last_leaf_needs_a_refit_and_not_a_fix():
+    rng, is_late = np.random.default_rng(0), np.repeat(np.arange(40) >= 32, 30)
+    expected = rng.normal(1000, 50, 1200)
+    columns = {
+        "prediction": np.where(is_late, 880, expected),
+        "actual": np.where(is_late, 0.5, 1) * rng.normal(expected, 20),
+    }
+    log = pl.DataFrame({"time": np.concatenate([spread(week, 30) for week in range(40)]), **columns})
+    assert rows_of(plan(log, 40))["all"]["verdict"] == "refit"
+    assert rows_of(plan(log.with_columns(actual=rng.normal(expected, 20)), 40))["all"]["verdict"] == "fix"
+
+
+def test_a_burst_of_like_rows_is_no_default_where_bursts_are_usual():
+    rng = np.random.default_rng(0)
+    weeks = [np.r_[rng.normal(50, 9, 100), np.full(70 * (week % 4 == 3), rng.normal(50, 9))] for week in range(20)]
+    assert rows_of(plan(weeks_of(*weeks), 20))["all"]["verdict"] != "fix"
+    stuck = [np.r_[rng.normal(50, 9, 100), np.full(70, 47.3)] for _ in range(5)]
+    assert rows_of(plan(weeks_of(*weeks, *stuck), 25))["all"]["cause"] == "default_value"

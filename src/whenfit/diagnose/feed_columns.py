@@ -5,7 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from whenfit.core.arrays import Array, carried, count, highest, known, logarithm, logit, median, pick, ratio, shifted
+from whenfit.core.arrays import (
+    Array,
+    carried,
+    count,
+    highest,
+    known,
+    logarithm,
+    logit,
+    median,
+    pick,
+    quantile,
+    ratio,
+    shifted,
+)
 from whenfit.core.metrics import Track
 from whenfit.core.words import number, percent, roughly
 from whenfit.diagnose.feed_categories import find_renamings
@@ -22,7 +35,7 @@ _RESCALED = Rule(lambda logs, normal: np.abs(logs - normal) / np.log(1.45), wobb
 _MOVED = Rule(lambda means, normal: np.abs(means - normal) / 4.5, wobble=lambda _: 0.5, side=0)
 _FEW_ROWS, _SOME_ROWS = 5, 20
 _TOWERING = 3
-_LONGEST_LAG = 4
+_LONGEST_LAG, _LONGEST_BURST = 4, 3
 
 
 def is_sentinel(values: Array) -> Array:
@@ -123,6 +136,9 @@ class ColumnChecks:
             # A forecast that has sunk toward zero may come to rest there.
             size = np.abs(track.moments["mean"])
             runs = runs.where(~(size[runs.row, runs.start - 1] < 0.25 * median(size[runs.row])))
+            runs = runs.where(~self._is_saturated(runs, value_at(runs.start)))
+            # Trees have few values to give, so where a period has few rows they have repeated before.
+            runs = runs.where(~((runs.before(ratio(most, present)) > 0.1) & (runs.before(present) < _FEW_ROWS)))
         value, before = value_at(runs.start), runs.before(ratio(most, present), present)
         return self._break(
             self._kind("constant"),
@@ -131,6 +147,14 @@ class ColumnChecks:
                 f"{self._name} has been stuck at {_say(value[i])} since {since}; "
                 f"before, its commonest value filled {percent(before[i])} of rows."
             ),
+        )
+
+    def _is_saturated(self, runs: Runs, value: Array) -> Array:
+        """Trees rest on their lowest or highest leaf once the world has moved beyond it. Only a refit cures that."""
+        usual, spread = (runs.before(self._track.moments[name]) for name in ("mean", "sd"))
+        outcomes = np.exp(runs.during(self._outcome_logs))
+        return np.asarray(
+            (np.abs(value - usual) > known(spread) / 2) & (np.abs(outcomes - value) < np.abs(outcomes - usual))
         )
 
     def _default(self) -> Break:
@@ -175,7 +199,12 @@ class ColumnChecks:
         is_count = ((others_before > 0.02).sum(axis=0) >= 3) & spares_rest & (now - before > 0.2)
         if_sentinel = is_continuous | (before < 0.001) | is_count
         otherwise = (is_continuous & is_imputed) | (is_count & (before > 0.02) & (now - before > 0.3))
+        # Group bookings and batch jobs come as bursts of like rows. Where they have before, a default must outlast one.
+        has_bursts = quantile(segments.history(ratio(*self._commonest)), 0.9) > np.minimum(0.4 * now, 0.2)
+        otherwise &= ~(has_bursts & is_continuous & (runs.stop - runs.start <= _LONGEST_BURST))
         is_new = ~(median(runs.history(share)) > 0.5)
+        if self._is_prediction:
+            is_new &= ~self._is_saturated(segments, value)
         return np.asarray(np.where(is_sentinel(value), if_sentinel, otherwise) & is_new & self._was_varied(segments))
 
     def _rescaled(self) -> Break:
@@ -214,6 +243,8 @@ class ColumnChecks:
         along = np.sign(step) * (runs.settled(outcomes) - runs.before(outcomes))
         # A lag takes its step a few periods after the outcome, so it is matched with each of those.
         follows = (along > np.maximum(0.4 * np.abs(step), 0.15)) & (np.abs(step) < np.log(50))
+        # A young log has no level from before the outcome's own step, but a lag has the outcome's very size.
+        follows |= np.abs(runs.during(logs - outcomes)) < 0.15
         for lag in range(_LONGEST_LAG + 1) if len(runs) else ():
             gap = logs - shifted(outcomes, lag)
             usual = median(earlier := runs.history(gap))
