@@ -8,6 +8,7 @@ from histories import Constant, Mean, instant, series, step_at, week
 import whenfit
 from whenfit import Proposal
 from whenfit.act.vintages import Vintages
+from whenfit.budget.policies import follow_plan
 from whenfit.core.decisions import Standing, Version
 from whenfit.core.past import Advice, Past
 from whenfit.read.config import read_request
@@ -116,6 +117,15 @@ def test_a_recalibration_does_not_compound_and_is_lifted_when_the_miss_ends():
         assert fleet.serving().correction.slope == pytest.approx(1.5, abs=0.03)
     fleet.step(24, Proposal("a", "recalibrate"))
     assert fleet.serving().correction.slope == 1
+
+
+@pytest.mark.parametrize(("number", "money", "names"), [(12, 9, ["a"]), (12, 3.9, []), (11, 9, [])])
+def test_money_beyond_the_reserve_refits_an_old_model_that_leans_on_a_correction(number, money, names):
+    fleet = Fleet(series({"a": step_at(6), "b": 100}))
+    fleet.step(9, Proposal("a", "recalibrate"))
+    costs, advice = dict.fromkeys("ab", 1), dict.fromkeys("ab", Advice("hold"))
+    past = Past(instant(number), fleet.training.periods, money, costs, fleet.standings, pl.DataFrame, lambda: advice, 1)
+    assert [each.segment for each in follow_plan(past) if each.action == "refit"] == names
 
 
 def test_noise_is_seldom_recalibrated():

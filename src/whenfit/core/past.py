@@ -41,6 +41,8 @@ class Past:
     standings: Mapping[str, Standing]
     read_log: Callable[[], pl.DataFrame] = field(repr=False)
     read_advice: Callable[[], Mapping[str, Advice]] = field(repr=False)
+    budget: float | None = None
+    """What each period earns."""
 
     @cached_property
     def log(self) -> pl.DataFrame:

@@ -86,7 +86,9 @@ def past_of(plan: Plan, view: View, settings: Settings, standings: Mapping[str, 
     rows, scope = plan.to_frame(), view.scope
     money = float("inf") if settings.budget is None else settings.budget + settings.banked
     costs, read_log = dict(rows.select("model", "cost").iter_rows()), partial(_read_log, view, settings, rows["model"])
-    return Past(scope.as_of, scope.periods, money, costs, standings, read_log, partial(advice_from, rows))
+    return Past(
+        scope.as_of, scope.periods, money, costs, standings, read_log, partial(advice_from, rows), settings.budget
+    )
 
 
 def _read_log(view: View, settings: Settings, models: pl.Series) -> pl.DataFrame:

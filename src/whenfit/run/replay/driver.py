@@ -64,7 +64,7 @@ def replay(
         elif entrant.advised:
             advised[instant] = entrant.advised.get(instant, {})
         reads = partial(log.for_policies, instant), partial(advised.setdefault, instant, {})
-        past = Past(instant, stage.training.periods, budget + banked, stage.costs, standings, *reads)
+        past = Past(instant, stage.training.periods, budget + banked, stage.costs, standings, *reads, budget)
         made = step(entrant.policy if is_started else never, past, loop, each)
         standings = dict(standings)
         for decision in made:
