@@ -1,4 +1,4 @@
-"""Breaks in a feature or the prediction: nulls, frozen and default values, units."""
+"""Breaks in a feature or the prediction: nulls, frozen and default values."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -8,10 +8,8 @@ import numpy as np
 from whenfit.core.arrays import (
     Array,
     carried,
-    count,
     highest,
     known,
-    logarithm,
     logit,
     median,
     pick,
@@ -20,10 +18,11 @@ from whenfit.core.arrays import (
     shifted,
 )
 from whenfit.core.metrics import Track
-from whenfit.core.words import number, percent, roughly
+from whenfit.core.words import number, percent
 from whenfit.diagnose.feed_categories import find_renamings
+from whenfit.diagnose.feed_units import FEW_ROWS, UnitChecks
 from whenfit.diagnose.runs import Break, Runs
-from whenfit.diagnose.steps import Rule, share_rule, shares
+from whenfit.diagnose.steps import share_rule, shares
 from whenfit.diagnose.watch import FROZEN, MORE_ROWS, Watch
 
 _DEFAULT = share_rule(
@@ -31,11 +30,8 @@ _DEFAULT = share_rule(
     side=1,
     at_once=2,
 )
-_RESCALED = Rule(lambda logs, normal: np.abs(logs - normal) / np.log(1.45), wobble=lambda _: 0.08, side=0)
-_MOVED = Rule(lambda means, normal: np.abs(means - normal) / 4.5, wobble=lambda _: 0.5, side=0)
-_FEW_ROWS, _SOME_ROWS = 5, 20
 _TOWERING = 3
-_LONGEST_LAG, _LONGEST_BURST = 4, 3
+_LONGEST_BURST = 3
 
 
 def is_sentinel(values: Array) -> Array:
@@ -70,8 +66,8 @@ class ColumnChecks:
         if not track.column.numeric:
             yield self._break("renamed_categories", *find_renamings(track, self._was_varied))
         elif not self._is_prediction:
-            yield self._rescaled()
-            yield self._moved()
+            units = UnitChecks(track, self._watch, self._outcome_logs)
+            yield from (self._break("unit_change", *found) for found in (units.rescaled(), units.moved()))
         elif self._watch.scope.task == "classifier":
             yield self._impossible_scores()
 
@@ -106,10 +102,10 @@ class ColumnChecks:
         track, present = self._track, self._track.present
         most = track.held.max(axis=1, initial=0)
         if not track.column.numeric:
-            return most, present * (present >= _FEW_ROWS)
+            return most, present * (present >= FEW_ROWS)
         low, high = track.moments["low"], track.moments["high"]
-        most = np.where(present < _FEW_ROWS, present * repeats(low, high), np.where(low == high, present, most))
-        return most, present * ((present >= _FEW_ROWS) | ~np.isnan(shifted(carried(low))))
+        most = np.where(present < FEW_ROWS, present * repeats(low, high), np.where(low == high, present, most))
+        return most, present * ((present >= FEW_ROWS) | ~np.isnan(shifted(carried(low))))
 
     def _was_varied(self, runs: Runs) -> Array:
         """A column such as the month holds one value at a time, and moving on is what it does."""
@@ -138,7 +134,7 @@ class ColumnChecks:
             runs = runs.where(~(size[runs.row, runs.start - 1] < 0.25 * median(size[runs.row])))
             runs = runs.where(~self._is_saturated(runs, value_at(runs.start)))
             # Trees have few values to give, so where a period has few rows they have repeated before.
-            runs = runs.where(~((runs.before(ratio(most, present)) > 0.1) & (runs.before(present) < _FEW_ROWS)))
+            runs = runs.where(~((runs.before(ratio(most, present)) > 0.1) & (runs.before(present) < FEW_ROWS)))
         value, before = value_at(runs.start), runs.before(ratio(most, present), present)
         return self._break(
             self._kind("constant"),
@@ -206,77 +202,6 @@ class ColumnChecks:
         if self._is_prediction:
             is_new &= ~self._is_saturated(segments, value)
         return np.asarray(np.where(is_sentinel(value), if_sentinel, otherwise) & is_new & self._was_varied(segments))
-
-    def _rescaled(self) -> Break:
-        moments = self._track.moments
-        logs, log_sd, spread = moments["log_mean"], moments["log_sd"], logarithm(moments["sd"])
-        noise = ratio(known(median(log_sd))[:, None], np.sqrt(moments["sized"]))
-        runs = self._watch.steps(self._name, (logs, noise), _RESCALED)
-        step = runs.during(logs, moments["sized"]) - runs.before(logs, moments["sized"])
-        size, widened = np.abs(step), (runs.during(spread) - runs.before(spread)) * np.sign(step)
-        # New units scale the spread too. A modest factor counts only where it is far outside the column's range.
-        is_large = (size > np.log(5)) & (widened > 0.5 * size)
-        is_clear = (size > 2.5 * runs.before(log_sd)) & (np.abs(widened - size) < 0.1 + 0.3 * size)
-        is_clear &= runs.before(moments["sized"]) >= _SOME_ROWS
-        in_some_rows = widened > np.log(10)
-        decades = np.abs(runs.settled(logs) - runs.before(logs)) / np.log(10)
-        is_round = np.isnan(widened) & (decades > 1.5) & (np.abs(decades - decades.round()) < 0.25)
-        # The few values of a column that is mostly zero come in bursts, each with a size of its own.
-        is_sparse = runs.before(ratio(moments["sized"], self._track.present)) < 0.3
-        kept = (is_large | is_clear | in_some_rows | is_round) & (~is_sparse | (size > np.log(30)))
-        kept &= ~self._follows_outcomes(runs, logs)
-        runs, step = runs.where(kept), step[kept]
-        now, before = runs.during(logs), runs.before(logs)
-        return self._break(
-            "unit_change",
-            runs,
-            lambda i, since: (
-                f"{self._name} has been about {roughly(np.exp(abs(step[i])))} times "
-                f"{'larger' if step[i] > 0 else 'smaller'} since {since} "
-                f"(typical size {number(np.exp(now[i]))}, before {number(np.exp(before[i]))})."
-            ),
-        )
-
-    def _follows_outcomes(self, runs: Runs, logs: Array) -> Array:
-        """Last week's sales, as a feature, rise and fall with this week's. `logs` are those of the feature's size."""
-        step, outcomes = runs.settled(logs) - runs.before(logs), self._outcome_logs
-        along = np.sign(step) * (runs.settled(outcomes) - runs.before(outcomes))
-        # A lag takes its step a few periods after the outcome, so it is matched with each of those.
-        follows = (along > np.maximum(0.4 * np.abs(step), 0.15)) & (np.abs(step) < np.log(50))
-        # A young log has no level from before the outcome's own step, but a lag has the outcome's very size.
-        follows |= np.abs(runs.during(logs - outcomes)) < 0.15
-        for lag in range(_LONGEST_LAG + 1) if len(runs) else ():
-            gap = logs - shifted(outcomes, lag)
-            usual = median(earlier := runs.history(gap))
-            off = np.abs(runs.settled(gap) - usual) + 2 * median(np.abs(earlier - usual[:, None]))
-            follows |= off < 0.6 * np.abs(step)
-        return np.asarray(follows)
-
-    def _moved(self) -> Break:
-        mean, sd, present = self._track.moments["mean"], self._track.moments["sd"], self._track.present
-        yardstick = median(np.where(present >= _FEW_ROWS, sd, np.nan))[:, None]
-        runs = self._watch.steps(self._name, (ratio(mean, yardstick), ratio(1, np.sqrt(present))), _MOVED)
-        gap = np.abs(runs.settled(mean) - runs.before(mean))
-        # A counter or a clock moves this far every period.
-        moves = np.abs(np.diff(mean[runs.row], axis=1))
-        is_usual = (count(moves) >= 3) & (median(moves) > 0.2 * gap)
-        # A few rows understate a spread, so a level that the column has held before needs a longer jump.
-        earlier, level = runs.history(mean), runs.settled(mean)
-        is_familiar = (runs.before(present) < _SOME_ROWS) & (level <= highest(earlier)) & (-level <= highest(-earlier))
-        is_usual |= is_familiar & (gap < 8 * runs.before(sd))
-        is_usual |= self._follows_outcomes(runs, logarithm(mean))
-        runs = runs.where(
-            ~is_usual & (gap > 4 * runs.before(sd)) & (gap > 3 * runs.settled(sd)) & (runs.before(sd) > 0)
-        )
-        now, before, spread = runs.settled(mean), runs.before(mean), runs.before(sd)
-        return self._break(
-            "unit_change",
-            runs,
-            lambda i, since: (
-                f"{self._name} jumped from a mean of {number(before[i])} to {number(now[i])} on {since}, "
-                f"{number(abs(now[i] - before[i]) / spread[i])} times its usual spread."
-            ),
-        )
 
     def _impossible_scores(self) -> Break:
         low, high = self._track.moments["low"], self._track.moments["high"]

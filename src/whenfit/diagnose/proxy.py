@@ -11,8 +11,8 @@ from whenfit.diagnose.classifier import LEVEL_SHIFT, calibration_series
 from whenfit.diagnose.departure import Series, find_departure
 from whenfit.diagnose.questions import Answer, Question
 from whenfit.diagnose.reading import shortest_window
+from whenfit.diagnose.scales import smallest_bias
 from whenfit.diagnose.timeline import Timeline, average, total
-from whenfit.diagnose.values import smallest_bias
 
 _TELLING, _LEAST_PAIRS = 0.3, 25
 _FLATTER = 0.25

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from whenfit.core.arrays import Array, count, known, logarithm, mean, median, quantile, ratio
+from whenfit.core.arrays import Array, count, known, mean, median, ratio
 from whenfit.core.findings import Finding
 from whenfit.core.metrics import Evidence
 from whenfit.core.words import counted, number, percent
@@ -15,19 +15,12 @@ from whenfit.diagnose.intervals import Intervals
 from whenfit.diagnose.normal import in_threes, robust_sd, step_sd
 from whenfit.diagnose.reading import Miss, Reading, Say, shortest_window
 from whenfit.diagnose.refits import Refits
+from whenfit.diagnose.scales import error_scale, smallest_bias
 from whenfit.diagnose.timeline import Timeline, average, total
 
-_BIAS_IN_NOISE = 0.3
-_BIAS_IN_LEVEL = 0.02
 _GROSS_BIAS = 0.15
 _LARGER = 1.2
 _EXPLAINED = 0.1
-_COLLAPSED = 0.7
-
-
-def smallest_bias(noise: Array) -> Array:
-    """As shares of the level. Where that dwarfs the noise, a bias can be certain and still not matter."""
-    return np.asarray(np.maximum(_BIAS_IN_NOISE * noise, np.minimum(_BIAS_IN_LEVEL, noise)))
 
 
 class ValueReader:
@@ -37,7 +30,7 @@ class ValueReader:
         self._weight = known(self._rows)
         self._error, self._size = self._mean("error"), self._mean("absolute_error")
         self._level = self._mean("absolute_prediction")
-        self._scale = _error_scale(self._error, self._size, self._level)
+        self._scale = error_scale(self._error, self._size, self._level)
         self._bias = self._error / self._scale
         within = ratio(np.maximum(self._sum("squared_error") - self._error**2 * self._rows, 0), self._rows - 1)
         self._within = known(median(within / self._scale**2))
@@ -288,20 +281,3 @@ def _as_correctable(biased: Miss, found: Array, correction: tuple[Array, Array])
         return f"{biased.say(s)}, as they have from the start; {repair}"
 
     return replace(biased, cause="constant_bias", found=found, say=say)
-
-
-def _error_scale(error: Array, size: Array, level: Array) -> Array:
-    """What each period's errors are measured in: a constant, the level, or between, as fits the segment best."""
-    usual = np.fmax(median(level), median(size))
-    usual = np.where(usual > 0, usual, np.fmax(mean(size), 1e-12))[:, None]
-    relative, moves = np.maximum(level / usual, 0.1), np.abs(np.diff(error, axis=1))
-    logs = np.log(relative[:, 1:])
-    powers = np.array([1.0, 0.5, 0.0])
-    # After a collapse, errors that stay as large as ever are the miss, and must not pass for the segment's way.
-    is_early = np.cumsum(~np.isnan(level), axis=1) <= count(level)[:, None] / 2
-    has_fallen = median(relative[:, -3:]) < _COLLAPSED * quantile(np.where(is_early, relative, np.nan), 0.1)
-    moves, logs = (np.where(has_fallen[:, None] & ~is_early[:, 1:], np.nan, each) for each in (moves, logs))
-    # The Laplace likelihood of the changes in error. Errors usually grow with the level, so that wins a near tie.
-    misfit = [known(logarithm(mean(moves * np.exp(-power * logs))) + power * mean(logs)) for power in powers]
-    best = powers[np.argmin(np.array(misfit) * count(moves) - 2 * powers[:, None], axis=0)]
-    return np.asarray(usual * relative ** best[:, None])
