@@ -107,6 +107,13 @@ def test_a_broken_feed_reaches_no_trainer_under_whenfit_and_is_reported():
     assert any("x has been empty" in note for note in result.notes)
 
 
+def test_an_outcome_that_swamps_the_loss_is_named():
+    rows = ROWS.with_columns(y=pl.when(segment="b", time=week(12)).then(2e9).otherwise("y"))
+    assert (
+        "b in the week of 25 Mar 2024 is" in whenfit.backtest(rows, **QUICK, trainer=lambda *_: Constant(100)).notes[-1]
+    )
+
+
 def test_a_calm_fleet_is_told_that_a_timer_is_as_good():
     result = whenfit.backtest(series({"a": 100, "b": 50}, weeks=12), **QUICK, trainer=lambda rows, job: Constant(75))
     assert not result.timer_is_as_good  # Corrections mend what refits cannot.

@@ -184,12 +184,11 @@ class Backtest(Result):
             values = records(frame.select("name", "loss", spend=pl.col("spent") / periods))
             return alt.Chart({"values": values}, width=640, height=400, title="Loss against budget").encode(spend, loss)
 
-        others = chart(self._policies.slice(2))
-        figure = (
-            chart(self.curve).mark_line(point=True).encode(alt.Color("name:N", title=None))
-            + others.mark_point(color="gray", filled=True)
-            + others.mark_text(align="left", dx=6, color="gray").encode(text="name:N")
-        )
+        lines = chart(self.curve).mark_line(point=True).encode(alt.Color("name:N", title=None))
+        others = chart(self._policies.slice(2)).mark_point(filled=True, size=70, opacity=0.9)
+        colours = alt.Color("name:N", title=None, scale=alt.Scale(scheme="tableau20"))
+        others = others.encode(colours, alt.Shape("name:N", title=None))
+        figure = (lines + others).resolve_scale(color="independent", shape="independent")
         try:
             Path(path).write_text(vl_convert.vegalite_to_svg(figure.to_dict()), encoding="utf-8")
         except OSError as error:

@@ -127,7 +127,7 @@ class Scores:
                 f"{name}, for {stage.training.periods.count(periods)}: {dict(blocks)[name]}"
             )
         cells = self._cells(run)
-        if self._worth.astype(bool).sum() >= 100 and (share := cells.max() / (cells.sum() or 1)) > _DOMINANT:
+        if (share := cells.max() / (cells.sum() or 1)) > max(_DOMINANT, 20 / np.count_nonzero(self._worth)):
             model, period = np.unravel_index(cells.argmax(), cells.shape)
             when = stage.training.periods.during(stage.first + int(period))
             yield f"{stage.names[model]} {when} is {words.percent(share)} of whenfit's loss. Check its outcomes."
