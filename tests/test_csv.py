@@ -1,5 +1,6 @@
 """CSV files as people and spreadsheets save them."""
 
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,11 @@ FORMS = {
     "quotes and thousands": PLAIN.replace("1200.5", '"1,200.5"'),
     "saved index": "," + HEADER + "".join(f"{place},{row}\n" for place, row in enumerate(ROWS.splitlines())),
     "separator after each row": HEADER + ROWS.replace("\n", ",\n"),
+    "totals": PLAIN + "Total,,1280.5,1\n",
+    "totals with decimal commas": EUROPEAN + "TOTAL:;;1.280,5;\n",
+    "a row of dashes": HEADER + ",,-,-\n" + ROWS,
+    "no-break space": PLAIN.replace("o P", "o\u00a0P"),
+    "accents as macOS writes them": unicodedata.normalize("NFD", PLAIN),
     "joined files": PLAIN.replace("0.25\n", "0.25\n" + HEADER),
 }
 
@@ -104,7 +110,7 @@ def test_a_reference_may_have_one_column():
         (PLAIN + ROWS * 50 + "2024-01-03,a,1,200,0.5\n", "line 104 has 5 values for 4 names"),
         (HEADER + ROWS.replace("0.", "0,"), "line 2 has 6 values for 4 names"),
         (PLAIN.replace("São", '"São'), "a quote on line 2 is not closed"),
-        (PLAIN + "Total,,1280.5,1\n", '"Total" in column "time", row 3, is not a date'),
+        (PLAIN + "Total,,99,7\n", '"Total" in column "time", row 3, is not a date'),
         (PLAIN.replace("0.75", "75%"), '"75%" in column "prediction", row 2, is not a number'),
     ],
 )

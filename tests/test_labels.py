@@ -80,7 +80,8 @@ def test_the_latest_known_label_wins_and_conflicts_are_counted(backwards):
     labels = labels.reverse() if backwards else labels
     assert column_of("actual", PAIR, labels) == [12, 16]
     assert (
-        "Outcomes conflict for 1 prediction in labels: the latest known is used." in view_of(PAIR, labels).scope.notes
+        "Outcomes conflict for 1 prediction in the labels: the latest known is used."
+        in view_of(PAIR, labels).scope.notes
     )
     assert column_of("actual", PAIR, labels.drop("actual_at")) == [20, 16]
 
@@ -122,7 +123,7 @@ def test_without_ids_labels_join_on_segment_and_time(as_of):
 
 def test_labels_that_match_nothing_are_pointed_out():
     notes = view_of(PAIR, pl.DataFrame({"id": ["A"], "actual": 1})).scope.notes
-    assert any(note.startswith("No outcome in labels matches") for note in notes)
+    assert any(note.startswith("No outcome in the labels matches") for note in notes)
 
 
 CUSTOMERS = LOG.with_columns(pl.col("id") % 50)

@@ -291,7 +291,7 @@ def test_tiny_and_hollow_logs_are_reported(log, labelled, suffix, command):
         (LOG.rename({"time": "times"}), "", 'there is no column "time".\nDid you mean "times"? Name the right one'),
         (LOG, "--segment land", 'there is no column "land"'),
         (LOG.clear(), "", "the table has no rows"),
-        (LOG, "--time income", 'column "income" holds Float64, not dates or times'),
+        (LOG, "--time income", 'in column "income", row 1, is not a date or time'),
         (LOG, "--prediction time", 'column "time" holds Datetime'),
         (LOG, "--prediction plan", 'in column "plan", row 1, is not a number'),
         (LOG[:2].with_columns(time=pl.Series([START, None])), "", 'an empty value in column "time", row 2'),
@@ -329,7 +329,7 @@ def test_a_corrupt_file_is_named(damage, large, command, monkeypatch):
     ("source", "message"),
     [
         ("nowhere/*.csv", "no such file"),
-        (".", "the folder holds no Parquet or CSV file"),
+        (".", "the folder holds no Parquet, CSV, JSON Lines or Excel file"),
         ([1, 2], "a list is not a table"),
         (pd.Series([1, 2]), "a Series is not a table"),
         (pd.DataFrame({"time": [START, "soon"], "prediction": [1, "x"]}), "cannot be converted"),

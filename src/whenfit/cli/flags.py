@@ -45,7 +45,8 @@ READING = {
     "baseline_periods": ("N", "How many periods are the baseline."),
     "psi_threshold": ("N", "The PSI that raises a drift alert. Default: 0.25."),
     "alerts_per_month": ("N", "Set that threshold so that the log would have raised this many."),
-    "date_format": ("FORMAT", "How dates are written, such as %d/%m/%Y."),
+    "layout": ("NAME", "nixtla, prophet, nannyml, hubverse, sagemaker or none. Default: recognised."),
+    "date_format": ("FORMAT", "How times are written, such as %d/%m/%Y, or steps."),
     "decimal": ("MARK", "The decimal mark, where a file leaves it unclear."),
     "encoding": ("NAME", "The encoding of a text file."),
 }
@@ -61,7 +62,8 @@ SPENDING = {
 }
 
 Log = Annotated[
-    str | None, typer.Argument(help="Predictions: a Parquet or CSV file, folder or glob. Default: from whenfit.toml.")
+    str | None,
+    typer.Argument(help="Predictions: a file, folder, glob, s3:// address or URL#QUERY. Default: from whenfit.toml."),
 ]
 
 

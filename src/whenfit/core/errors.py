@@ -1,13 +1,18 @@
 """The errors that users are meant to see."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_PASSWORD = re.compile(r"(://[^\s:/@]*:)\S*(?=@)|(password=)[^&\s]+")
 
 
 class InputError(ValueError):
     """Bad input. The message gives the place, the fault and the repair."""
 
     def __init__(self, place: str, fault: str, repair: str) -> None:
+        # A URL may turn up in any option, and be quoted back.
+        place, fault, repair = (_PASSWORD.sub(r"\1\2***", part) for part in (place, fault, repair))
         super().__init__(place, fault, repair)
         self.place, self.fault, self.repair = place, fault, repair
 

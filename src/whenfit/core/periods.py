@@ -1,7 +1,7 @@
 """The time axis. Instants are whole microseconds since 1970, UTC."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
@@ -16,6 +16,8 @@ MICROSECOND = timedelta(microseconds=1)
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+FIRST_STEP = date(2001, 1, 1)
+"""Where times are steps, the date of step 0. A week and a quarter start on it."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ class Periods:
     timezone: str
     edges: Array
     """One more instant than there are periods."""
+    first_step: int | None = None
+    """Where times are steps, that of the first period."""
 
     @classmethod
     def spanning(cls, first: int, last: int, unit: Period, timezone: str) -> "Periods":
@@ -82,7 +86,7 @@ class Periods:
         start, end = clock.dt.date().dt.truncate(every)
         dates = pl.date_range(start, end, every, eager=True)
         dates = pl.concat([dates, dates.tail(1).dt.offset_by(every)])
-        return cls(unit, timezone, np.array([to_instant(datetime.combine(date, time()), timezone) for date in dates]))
+        return cls(unit, timezone, np.array([to_instant(datetime.combine(day, time()), timezone) for day in dates]))
 
     def __len__(self) -> int:
         return len(self.edges) - 1
@@ -109,13 +113,17 @@ class Periods:
         return [start.isoformat() for start in self.starts]
 
     def say(self, period: int) -> str:
+        if self.first_step is not None:
+            return f"step {self.first_step + range(len(self.edges))[period]}"
         start = to_clock(self.edges[period], self.timezone)
         return words.day(start) + (f" {start:%H:%M}" if self.unit == "hour" else "")
 
     def during(self, period: int) -> str:
+        if self.first_step is not None:
+            return f"at {self.say(period)}"
         return {"hour": "in the hour from", "day": "on"}.get(
             self.unit, f"in the {self.unit} of"
         ) + f" {self.say(period)}"
 
     def count(self, many: float) -> str:
-        return words.counted(many, self.unit)
+        return words.counted(many, self.unit if self.first_step is None else "step")

@@ -24,6 +24,11 @@ Period = Literal["hour", "day", "week", "month", "quarter"]
 Task = Literal["classifier", "regression", "forecast"]
 
 EVERY_OTHER = "*"
+ROLES = (
+    *("time", "prediction", "id", "actual", "actual_at", "trained_through", "model_version", "issued_at"),
+    *("lower", "upper", "decision", "weight", "proxy", "pool"),
+)
+"""The settings that name one column."""
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*(s|seconds?|min|minutes?|h|hours?|d|days?|w|weeks?)")
@@ -48,6 +53,10 @@ def _instant(value: Any) -> datetime:
         return datetime.fromisoformat(str(value).strip())
     except ValueError:
         raise ValueError("it should be a date or time such as 2024-07-29 or 2024-07-29T06:00Z") from None
+
+
+def _instant_or_step(value: Any) -> datetime | int:
+    return int(value) if re.fullmatch(r"-?\d{1,6}", str(value)) else _instant(value)
 
 
 def _zone(name: str) -> str:
@@ -160,7 +169,7 @@ class Settings(Frozen):
     label_delay: Duration | None = None
     proxy_delay: Duration = timedelta(0)
 
-    as_of: Instant | None = None
+    as_of: Annotated[datetime | int, BeforeValidator(_instant_or_step)] | None = None
     period: Period | None = None
     timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     baseline: Literal["early", "rolling", "seasonal"] = "early"
@@ -183,6 +192,7 @@ class Settings(Frozen):
     cooldown: Duration | None = None
     prices: Annotated[Prices | None, BeforeValidator(_named)] = None
 
+    layout: Literal["nixtla", "prophet", "nannyml", "hubverse", "sagemaker", "none"] | None = None
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None

@@ -1,7 +1,7 @@
 """Numbers, dates and names as they read in a sentence."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 
 
@@ -46,6 +46,14 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     """
     shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def without_secrets(error: object, secrets: Iterable[str]) -> str:
+    """The first line of what a driver said."""
+    said = str(error).strip().partition("\n")[0]
+    for secret in secrets:
+        said = said.replace(secret, "***")
+    return said
 
 
 def printable(text: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from whenfit.core.errors import InputError
+from whenfit.core.postgres import Server
 
 
 class BusyError(Exception):
@@ -45,17 +46,7 @@ class Sqlite:
             yield
 
 
-class Postgres:
-    def __init__(self, address: str) -> None:
-        url = _parse(address)
-        self.secrets = tuple(filter(None, [url.password, *url.normalized_query.get("password", ())]))
-        self.name = sa.URL.create("postgresql", url.username, None, url.host, url.port, url.database).render_as_string()
-        url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "30", **url.query})
-        try:
-            self.engine = sa.create_engine(url, poolclass=sa.NullPool)
-        except ImportError:
-            raise InputError(self.name, "PostgreSQL needs psycopg.", "Install whenfit's postgres extra.") from None
-
+class Postgres(Server):
     def exists(self) -> bool:
         return True
 
@@ -83,17 +74,4 @@ class Postgres:
 def open_database(address: str) -> Sqlite | Postgres:
     if address.startswith("sqlite:///"):
         return Sqlite(Path(address.removeprefix("sqlite:///")))
-    return Postgres(address) if "://" in address or "password=" in address else Sqlite(Path(address))
-
-
-def _parse(address: str) -> sa.URL:
-    """No message quotes the address, since it may hold a password."""
-    try:
-        url = sa.make_url(address)
-    except (sa.exc.ArgumentError, ValueError):
-        url = None
-    # An unescaped mark would put part of the password where the host or database belongs.
-    if url is None or "@" in f"{url.host}{url.database}" or url.get_backend_name() not in ("postgresql", "postgres"):
-        repair = "Give a file, or postgresql://user@host:5432/database. Percent-encode any password, or set PGPASSWORD."
-        raise InputError("ledger", "it is neither a path nor a PostgreSQL URL.", repair)
-    return url
+    return Postgres(address, "ledger") if "://" in address or "password=" in address else Sqlite(Path(address))

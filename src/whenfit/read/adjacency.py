@@ -13,10 +13,12 @@ def read_adjacency(source: Source | None, segments: pl.Series, encoding: str | N
     """Pairs of places among the `segments`, both ways round. A map may well hold segments that the log lacks."""
     if source is None:
         return np.zeros((0, 2), dtype=np.intp)
-    table = open_table(source, "adjacency", encoding)
+    table = open_table(source, "adjacency", encoding).respelt()
+    segments = open_table(segments.to_frame(), "segments").respelt().frame.collect().to_series()
     columns = table.require("segment"), table.find("neighbor") or table.require("neighbour")
     names = table.frame.select(as_text(table, column) for column in columns).collect()
-    pairs = names.cast(pl.Enum(segments), strict=False).drop_nulls().select(pl.all().to_physical()).to_numpy()
+    places = {name: place for place, name in enumerate(segments)}
+    pairs = names.select(pl.all().replace_strict(places, default=None)).drop_nulls().to_numpy()
     if not len(pairs):
         repair = f"{suggest(str(names[0, 0]), segments)}Spell them as the plan does."
         raise InputError(table.name, "no row names two segments of the log.", repair)

@@ -30,7 +30,7 @@ def read_features(table: Table, names: tuple[str, ...], settings: Settings, numb
     declared = {table.require(name, "categorical") for name in settings.categorical}
     kinds = {name: "category" if name in declared else _kind_of(table.schema[name]) for name in names}
     notes = []
-    for name in (name for name in names if table.is_text and name not in declared):
+    for name in (name for name in names if table.is_text and table.schema[name] == pl.String and name not in declared):
         kinds[name], strays = _kind_of_text(table, name, numbers)
         if strays:
             notes.append(f"{name} has text among its numbers in {words.counted(strays, 'row')}, read as missing.")

@@ -71,7 +71,7 @@ def join_labels(
     else:
         rows = rest.with_columns(**keys.in_rows).join(latest.lazy(), on=names, how="left").drop(names)
     if is_expected and not rows.select(pl.col("actual").count()).collect().item():
-        notes.append(f"No outcome in {labels.name} matches a prediction. Check that both spell their keys alike.")
+        notes.append("No outcome in the labels matches a prediction. Check that both spell their keys alike.")
     return rows, revisions, notes
 
 
@@ -166,5 +166,5 @@ def _check_conflicts(
             "Give both tables an id that is unique to each prediction, and name it with --id.",
         )
     rule = "the latest known" if is_dated else "with no arrival times, the largest"
-    note = f"Outcomes conflict for {words.counted(conflicts, 'prediction')} in {place}: {rule} is used."
+    note = f"Outcomes conflict for {words.counted(conflicts, 'prediction')} in the labels: {rule} is used."
     return [note] if conflicts else []

@@ -1,21 +1,25 @@
-"""Paths and frames into lazy Polars frames."""
+"""Paths, addresses and frames into lazy Polars frames."""
 
 import os
 import sys
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from whenfit.core.errors import InputError, flag, suggest
+from whenfit.read.addresses import is_address, name_of
 from whenfit.read.files import open_files
 
 Source: TypeAlias = Any
-"""A path to a file, folder or glob, or a Polars, pandas or Arrow frame."""
+"""A path to a file, folder or glob; an S3 or database URL; or a Polars, pandas or Arrow frame."""
 
 SMALL_VALUES = 40_000_000
+_ODD_SPELLING = "[\u00a0\u202f\u0300-\u036f\u3099\u309a\u1160-\u11ff]"
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class Table:
     frame: pl.LazyFrame
     schema: pl.Schema
     is_text: bool = False
-    """Every column was read as text and has yet to be given a type."""
+    """Its text has no padding, and has yet to be given a type."""
     rows: int = 0
     partitions: frozenset[str] = frozenset()
     """Columns that come from folder names."""
@@ -32,6 +36,11 @@ class Table:
     """Every pass meets the rows in the same order, which a user's lazy query does not promise."""
     source: "tuple[Table, pl.LazyFrame] | None" = None
     """The table that these rows were picked from, and where each stood in it."""
+    parts: dict[str, pl.LazyFrame] = field(default_factory=dict)
+    """The rows of each file, in order."""
+    notes: tuple[str, ...] = ()
+    """Each goes on from "In the log, "."""
+    is_respelt: bool = False
 
     @property
     def is_small(self) -> bool:
@@ -49,6 +58,23 @@ class Table:
     def kept(self) -> "Table":
         return replace(self, frame=self.frame.collect().lazy(), keeps_order=True) if self.is_small else self
 
+    def respelt(self) -> "Table":
+        """With plain spaces for no-break ones, and accents joined to their letters, since both look the same."""
+        texts = pl.selectors.by_dtype(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+        found = self.frame.select(texts.str.contains(_ODD_SPELLING).any()).collect()
+        if not (odd := [column.name for column in found if column.item()]):
+            return self
+        plain = pl.selectors.by_name(odd).cast(pl.String).str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
+        frame = self.frame.with_columns(plain)
+        return replace(self, frame=frame, schema=frame.collect_schema(), is_respelt=True).kept()
+
+    def with_file_column(self, name: str, values: list[Any]) -> "Table":
+        """With a column that has one value for each file."""
+        sizes = pl.concat(pl.collect_all(part.select(pl.len()) for part in self.parts.values())).to_series()
+        column = pl.Series(name, values).gather(np.repeat(np.arange(len(values)), sizes))
+        frame = self.frame.with_columns(column)
+        return replace(self, frame=frame, schema=frame.collect_schema())
+
     def row_number(self, row: int) -> int:
         if self.source is None:
             return row + 1
@@ -56,7 +82,7 @@ class Table:
         return whole.row_number(positions.slice(row, 1).collect().item())
 
     def text(self, column: str) -> pl.Expr:
-        return pl.col(column) if self.is_text else text_of(column)
+        return pl.col(column).cast(pl.String) if self.is_text else text_of(column)
 
     def find(self, column: str) -> str | None:
         """The table's own spelling of a column name, whatever its case and padding."""
@@ -82,14 +108,14 @@ def text_of(column: str) -> pl.Expr:
 
 def open_table(source: Source, name: str, encoding: str | None = None) -> Table:
     """Open a table that has rows. `name` stands for it in messages, unless it has a path."""
-    is_path = isinstance(source, str | os.PathLike)
-    name = str(source) if is_path else name
+    name = name_of(source, name)
     with reading(name, pl.exceptions.PolarsError):
-        table = _open_path(name, encoding) if is_path else _open_frame(source, name)
+        table = _open(source, name, encoding)
         rows = table.frame.select(pl.len()).collect().item()
         if rows == 0:
             raise InputError(name, "the table has no rows.", "Check the query or export that made it.")
-        return replace(table, rows=rows).kept()
+        table = replace(table, rows=rows).kept()
+        return table.respelt() if table.is_text else table
 
 
 @contextmanager
@@ -101,17 +127,26 @@ def reading(name: str, *others: type[Exception]) -> Iterator[None]:
         yield
     except tuple(caught + list(others)) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
-        repair = "Check that it is whole Parquet or CSV, with the same columns in every row and file."
+        repair = "Check that it is whole, with the same columns in every row and file."
         raise InputError(name, f"it cannot be read ({cause}).", repair) from error
 
 
 def _plain(name: str) -> str:
-    return "_".join(name.casefold().split())
+    return "_".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def _open_path(name: str, encoding: str | None) -> Table:
-    frame, is_text, partitions = open_files(name, encoding)
-    return Table(name, frame, frame.collect_schema(), is_text, partitions=partitions)
+def _open(source: Source, name: str, encoding: str | None) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        return _open_frame(source, name)
+    if is_address(source) and not name.startswith("s3://"):
+        from whenfit.read.sql import read_sql
+
+        rows = read_sql(str(source), name)
+        # SQLite lets any column hold any type, and keeps dates as text.
+        return Table(name, rows.lazy(), rows.schema, is_text=str(source).startswith("sqlite"))
+    files = open_files(name, encoding)
+    table = Table(name, files.frame, files.frame.collect_schema(), files.is_text, partitions=files.partitions)
+    return replace(table, parts=files.parts, notes=tuple(dict.fromkeys(files.notes)))
 
 
 def _open_frame(source: Source, name: str) -> Table:

@@ -7,10 +7,11 @@ from itertools import islice
 import polars as pl
 
 from whenfit.core.errors import InputError, flag
-from whenfit.core.periods import DAY, to_instant
+from whenfit.core.periods import DAY, to_instant, to_iso
 from whenfit.core.settings import Settings
 from whenfit.read.numbers import is_missing, is_textual, refuse_rows
 from whenfit.read.roles import as_text
+from whenfit.read.stamps import STEPS, on_clock, since_1970, step_clock
 from whenfit.read.tables import Table
 
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]
@@ -18,6 +19,7 @@ _NAMED_MONTH = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y"]
 _CLOCKS = [" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"]
 _ZONES = ["", "%#z", " %#z", " UTC"]
 _NUMERIC_DATE = re.compile(r"\d{1,2}([/.-])\d{1,2}\1(\d{4}|\d{2})\b")
+_BARE_NUMBER = r"^\d+([.,]\d+)?$"
 _MOST_SPELLINGS = 20
 _EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY
 
@@ -25,9 +27,25 @@ _EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY
 def read_as_of(settings: Settings) -> int | None:
     if settings.as_of is None:
         return None
+    if isinstance(settings.as_of, int):
+        if (instant := pl.select(_from_steps(pl.lit(settings.as_of), settings)).item()) is None:
+            raise InputError("--as-of", f"it cannot be {settings.as_of}.", "Give one of the log's steps.")
+        return int(instant)
     if not 1900 <= settings.as_of.year < 2200:
         raise InputError("--as-of", f"it cannot be {settings.as_of.date()}.", "Give a time between 1900 and 2200.")
     return to_instant(settings.as_of, settings.timezone)
+
+
+def made_before(table: Table, column: str, role: str, settings: Settings) -> tuple[Table, pl.Expr]:
+    """The table without predictions from `as_of` on, before any other column is looked at; and when each was made."""
+    as_of = read_as_of(settings)
+    made = read_instants(table, column, role, settings, required=True, before=as_of)
+    if as_of is not None:
+        table = table.where(made < as_of)
+        if table.frame.head(1).collect().is_empty():
+            fault = f"no prediction was made before as_of, {to_iso(as_of)}."
+            raise InputError(table.name, fault, "Choose a later --as-of, or leave it out.")
+    return table, made
 
 
 def read_instants(
@@ -40,7 +58,11 @@ def read_instants(
     dtype = table.schema[column]
     repair = f"Check that {flag(setting)} names a column of dates or times"
     is_text = is_textual(dtype) or (dtype.is_numeric() and settings.date_format is not None)
-    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+    wanted = "a date or time between 1900 and 2200"
+    if settings.date_format == STEPS:
+        instants = _from_steps(table.text(column).cast(pl.Float64, strict=False), settings)
+        wanted, repair = "a whole step within 200 years", "Correct it, or make a step shorter: --period day or hour"
+    elif isinstance(dtype, pl.Datetime) and dtype.time_zone:
         instants = pl.col(column).dt.epoch("us")
     elif isinstance(dtype, pl.Datetime) or dtype in (pl.Date, pl.Null):
         instants = _from_clock(pl.col(column).cast(pl.Datetime("us"), strict=False), settings.timezone)
@@ -49,15 +71,17 @@ def read_instants(
         repair += ", or give their format with --date-format, such as %d/%m/%Y"
         if is_whole:
             return instants
+    elif dtype.is_numeric():
+        instants = _from_number(pl.col(column).cast(pl.Float64), settings.timezone)
+        repair += ", or say what they count: --date-format %s for seconds since 1970, or steps, or one like %Y%m"
     elif table.frame.select(pl.col(column).is_null().all()).collect().item():
         instants = _nothing(column)
     else:
-        repair += ". For seconds since 1970 pass --date-format %s; for 20240131, %Y%m%d" * dtype.is_numeric()
         raise InputError(table.name, f'column "{column}" holds {dtype}, not dates or times.', f"{repair}.")
     wrong = _plausible(instants).is_null()
     if not required:
-        wrong &= ~is_missing(table.text(column)) if is_text else pl.col(column).is_not_null()
-    refuse_rows(table, column, wrong, "a date or time between 1900 and 2200", f"{repair}.")
+        wrong &= pl.col(column).is_not_null() if dtype.is_temporal() else ~is_missing(table.text(column))
+    refuse_rows(table, column, wrong, wanted, f"{repair}.")
     return instants
 
 
@@ -81,7 +105,19 @@ def _from_clock(clock: pl.Expr, timezone: str) -> pl.Expr:
     return pl.coalesce(place(clock), place(clock + pl.duration(hours=1)))
 
 
+def _from_number(value: pl.Expr, timezone: str) -> pl.Expr:
+    return pl.coalesce(_from_clock(on_clock(value), timezone), since_1970(value))
+
+
+def _from_steps(step: pl.Expr, settings: Settings) -> pl.Expr:
+    unit = settings.period or "week"
+    return _plausible(_from_clock(step_clock(step, unit), "UTC" if unit == "hour" else settings.timezone))
+
+
 def _parse(text: pl.Expr, form: str, timezone: str) -> pl.Expr:
+    if form == _BARE_NUMBER:
+        number = pl.when(text.str.contains(form)).then(text.str.replace(",", ".")).cast(pl.Float64, strict=False)
+        return _from_number(number, timezone)
     parsed = text.str.to_datetime(form, time_unit="us", strict=False)
     has_zone = re.search(r"%[:#]*z|%s|%\+|UTC|Z$", form)
     return _plausible(parsed.dt.epoch("us") if has_zone else _from_clock(parsed, timezone))
@@ -113,6 +149,8 @@ def _forms_of(example: str, table: Table, column: str, settings: Settings, befor
     given = settings.date_format
     if given and _matching(example, [given]):
         return [given]
+    if given in (None, "%s") and (forms := _matching(example, [_BARE_NUMBER])):
+        return forms
     if numeric := _NUMERIC_DATE.match(example):
         dates = [given or _day_or_month_first(table, column, numeric, settings.timezone, before)]
     elif re.match(r"\d{4}\D|\d{8}$", example):

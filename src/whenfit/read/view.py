@@ -1,5 +1,7 @@
 """The one function that makes a view of the past. Nothing later than `as_of` gets through it."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from whenfit.core import words
@@ -10,10 +12,14 @@ from whenfit.core.view import Column, Scope, View
 from whenfit.read.adjacency import read_adjacency
 from whenfit.read.classes import read_classes
 from whenfit.read.config import Request
-from whenfit.read.features import read_features, values_of
+from whenfit.read.features import read_features
+from whenfit.read.intake import open_inputs
+from whenfit.read.layouts.inputs import Inputs
 from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.outcomes import is_known, join_labels, known_at
+from whenfit.read.reference import note_vanished, read_reference
 from whenfit.read.roles import Roles, as_text, find_roles, segment_name
+from whenfit.read.stamps import STEPS, step_of
 from whenfit.read.survey import (
     infer_period,
     infer_task,
@@ -24,27 +30,31 @@ from whenfit.read.survey import (
     survey,
     survey_horizons,
 )
-from whenfit.read.tables import Table, open_table, reading
-from whenfit.read.times import read_as_of, read_instants
+from whenfit.read.tables import Source, Table, reading
+from whenfit.read.times import made_before, read_as_of, read_instants
 
 _NUMBERS = ("prediction", "lower", "upper", "weight")
 _CLASSES = ("decision", "actual", "proxy")
 
 
 def read_view(request: Request) -> View:
-    settings = request.settings
+    return view_inputs(open_inputs(request), request.adjacency)
+
+
+def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
+    settings, log, has_labels = inputs.settings, inputs.log, inputs.labels is not None
     as_of = read_as_of(settings)
-    log = open_table(request.log, "log", settings.encoding)
-    roles = find_roles(log, settings, has_labels=request.labels is not None)
+    roles = find_roles(log, settings, has_labels=has_labels)
     settings = settings.model_copy(update={"classes": roles.classes})
-    log, times = _made_before(log, roles, settings, as_of)
-    rows, columns, notes = _canonical_rows(log, times, roles, settings, as_of, has_labels=request.labels is not None)
+    log, times = _made_before(log, roles, settings)
+    rows, columns, notes = _canonical_rows(log, times, roles, settings, as_of, has_labels=has_labels)
+    notes = [*inputs.notes, *notes]
     if log.is_small:
         rows = rows.collect().lazy()
     is_forecast = "issued_at" in roles.columns or settings.task == "forecast"
     labels, revisions = log, None
-    if request.labels is not None:
-        labels = open_table(request.labels, "labels", settings.encoding)
+    if inputs.labels is not None:
+        labels = inputs.labels
         with reading(labels.name if log.is_small else f"{log.name} or {labels.name}"):
             rows, revisions, join_notes = join_labels(rows, labels, log, roles, settings, as_of)
         notes += join_notes
@@ -73,20 +83,22 @@ def read_view(request: Request) -> View:
         notes.append(f"Predictions end on {ended}, before the last outcomes. Give as_of to check volume since.")
     horizons, ahead = survey_horizons(rows, unit) if "issued_at" in roles.columns and task != "classifier" else ((), 0)
     reference = None
-    if request.reference is not None:
+    if inputs.reference is not None:
         if settings.baseline != "early":
             fault = f"a reference and a {settings.baseline} baseline are both given."
             raise InputError("baseline", fault, "Leave one out.")
-        table = open_table(request.reference, "reference", settings.encoding)
-        reference = _read_reference(table, settings, roles, columns, code, as_of)
-        notes += _note_vanished(table, log, settings)
+        reference = read_reference(inputs.reference, settings, roles, columns, code, as_of)
+        notes += note_vanished(inputs.reference, log, settings)
+    periods = lay_periods(found.first, last, unit, settings.timezone, len(segments), log.name)
+    if settings.date_format == STEPS:
+        periods = replace(periods, first_step=step_of(found.first, unit, settings.timezone))
     scope = Scope(
         task=task,
         as_of=now,
         log_end=log_end,
         log_start=found.first,
         grain=found.grain,
-        periods=lay_periods(found.first, last, unit, settings.timezone, len(segments), log.name),
+        periods=periods,
         segments=segments,
         columns=columns,
         actual=settings.actual or roles.columns.get("actual", "actual"),
@@ -98,7 +110,7 @@ def read_view(request: Request) -> View:
         horizons=horizons,
         ahead=ahead,
         quantiles=roles.quantiles,
-        adjacent=read_adjacency(request.adjacency, segments["segment"], settings.encoding),
+        adjacent=read_adjacency(adjacency, segments["segment"], settings.encoding),
         roles=roles.columns,
         aim=next((share for share, name in roles.quantiles.items() if name == columns[-1].name), 0.5),
         pools=list_pools(rows, segments) if "pool" in roles.columns else None,
@@ -108,15 +120,10 @@ def read_view(request: Request) -> View:
     return View(scope, rows.collect().lazy() if log.is_small else rows, found.rows, reference, revisions)
 
 
-def _made_before(log: Table, roles: Roles, settings: Settings, as_of: int | None) -> tuple[Table, dict[str, pl.Expr]]:
-    """The log without later predictions, before any other column is looked at; and its `made` and `time`."""
+def _made_before(log: Table, roles: Roles, settings: Settings) -> tuple[Table, dict[str, pl.Expr]]:
+    """The log without later predictions, and its `made` and `time`."""
     role = "issued_at" if "issued_at" in roles.columns else "time"
-    made = read_instants(log, roles.columns[role], role, settings, required=True, before=as_of)
-    if as_of is not None:
-        log = log.where(made < as_of)
-        if log.frame.head(1).collect().is_empty():
-            fault = f"no prediction was made before as_of, {to_iso(as_of)}."
-            raise InputError(log.name, fault, "Choose a later --as-of, or leave it out.")
+    log, made = made_before(log, roles.columns[role], role, settings)
     time = made if role == "time" else read_instants(log, roles.columns["time"], "time", settings, required=True)
     return log, {"time": time, "made": made}
 
@@ -209,31 +216,3 @@ def _hide_unknown_outcomes(rows: pl.LazyFrame, settings: Settings, as_of: int | 
     if arrival is None and settings.label_delay is None:
         return rows
     return rows.with_columns(known=pl.when(pl.col("actual").is_not_null()).then(known_at(time, arrival, settings)))
-
-
-def _read_reference(
-    table: Table, settings: Settings, roles: Roles, columns: tuple[Column, ...], code: pl.Expr, as_of: int | None
-) -> pl.LazyFrame:
-    shared = {name: column for column in columns if (name := table.find(column.name))}
-    if not shared:
-        wanted = words.listed([column.name for column in columns])
-        raise InputError(table.name, "it has none of the log's columns.", f"A reference needs some of {wanted}.")
-    if as_of is not None and (time := table.find(roles.columns.get("issued_at", roles.columns["time"]))):
-        table = table.where((read_instants(table, time, "time", settings, before=as_of) < as_of).fill_null(True))
-    numbers = Numbers(table, [name for name, column in shared.items() if column.numeric], settings.decimal)
-    values = {column.key: values_of(table, name, column, numbers) for name, column in shared.items()}
-    rows = table.frame.select(**values)
-    if any(map(table.find, roles.segment)):
-        rows = table.frame.select(**values, name=segment_name(table, roles.segment))
-        rows = rows.select(code, *values).drop_nulls("segment")
-    if rows.head(1).collect().is_empty():
-        fault = "none of its rows is from before as_of and from a segment of the log."
-        raise InputError(table.name, fault, "Check its dates and how it spells the segments, or leave --reference out.")
-    return rows
-
-
-def _note_vanished(reference: Table, log: Table, settings: Settings) -> list[str]:
-    """Training rows often have extra columns, so one that the log lacks is not proof of a broken feed."""
-    outcome = {reference.find(settings.actual or "actual"), reference.find(settings.actual_at or "actual_at")}
-    absent = [name for name in reference.schema if name not in outcome and log.find(name) is None]
-    return [f"In the reference but not in the log, so not monitored: {words.listed(absent)}."] if absent else []

@@ -1,0 +1,47 @@
+"""One sheet of a workbook."""
+
+import fastexcel
+import polars as pl
+
+from whenfit.core import words
+from whenfit.core.errors import InputError, suggest
+from whenfit.read.grids import HEAD_ROWS, check_names, data_rows, find_header, trimmed
+from whenfit.read.listing import File
+
+
+def read_excel(file: File, sheet: str | None) -> tuple[pl.DataFrame, list[str]]:
+    """The named sheet, or the first visible one with anything on it; and notes."""
+    try:
+        book = fastexcel.read_excel(file.content)
+        if sheet is not None and sheet not in book.sheet_names:
+            repair = f"{suggest(sheet, book.sheet_names)}The sheets are {words.listed(book.sheet_names, most=12)}."
+            raise InputError(file.name, f'there is no sheet "{sheet}".', repair)
+        for name in [sheet] if sheet else book.sheet_names:
+            head = book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string")
+            cells = ([(cell or "").strip() for cell in row] for row in head.to_polars().rows())
+            filled = {place: row for place, row in enumerate(cells) if any(row)}
+            if filled and (sheet or head.visible == "visible"):
+                place, names = list(filled.items())[find_header(list(filled.values()))]
+                check_names(names, file.name)
+                rows, notes = data_rows(trimmed(_cells_below(book, name, place)), names)
+                if sheet is None and len(book.sheet_names) > 1:
+                    notes.append(f'the sheet "{name}" is read. For another, end the path with #NAME.')
+                return rows, notes
+    except fastexcel.FastExcelError as error:
+        fault = f"it cannot be read as a workbook ({str(error).splitlines()[0]})."
+        raise InputError(file.name, fault, "Save it again as .xlsx, without a password, or as CSV.") from None
+    raise InputError(file.name, "the sheet is empty.", "Check the query or export that made it.")
+
+
+def _cells_below(book: fastexcel.ExcelReader, sheet: str, header: int) -> pl.DataFrame:
+    """Numbers and dates as they are stored, whatever their format shows; a column that mixes kinds as text."""
+    cells = book.load_sheet(sheet, header_row=None, skip_rows=header + 1, schema_sample_rows=None).to_polars()
+    numbers = book.load_sheet(sheet, header_row=None, skip_rows=header + 1, dtypes="float").to_polars()
+
+    def exact(text: pl.Series, number: pl.Series) -> pl.Series:
+        # Among text, a number is rounded to nine decimals.
+        is_rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+        return text.zip_with(~is_rounded, number.cast(pl.String))
+
+    pairs = zip(cells, numbers, strict=True)
+    return pl.DataFrame([exact(cell, number) if cell.dtype == pl.String else cell for cell, number in pairs])

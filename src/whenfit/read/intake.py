@@ -1,0 +1,77 @@
+"""A request's tables, opened, with whatever their layout implies."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from whenfit.core import words
+from whenfit.core.errors import InputError
+from whenfit.core.periods import FIRST_STEP
+from whenfit.core.settings import Settings
+from whenfit.read.config import Request
+from whenfit.read.layouts import hubverse, nannyml, nixtla, prophet, sagemaker
+from whenfit.read.layouts.inputs import Inputs
+from whenfit.read.numbers import is_textual
+from whenfit.read.stamps import EXCEL_DAYS, STEPS
+from whenfit.read.tables import Table, open_table
+
+_ADAPTERS = {"SageMaker": sagemaker, "hubverse": hubverse, "Prophet": prophet, "Nixtla": nixtla, "NannyML": nannyml}
+_TOLD = ("time", "issued_at", "segment", "prediction", "lower", "upper", "decision", "actual", "actual_at")
+
+
+def open_inputs(request: Request) -> Inputs:
+    given = {"log": request.log, "labels": request.labels, "reference": request.reference}
+    encoding = request.settings.encoding
+    tables = {name: open_table(source, name, encoding) for name, source in given.items() if source is not None}
+    if any(table.is_respelt for table in tables.values()):
+        # Keys that matched as they were stored must still match.
+        tables = {name: table.respelt() for name, table in tables.items()}
+    notes = tuple(f"In the {name}, {note}" for name, table in tables.items() for note in table.notes)
+    inputs = _adapted(Inputs(request.settings, **tables, notes=notes))
+    settings, said = with_steps(inputs.log, inputs.log.find(inputs.settings.time or "time"), inputs.settings)
+    return replace(inputs, settings=settings, notes=(*inputs.notes, *said))
+
+
+def _adapted(inputs: Inputs) -> Inputs:
+    log, settings = inputs.log, inputs.settings
+    fitting = [name for name, adapter in _ADAPTERS.items() if adapter.fits(log)]
+    name = next((name for name in fitting if settings.layout in (None, name.lower())), None)
+    if name is None:
+        if settings.layout not in (None, "none"):
+            fault = f"it does not have the columns of the {settings.layout} layout."
+            raise InputError(log.name, fault, "Leave --layout out, and name the roles with --time and --prediction.")
+        return inputs
+    if settings.layout is None and log.find(settings.time or "time") and log.find(settings.prediction or "prediction"):
+        return inputs.noting(f"The log looks like {name}'s. To take its other roles too, set layout to {name.lower()}.")
+    adapted: Inputs = _ADAPTERS[name].adapt(inputs)
+    inputs = adapted.implying(layout=name.lower())
+    implied = {role: getattr(inputs.settings, role) for role in _TOLD if not getattr(settings, role)}
+    roles = [f"{role} {each if isinstance(each, str) else '/'.join(each)}" for role, each in implied.items() if each]
+    return inputs.noting(f"Read in the {name} layout{': ' * bool(roles)}{', '.join(roles)}.")
+
+
+def with_steps(table: Table, time: str | None, settings: Settings) -> tuple[Settings, list[str]]:
+    """Where times are small whole numbers, each is one period. The settings, and notes."""
+    middle = _usual_whole_number(table, time) if time and settings.date_format is None else None
+    if settings.date_format == STEPS or (middle is not None and middle < EXCEL_DAYS[0]):
+        unit = settings.period or "week"
+        note = f"Times are steps. Each counts as one {unit}, and step 0 is dated {words.day(FIRST_STEP)}."
+        return settings.model_copy(update={"date_format": STEPS, "period": unit}), [note]
+    if isinstance(settings.as_of, int):
+        fault = f"it cannot be {settings.as_of}, since the times are not steps."
+        raise InputError("--as-of", fault, "Give a date or time such as 2024-07-29 or 2024-07-29T06:00Z.")
+    if middle is not None and middle <= EXCEL_DAYS[1]:
+        return settings, ["Times are read as Excel's day numbers. If they are steps, set date_format to steps."]
+    return settings, []
+
+
+def _usual_whole_number(table: Table, column: str) -> float | None:
+    """The median, which a stray 0 among time stamps does not move. None unless the column holds whole numbers."""
+    dtype = table.schema[column]
+    if not (dtype.is_numeric() or is_textual(dtype)):
+        return None
+    value = (table.text(column) if is_textual(dtype) else pl.col(column)).cast(pl.Float64, strict=False)
+    if table.frame.head(1).select(value).collect().item() is None:
+        return None
+    middle, is_whole = table.frame.select(middle=value.median(), whole=(value == value.floor()).all()).collect().row(0)
+    return float(middle) if is_whole else None

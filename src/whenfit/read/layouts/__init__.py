@@ -1,0 +1,1 @@
+"""Other tools' layouts into ordinary tables and settings. Each adapter is a `fits` and an `adapt`."""
