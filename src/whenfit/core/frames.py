@@ -28,7 +28,7 @@ def structs(given: Array, **fields: Array) -> pl.Series:
 
 def lists(given: Array, items: pl.Series) -> pl.Series:
     """By segment, the `items` that stand for the true entries of `given`, taken row by row."""
-    many = given.reshape(len(given), -1).sum(axis=1)
+    many = given.sum(axis=1)
     if not len(items):
         return items.implode().new_from_index(0, len(given))
     table = pl.DataFrame({"segment": np.repeat(np.arange(len(given)), many), "item": items})

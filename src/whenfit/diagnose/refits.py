@@ -1,5 +1,7 @@
 """What the refits in the log did about a miss."""
 
+from copy import copy
+
 import numpy as np
 
 from whenfit.core.arrays import Array, highest, last_true, median, pick, ratio, shifted
@@ -18,6 +20,12 @@ class Refits:
         self._serving = trained_through(evidence.inputs)[:, -1]
         # The latest model has served, but none of its outcomes are in.
         self._is_unseen = np.abs(self._serving - self._trained[:, -1]) > 0
+
+    def only(self, segments: Array) -> "Refits":
+        some = copy(self)
+        for name, value in vars(self).items():
+            setattr(some, name, value.only(segments) if isinstance(value, Timeline) else value[segments])
+        return some
 
     def within(self, length: Array) -> Array:
         return np.asarray((self._is_new & self._timeline.last(length)).sum(axis=1))
@@ -62,12 +70,12 @@ class Refits:
 
         A refit that went on to miss the other way shows that the world had gone back.
         """
-        cured, noise, width = np.zeros_like(odd), step_sd(swing), self._timeline.width
-        for side in (1, -1) if self._is_new.any() else ():
+        cured, width = np.zeros_like(odd), self._timeline.width
+        for side in (1, -1) if self._is_new.any() and odd.any() else ():
             runs = Runs.of(odd & (side * swing > 0))
             row, after = runs.row[:, None], np.minimum(runs.stop[:, None] + np.arange(-1, 4), width - 1)
             before = np.maximum(runs.start[:, None] - np.arange(3), 0)
-            rebounds = -side * swing[row, after[:, 1:]].mean(axis=1) > 2 * noise[runs.row]
+            rebounds = -side * swing[row, after[:, 1:]].mean(axis=1) > 2 * step_sd(swing[runs.row])
             has_ended = self._is_new[row, after[:, :2]].any(axis=1) & (runs.stop - runs.start >= 3) & ~rebounds
             is_echo = self._is_new[row, before].any(axis=1) & (odd & (side * swing < 0))[row, before].any(axis=1)
             cured |= runs.where(has_ended | is_echo).paint((len(odd), width))

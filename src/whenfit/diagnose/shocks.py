@@ -52,12 +52,15 @@ def find_decay(miss: Miss, timeline: Timeline, ahead: float) -> tuple[Array, Arr
 
 def last_shock(miss: Miss, timeline: Timeline) -> Array:
     """The period that ended the last gross miss the other way, in the two seasons before this one began; or -1."""
-    before = np.where(timeline.earlier(miss.length), miss.excess, np.nan)
-    sizes = -ratio(miss.excess, np.fmax(step_sd(miss.excess), robust_sd(before - median(before)[:, None]))[:, None])
+    ended, found = np.full(len(miss.found), -1), miss.found
+    timeline, excess, length = timeline.only(found), miss.excess[found], miss.length[found]
+    before = np.where(timeline.earlier(length), excess, np.nan)
+    sizes = -ratio(excess, np.fmax(step_sd(excess), robust_sd(before - median(before)[:, None]))[:, None])
     sizes = np.stack([shifted(sizes, 2), shifted(sizes), sizes])
     is_gross = (sizes.min(axis=0) > _SHOCKING / 2) & (sizes.mean(axis=0) > _SHOCKING)
-    place = last_true(is_gross & timeline.last(miss.length + 2 * timeline.periods.rhythm.season))
-    return np.where(miss.found & (place >= 0), pick(timeline.period, np.maximum(place, 0)), -1)
+    place = last_true(is_gross & timeline.last(length + 2 * timeline.periods.rhythm.season))
+    ended[found] = np.where(place >= 0, pick(timeline.period, np.maximum(place, 0)), -1)
+    return ended
 
 
 @dataclass(frozen=True)
@@ -111,13 +114,21 @@ def _find_echo(swing: Array, odd: Array, timeline: Timeline, refits: Refits) -> 
 
 def recognise_absorbed(reading: Reading, timeline: Timeline, refits: Refits) -> Reading:
     """Where a refit took in a one-off and the model has erred the other way since, that is the miss."""
-    if not (reading.odd.any() and refits.within(np.array(timeline.width)).any()):
+    rows = np.flatnonzero(reading.odd.any(axis=1) & (refits.within(np.array(timeline.width)) > 0))
+    if not len(rows):
         return reading
-    high, low = (_find_echo(sign * reading.swing, reading.odd, timeline, refits) for sign in (1, -1))
+    among = reading.odd[rows], timeline.only(rows), refits.only(rows)
+    high, low = (_find_echo(sign * reading.swing[rows], *among) for sign in (1, -1))
     is_high = high.is_on | (high.is_over & ~low.is_on)
-    found, is_over = high.is_on | low.is_on, high.is_over | low.is_over
-    length, calm = np.where(is_high, high.length, low.length), np.where(is_high, high.calm, low.calm)
-    window, side = np.where(is_high[:, None], high.one_off, low.one_off), np.where(is_high, 1, -1)
+
+    def everyone(values: Array) -> Array:
+        spread = np.zeros((len(reading.odd), *values.shape[1:]), dtype=values.dtype)
+        spread[rows] = values
+        return spread
+
+    found, is_over = everyone(high.is_on | low.is_on), everyone(high.is_over | low.is_over)
+    length, calm = (everyone(np.where(is_high, *each)) for each in ((high.length, low.length), (high.calm, low.calm)))
+    window, side = everyone(np.where(is_high[:, None], high.one_off, low.one_off)), everyone(np.where(is_high, 1, -1))
 
     def say(s: int) -> str:
         periods, first = timeline.periods, timeline.period[s, np.argmax(window[s])]

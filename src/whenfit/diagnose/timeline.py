@@ -30,6 +30,9 @@ class Timeline:
     def _flat(self) -> Array:
         return np.asarray(self.period + np.arange(len(self.period))[:, None] * len(self.periods))
 
+    def only(self, segments: Array) -> "Timeline":
+        return Timeline(self.periods, self.period[segments], self.filled[segments])
+
     def pack(self, by_period: Array) -> Array:
         packed = by_period.reshape(-1).take(self._flat).astype(np.float64, copy=False)
         packed[~self.filled] = np.nan

@@ -1,6 +1,7 @@
 """Asking every segment the questions, and writing down the first yes."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -168,11 +169,14 @@ def _tabulate(questions: list[Question], excluded: Array, evidence: Evidence) ->
             elif question.verdict not in ("hold", "wait"):
                 for segment in chosen.tolist():
                     columns[segment] = [scope.columns[-1].name, scope.actual]
+    many = np.fromiter(map(len, columns), dtype=np.intp)
     return pl.DataFrame(
         {
             "verdict": verdict.tolist(),
             "cause": cause.tolist(),
-            "columns": pl.Series(columns, dtype=pl.List(pl.String)),
+            "columns": lists(
+                np.arange(many.max()) < many[:, None], pl.Series(list(chain.from_iterable(columns)), dtype=pl.String)
+            ),
             "reason": reason.tolist(),
             "since": periods.starts.gather(pl.Series(since, nan_to_null=True).cast(pl.Int64)),
             "exclude": lists(excluded, pl.Series(periods.labels).gather(np.nonzero(excluded)[1])),

@@ -68,7 +68,9 @@ def _corrected_columns(table: Table, saved: Corrections) -> list[pl.Series]:
         if any(entry.horizons for entry in entries):
             factor = factor * _by_horizon(table, saved, entries, place)
         for end in filter(table.find, saved.ends):
-            values[end] = np.where(place >= 0, corrected_end(read(end), prediction, factor, *line), read(end))
+            values[end] = np.where(
+                (place >= 0) & np.isfinite(prediction), corrected_end(read(end), prediction, factor, *line), read(end)
+            )
     total = np.where(is_changed, sum(values[name] for name in saved.classes), 1)
     values |= {name: values[name] / total for name in saved.classes}
     return [pl.Series(table.require(name), each, nan_to_null=True) for name, each in values.items()]
