@@ -7,7 +7,7 @@ import typer
 
 import whenfit
 from whenfit.cli.flags import READING, SPENDING, Log, with_flags
-from whenfit.cli.output import Json, progress_bar, show
+from whenfit.cli.output import Html, Json, Title, progress_bar, save_page, show
 from whenfit.cli.replay import TRAINING
 
 FAILED, REJECTED = 1, 3
@@ -48,11 +48,14 @@ def gate(
     table: Annotated[str, typer.Argument(help="Rows with incumbent, candidate and actual; perhaps segment and time.")],
     as_json: Json = False,
     shared: Annotated[bool, typer.Option("--shared", help="One model serves all segments: rule once.")] = False,
+    html: Html = None,
+    title: Title = None,
     **options: Any,
 ) -> None:
     """Say whether a candidate should replace the incumbent. Exits with 3 if any is rejected."""
     result = whenfit.gate(table, shared=shared, **options)
     show(result, as_json)
+    save_page(result, html, title)
     if not result.promote:
         raise typer.Exit(REJECTED)
 
@@ -80,10 +83,14 @@ def history(
     segment: Annotated[str | None, typer.Argument(help="Only this segment's events, its holds included.")] = None,
     as_json: Json = False,
     kinds: Annotated[str, typer.Option(metavar="KINDS", help="Only these, such as promoted,rejected.")] = "",
+    html: Html = None,
+    title: Title = None,
     **options: Any,
 ) -> None:
     """Show what was decided and why, and what came of each hold."""
-    show(whenfit.history(segment, kinds=kinds, **options), as_json)
+    result = whenfit.history(segment, kinds=kinds, **options)
+    show(result, as_json)
+    save_page(result, html, title)
 
 
 @with_flags(_BY | _STORE | _LEDGER)

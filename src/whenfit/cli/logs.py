@@ -6,7 +6,7 @@ import typer
 
 import whenfit
 from whenfit.cli.flags import READING, SPENDING, Log, with_flags
-from whenfit.cli.output import Json, progress_bar, show
+from whenfit.cli.output import Html, Json, Title, progress_bar, show
 from whenfit.core.errors import InputError, suggest
 
 FAILED_ON_VERDICT = 3
@@ -34,6 +34,10 @@ def plan(
     as_json: Json = False,
     fail_on: Annotated[str, typer.Option(metavar="VERDICTS", help="Exit with 3 on any of these, or on alert.")] = "",
     corrections: Annotated[str | None, typer.Option(metavar="FILE", help="Save the corrections as JSON.")] = None,
+    html: Html = None,
+    markdown: Annotated[str | None, typer.Option(metavar="FILE", help="Save a summary for a pull request.")] = None,
+    prometheus: Annotated[str | None, typer.Option(metavar="FILE", help="Save gauges for Prometheus.")] = None,
+    title: Title = None,
     **settings: Any,
 ) -> None:
     """Say what each segment needs: fix, wait, hold, widen, recalibrate, refit or respecify."""
@@ -47,6 +51,9 @@ def plan(
         result = whenfit.plan(log, progress=progress, **settings)
     if corrections is not None:
         result.corrections.save(corrections)
+    for write, path in ((result.to_html, html), (result.to_markdown, markdown), (result.to_prometheus, prometheus)):
+        if path is not None:
+            write(path, title=title)
     show(result, as_json)
     rows = result.to_frame()
     if failing & set(rows["verdict"]) or ("alert" in failing and rows["alert"].any()):

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from whenfit.report.result import Result
+    from whenfit.report.result import Paged, Result
 
 _PATIENCE = 1.0
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
+Html = Annotated[str | None, typer.Option(metavar="FILE", help="Save a page that works offline.")]
+Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The project's name in what is saved.")]
 
 
 def show(result: "Result", as_json: bool) -> None:
@@ -23,6 +25,11 @@ def show(result: "Result", as_json: bool) -> None:
     from rich.console import Console
 
     Console(width=None if sys.stdout.isatty() else 110).print(result)
+
+
+def save_page(result: "Paged", path: str | None, title: str | None) -> None:
+    if path is not None:
+        result.to_html(path, title=title)
 
 
 @contextmanager

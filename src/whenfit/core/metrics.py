@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whenfit.core.arrays import Array, carried
-from whenfit.core.summary import Scores, Shapes, Sums
+from whenfit.core.summary import Baseline, Hours, NumberSlots, Scores, Shapes, Sums
 from whenfit.core.view import Column, Scope
 
 
@@ -50,6 +50,17 @@ class Maturity:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """By segment: a column's baseline and recent counts by slot, and its PSI in the latest whole period."""
+
+    numbers: NumberSlots | None
+    before: Array
+    now: Array
+    psi: Array
+    noise: Array
+
+
+@dataclass(frozen=True)
 class Track:
     """One column through time. The last axis starts with the reference, empty if there is none, then the periods."""
 
@@ -65,6 +76,7 @@ class Track:
     """For numbers: `mean`, `sd`, `low`, `high`, and the `sized` (not zero) rows' `log_mean` and `log_sd`."""
     psi: Array
     """By segment and period, with no entry for the reference; unknown where noise could explain it."""
+    comparison: Comparison | None
 
 
 @dataclass(frozen=True)
@@ -104,6 +116,10 @@ class Evidence:
     proxy: Sums
     horizons: Sums
     effects: dict[int, Sums]
+    baseline: Baseline
+    reference_rate: Array
+    """By segment, the share of the reference's predictions that reach the threshold."""
+    hours: Hours | None
 
 
 def trained_through(sums: Sums) -> Array:

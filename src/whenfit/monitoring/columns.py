@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array, known, last_true, pick, ratio
-from whenfit.core.metrics import Track
+from whenfit.core.metrics import Comparison, Track
 from whenfit.core.summary import CategorySlots, ColumnSummary, Counts, NumberSlots, Sums
 from whenfit.monitoring import histograms
 
@@ -104,7 +104,7 @@ class ColumnMetrics:
         moments = _moments(self._counts, self._by_cell(layout.centre))
         low, high, below = moments["low"], moments["high"], self._below
         distance, critical = histograms.ks(below, self._beside(histograms.running(self._baseline)))
-        starts, ends = map(self._by_cell, _slot_bounds(layout))
+        starts, ends = map(self._by_cell, slot_bounds(layout))
         limits = self._by_cell(layout.limits)
         if self._summary.baseline.lags is not None:
             limits = np.c_[np.argmax(self._baseline > 0, axis=1), last_true(self._baseline > 0) + 1]
@@ -124,7 +124,8 @@ class ColumnMetrics:
             "ks_critical": critical,
         }
 
-    def track(self) -> Track:
+    def track(self, recent: Array, latest: Array) -> Track:
+        """`recent` marks each segment's last few periods, and `latest` is its last whole one."""
         summary, cells, counts = self._summary, self._cells, self._counts
         values, slots, is_placeholder = self._followed()
         centre = summary.layout.centre if isinstance(summary.layout, NumberSlots) else np.zeros(1)
@@ -150,10 +151,25 @@ class ColumnMetrics:
             is_placeholder=self._by_segment(is_placeholder),
             moments=series,
             psi=cells.spread(np.where(index > noise, index, np.nan)),
+            comparison=None if summary.layout is None else self._compare(recent, latest, index, noise),
+        )
+
+    def _compare(self, recent: Array, latest: Array, psi: Array, noise: Array) -> Comparison:
+        cells, layout = self._cells, self._summary.layout
+        baseline, is_latest = self._summary.baseline, np.arange(cells.shape[1]) == latest[:, None]
+        cell = cells.index[is_latest.ravel()]
+        # A period that is itself the baseline has nothing to be compared with.
+        is_own = baseline.early[is_latest] & (baseline.lags is None)
+        return Comparison(
+            numbers=layout if isinstance(layout, NumberSlots) else None,
+            before=(self._baseline if baseline.lags is None else self._baseline[cell]).astype(np.float32),
+            now=cells.total(self._counts.slots, (recent | is_latest) & ~is_own[:, None]).astype(np.float32),
+            psi=np.where(is_own, np.nan, psi[cell]),
+            noise=noise[cell],
         )
 
 
-def _slot_bounds(layout: NumberSlots) -> tuple[Array, Array]:
+def slot_bounds(layout: NumberSlots) -> tuple[Array, Array]:
     edges = np.pad(layout.edges, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
     starts, ends = edges[:, :-1].copy(), edges[:, 1:].copy()
     row, place = np.nonzero(~np.isnan(layout.repeated))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, median, preceding, ratio
+from whenfit.core.arrays import Array, known, last_true, median, preceding, ratio
 from whenfit.core.summary import Baseline, Cells, Sums
 
 _EARLIER_PERIODS = 8
@@ -27,3 +27,9 @@ def measure_volume(inputs: Sums, partial: Array, cycle: int, baseline: Baseline,
         "baseline_threshold_rate": usual_rate,
         "decisions_changed": np.round(flagged - scored * usual_rate) + 0.0,
     }
+
+
+def latest_whole(rows: Array, partial: Array) -> Array:
+    """By segment, the last whole period with rows; failing that, the last with any."""
+    whole = last_true((rows > 0) & ~partial)
+    return np.where(whole >= 0, whole, np.maximum(last_true(rows > 0), 0))

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from whenfit.core import words
-from whenfit.report.result import Result, grid, plain
+from whenfit.report.page.document import Section
+from whenfit.report.page.loop import history_section
+from whenfit.report.result import Paged, grid, plain
 from whenfit.report.scope import SCHEMA
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ _FIGURES = ("cost", "incumbent_loss", "candidate_loss", "usual_loss", "loss_afte
 
 
 @dataclass(frozen=True, repr=False)
-class History(Result):
+class History(Paged):
     """Events, oldest first. docs/apply.md defines the kinds and their fields."""
 
     _events: Sequence[dict[str, Any]]
@@ -39,6 +41,9 @@ class History(Result):
         """One row for each event, with the fields that are common to several kinds."""
         schema = {"id": pl.Int64, **dict.fromkeys(_TEXTS, pl.String), **dict.fromkeys(_FIGURES, pl.Float64)}
         return pl.from_dicts([{**(event.get("ruling") or {}), **event} for event in self._events], schema=schema)
+
+    def _sections(self) -> list[Section]:
+        return [history_section(self._events)]
 
     def _heading(self) -> str:
         counts = Counter(event["kind"] for event in self._events if event["kind"] not in _MARKS)

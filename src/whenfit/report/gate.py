@@ -7,7 +7,9 @@ import polars as pl
 
 from whenfit.core import words
 from whenfit.core.gate import Loss, Ruling
-from whenfit.report.result import Result, grid, plain, records
+from whenfit.report.page.document import Section
+from whenfit.report.page.loop import gate_section
+from whenfit.report.result import Paged, grid, plain, records
 from whenfit.report.scope import SCHEMA
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ _FIGURES = ("incumbent_loss", "candidate_loss", "difference", "low", "high")
 
 
 @dataclass(frozen=True, repr=False)
-class Gate(Result):
+class Gate(Paged):
     """A ruling for every segment. docs/gate.md defines the fields."""
 
     _rulings: dict[str, Ruling]
@@ -49,16 +51,25 @@ class Gate(Result):
             "segments": records(self.to_frame()),
         }
 
+    def _ordered(self) -> list[tuple[str, Ruling]]:
+        return sorted(self._rulings.items(), key=lambda item: item[1].promote)
+
+    def _heading(self) -> str:
+        passed = sum(each.promote for each in self._rulings.values())
+        title = f"{passed:,} of {words.counted(len(self._rulings), 'segment')} passed, by {self.loss} loss"
+        return f"{title} at {100 * self.confidence:g}% confidence"
+
+    def _sections(self) -> list[Section]:
+        return [gate_section(self._ordered(), self._heading())]
+
     def __rich__(self) -> "RenderableType":
         from rich.console import Group
 
-        ordered = sorted(self._rulings.items(), key=lambda item: item[1].promote)
-        passed = sum(each.promote for _, each in ordered)
-        title = f"{passed:,} of {words.counted(len(ordered), 'segment')} passed, by {self.loss} loss"
+        ordered = self._ordered()
         rows = [(name, "promote" if each.promote else "REJECT", each.reason) for name, each in ordered[:_SHOWN]]
         footer = [f"{len(ordered) - _SHOWN:,} more are in --json."] if len(ordered) > _SHOWN else []
         return Group(
-            plain(f"{title} at {100 * self.confidence:g}% confidence", "bold"),
+            plain(self._heading(), "bold"),
             grid(("segment", "ruling", "reason"), rows, left=3),
             *(plain(line, "dim") for line in [*footer, *(f"Note: {note}" for note in self.notes)]),
         )

@@ -1,18 +1,29 @@
 """What every result can do."""
 
+import html
 import io
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 import polars.selectors as cs
 
+from whenfit.core.errors import InputError
+from whenfit.core.files import write_whole
 from whenfit.core.words import printable
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
     from rich.text import Text
+
+    from whenfit.report.page.document import Section
+
+Destination: TypeAlias = str | os.PathLike[str] | None
+
+_INPUTS = frozenset([".parquet", ".csv", ".tsv", ".json", ".jsonl", ".gz", ".xlsx", ".arrow", ".toml", ".db", ".py"])
 
 
 class Result(ABC):
@@ -38,6 +49,42 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         page = '<pre style="line-height:1.3;overflow-x:auto">{code}</pre>'
         return self._recorded().export_html(inline_styles=True, code_format=page)
+
+
+class Paged(Result):
+    """A result that is also a page, which is what a notebook shows."""
+
+    @abstractmethod
+    def _sections(self) -> "list[Section]": ...
+
+    def to_html(self, path: Destination = None, *, title: str | None = None, beside: "Paged | None" = None) -> str:
+        """One page that works offline, also written to `path` if given. `beside` adds another result's tabs."""
+        from whenfit.report.page.document import write_page
+
+        sections = {each.name: each for result in (self, beside) if result is not None for each in result._sections()}
+        return saved(write_page(list(sections.values()), title), path)
+
+    def _repr_html_(self) -> str:
+        """In a sandboxed frame, so that neither its style nor its scripts reach the notebook."""
+        frame = 'title="whenfit" sandbox="allow-scripts" style="width:100%;height:860px;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.to_html())}"></iframe>'
+
+
+def saved(text: str, path: Destination) -> str:
+    """`text`, after writing it to `path` in one step, if there is one."""
+    if path is None:
+        return text
+    target = Path(path).expanduser()
+    if target.suffix.lower() in _INPUTS:
+        raise InputError(str(path), "a report under this name could replace your data.", "Name another file.")
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(text.encode())  # A pipe or a device must not be replaced.
+        else:
+            write_whole(target.resolve(), text.encode())
+    except OSError as error:
+        raise InputError(str(path), f"it cannot be written ({error.strerror}).", "Name another file.") from None
+    return text
 
 
 def records(frame: pl.DataFrame) -> list[dict[str, Any]]:

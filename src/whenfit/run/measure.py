@@ -19,6 +19,7 @@ from whenfit.monitoring.columns import ColumnMetrics
 from whenfit.monitoring.estimates import estimate_performance
 from whenfit.monitoring.maturity import measure_maturity, note_gaps
 from whenfit.monitoring.performance import across_classes, measure_performance, rank
+from whenfit.monitoring.volume import latest_whole
 from whenfit.report.monitor import Monitor
 from whenfit.summarise.columns import ColumnPass
 from whenfit.summarise.forecasts import tally_effects, tally_horizons, tally_quantiles
@@ -109,7 +110,8 @@ def tabulate(view: View, settings: Settings, progress: Progress | None) -> Monit
 def gather_evidence(view: View, settings: Settings, progress: Progress | None, first: Evidence | None) -> Evidence:
     """`first` is the evidence on a model's first class, whose features the other classes share."""
     passes = _Passes(view, settings, progress)
-    own, busy, ranking = passes.count(lambda summary: ColumnMetrics(summary).track(), for_verdicts=True)
+    recent, latest = passes.recent, latest_whole(passes.rows, passes.maturity.partial)
+    own, busy, ranking = passes.count(lambda summary: ColumnMetrics(summary).track(recent, latest), for_verdicts=True)
     tracks = (*(first.tracks[:-1] if first else ()), *own)
     scope = replace(passes.scope, columns=tuple(track.column for track in tracks))
     has_links = scope.task == "regression" or (scope.task == "forecast" and len(scope.columns) > 1)
@@ -133,4 +135,7 @@ def gather_evidence(view: View, settings: Settings, progress: Progress | None, f
         proxy=tally_proxy(view),
         horizons=tally_horizons(view, 6 * scope.periods.rhythm.lasting),
         effects=tally_effects(view),
+        baseline=passes.baseline,
+        reference_rate=tally_reference(view),
+        hours=busy,
     )

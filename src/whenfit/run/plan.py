@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,14 +17,17 @@ from whenfit.core.settings import Settings
 from whenfit.core.view import Progress, View
 from whenfit.diagnose.classes import combine
 from whenfit.diagnose.verdicts import diagnose
+from whenfit.ledger.events import Event, instant_of
+from whenfit.monitoring.exhibits import PlanExhibits
 from whenfit.read.config import Request, read_request
 from whenfit.read.tables import Source, reading
 from whenfit.read.view import read_view
 from whenfit.report.explanation import Explanation
+from whenfit.report.page.loop import KINDS
 from whenfit.report.plan import Plan
 from whenfit.run.flips import count_flips
 from whenfit.run.measure import gather_evidence
-from whenfit.run.recall import recall
+from whenfit.run.recall import has_ledger, recall
 from whenfit.summarise.residuals import tally_residuals
 
 
@@ -60,7 +65,19 @@ def plan_request(request: Request, progress: Progress | None = None, model: Any 
     require_period(request.settings)
     with reading(request.name):
         view, settings, held = recall(request, read_view(request))
-        return plan_view(view, settings, progress, held, model)
+        found = plan_view(view, settings, progress, held, model)
+    return (
+        replace(found, _history=partial(_changes, request.loop.ledger, view.scope.as_of))
+        if has_ledger(request)
+        else found
+    )
+
+
+def _changes(address: str, as_of: int) -> list[Event]:
+    from whenfit.ledger.ledger import Ledger
+
+    # An override made before any step has no date of its own.
+    return [each for each in Ledger(address).read(kinds=KINDS) if not each["at"] or instant_of(each["at"]) <= as_of]
 
 
 def require_period(settings: Settings) -> None:
@@ -87,7 +104,8 @@ def plan_view(
     loss = np.sum([each.weighed["log_loss" if each.ranking else "absolute_error"] for each in evidence], axis=0)
     losses = np.where(diagnosis.usable, ratio(loss, first.weighed["labelled"]), np.nan)
     flips = count_flips(model, view, first, diagnosis)
-    return Plan(first.scope, first.alarm, diagnosis, funding, flips, losses, first.maturity.matured)
+    exhibits = PlanExhibits(evidence, diagnosis, settings)
+    return Plan(first.scope, first.alarm, diagnosis, funding, flips, losses, first.maturity.matured, exhibits)
 
 
 def explain(segment: str, /, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:

@@ -1,0 +1,136 @@
+"""A plan in a few sentences, for the terminal, the page and the Markdown summary alike."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from whenfit.core import words
+from whenfit.core.findings import VERDICTS
+from whenfit.core.periods import DAY, to_clock
+
+if TYPE_CHECKING:
+    from whenfit.report.plan import Plan
+
+ADVICE = {
+    "fix": "repair the feed; refits are blocked until then",
+    "respecify": "change the model; refits will not cure this",
+    "refit": "fit the same model on newer data",
+    "recalibrate": "correct the level, which is cheaper than a refit",
+    "widen": "widen the intervals; the centre is fine",
+    "wait": "too little evidence to tell",
+}
+_HOLDS = {
+    "steady": "steady",
+    "one_off": "after a one-off",
+    "input_shift": "with shifted inputs",
+    "joint_shift": "with inputs that shifted together",
+    "seasonal": "in season",
+    "fading_shock": "after a fading shock",
+    "declared_event": "around a declared event",
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    """One thing to do or know."""
+
+    names: tuple[str, ...]
+    text: str
+
+
+class Digest:
+    def __init__(self, plan: "Plan") -> None:
+        self._plan, self.funding = plan, plan._funding
+        pressing = pl.col("verdict").replace_strict(VERDICTS, range(len(VERDICTS)))
+        keys = pressing, ~pl.col("refit_now"), -pl.col("expected_gain"), "segment"
+        self.rows = plan.to_frame().with_row_index("place").sort(*keys, nulls_last=True)
+        """Most pressing first."""
+        found = Counter(self.rows["verdict"])
+        self.counts: dict[str, int] = {verdict: found[verdict] for verdict in VERDICTS if found[verdict]}
+
+    def headline(self) -> str:
+        """A segment that cannot be judged is never counted as healthy."""
+        everyone, waiting = len(self.rows), self.counts.get("wait", 0)
+        acting = everyone - waiting - self.counts.get("hold", 0)
+        if waiting == everyone:
+            return "No segment can be judged yet"
+        if acting:
+            return f"{acting:,} of {words.counted(everyone, 'segment')} need{'s' * (acting == 1)} action"
+        if waiting:
+            return f"Nothing is known to be wrong, but {waiting:,} of {everyone:,} segments cannot be judged yet"
+        return "Every segment is holding"
+
+    def maturity(self) -> tuple[str, str]:
+        """How far outcomes reach in the median segment, and what that leaves unseen."""
+        scope, until = self._plan.scope, self._plan._exhibits.matured_until()
+        if not len(ends := np.sort(until[~np.isnan(until)])):
+            return "None yet", "Performance is unknown."
+        end = ends[(len(ends) - 1) // 2]
+        blind = (scope.as_of - end) / DAY
+        said = f"The last {words.counted(blind, 'day')} cannot be judged yet." if blind >= 1 else "Up to date."
+        if not scope.delay_is_known and blind < 1:
+            said = "Taken as known at once."
+        if behind := len(until) - int((ends >= end).sum()):
+            said += f" {words.counted(behind, 'segment')} {'is' if behind == 1 else 'are'} further behind."
+        return f"To {words.day(to_clock(end - 1, scope.periods.timezone))}", said
+
+    def items(self, verdict: str) -> list[Item]:
+        if verdict == "fix":
+            return [
+                Item(
+                    each.segments, each.reason + f" Columns: {words.listed(each.columns, 8)}." * (len(each.columns) > 1)
+                )
+                for each in self._plan.incidents
+            ]
+        rows = self.rows.filter(verdict=verdict).select("segment", "reason", "known_by", "neighbours")
+        return [
+            Item(
+                (segment,),
+                reason
+                + (f" Borrow from {words.listed(neighbours)}." if neighbours else "")
+                + (f" Known by {words.day(known_by)}." if known_by else ""),
+            )
+            for segment, reason, known_by, neighbours in rows.iter_rows()
+        ]
+
+    def holds(self) -> str:
+        causes = Counter(self.rows.filter(verdict="hold")["cause"])
+        held = ", ".join(f"{causes[cause]:,} {phrase}" for cause, phrase in _HOLDS.items() if causes[cause])
+        return f"{words.counted(causes.total(), 'segment')}: {held}"
+
+    def reviews(self) -> list[Item]:
+        """Assumptions to look at, short of those whose retirement is already a verdict."""
+        due = defaultdict(list)
+        for each in self._plan.assumptions:
+            if each.status == "ended" or (each.review_due and each.status != "retire"):
+                why = "Its shock has ended" if each.status == "ended" else "Its review is due"
+                due[each.name, why].append(each.segment)
+        return [Item((name,), f"{why} in {words.listed(segments)}.") for (name, why), segments in due.items()]
+
+    def money(self) -> str:
+        return f"{words.number(self.funding.spent)} spent, {words.number(self.funding.banked_after)} banked"
+
+    def funded(self) -> list[Item]:
+        rows = self.rows.filter("refit_now").sort("priority", "segment", descending=[True, False])
+        chosen = rows.select("segment", "funding_reason", "expected_gain").iter_rows()
+        return [Item((segment,), reason + self._saves(gain)) for segment, reason, gain in chosen]
+
+    def gain(self) -> str:
+        """What all the funded refits should buy."""
+        gains = self.rows.filter("refit_now")["expected_gain"]
+        if gains.is_empty():
+            return "No refit is due." if self.funding.budget is not None else "No budget is set, and no refit is due."
+        return self._saves(float(gains.sum()) if gains.count() else None).strip() or "The gain is unknown."
+
+    def next_refit(self) -> str:
+        if not (upcoming := self.funding.next_refit):
+            return ""
+        more = f"{upcoming.model}, at a cost of {words.number(upcoming.cost)}.{self._saves(upcoming.expected_gain)}"
+        return f"One more refit would go to {more}"
+
+    def _saves(self, gain: float | None) -> str:
+        unit = self._plan.scope.periods.unit
+        return "" if gain is None else f" Expected to save {words.number(gain)} of loss each {unit}."

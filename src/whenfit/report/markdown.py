@@ -1,0 +1,51 @@
+"""A plan as Markdown, short enough for a pull request or a chat."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from whenfit.core import words
+from whenfit.report.digest import ADVICE, Digest, Item
+from whenfit.report.scope import heading
+
+if TYPE_CHECKING:
+    from whenfit.report.plan import Plan
+
+_SHOWN = 5
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#$]")
+# Hosts link addresses and notify @names even where they are escaped. A space with no width stops both.
+_LIVE = re.compile(r"(@|#(?=\d)|:(?=//)|www(?=\.))")
+
+
+def write_markdown(plan: "Plan", title: str | None) -> str:
+    return "\n\n".join(_paragraphs(plan, title)) + "\n"
+
+
+def _paragraphs(plan: "Plan", title: str | None) -> Iterator[str]:
+    digest = Digest(plan)
+    reach, unseen = digest.maturity()
+    yield f"## {_text(title or 'whenfit')}: {digest.headline()}"
+    yield f"{heading(plan.scope)}. Matured outcomes: {reach[0].lower()}{reach[1:]}. {unseen}"
+    for verdict, advice in ADVICE.items():
+        if verdict in digest.counts:
+            yield f"**{verdict.capitalize()}** ({digest.counts[verdict]:,}): {advice}"
+            yield _list(digest.items(verdict))
+    if "hold" in digest.counts:
+        yield f"**Hold** {digest.holds()}"
+    if reviews := digest.reviews():
+        yield from ("**Review** declared assumptions", _list(reviews))
+    yield f"**Refit now**: {digest.money()}. {digest.gain()} {_text(digest.next_refit())}".strip()
+    if funded := digest.funded():
+        yield _list(funded)
+    yield from (f"Note: {_text(note)}" for note in plan.notes)
+
+
+def _list(items: list[Item]) -> str:
+    lines = [f"- **{_text(words.listed(each.names, 3)).strip()}**: {_text(each.text)}" for each in items[:_SHOWN]]
+    if rest := [name for each in items[_SHOWN:] for name in each.names]:
+        lines.append(f"- Also {_text(words.listed(rest, 8))}")
+    return "\n".join(lines)
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", _LIVE.sub("\\1\u200b", words.printable(text)))

@@ -1,0 +1,59 @@
+// One segment: its verdict, the path to it, and its monitors.
+
+const blocks = new Map();
+
+/** This segment's share of its block, or null where the page had no room for it. */
+async function detailOf(plan, row) {
+  const id = `block-${Math.floor(row.rank / plan.block)}`, place = row.rank % plan.block;
+  if (!byId(id)) return null;
+  if (!blocks.has(id)) blocks.set(id, unpack(id));
+  const ownShare = (part) => {
+    if (Array.isArray(part)) return part[place];
+    return part?.constructor === Object ? Object.fromEntries(Object.entries(part).map(([name, each]) => [name, ownShare(each)])) : part;
+  };
+  return ownShare(await blocks.get(id));
+}
+
+function story(plan, row, detail, history) {
+  const part = (title, ...body) => body.flat().some(Boolean) && el("section", {}, el("h3", {}, title), body);
+  const step = ([question, answer, evidence]) =>
+    el(`li.${answer ? "yes" : ""}`, {}, `${question} `, el("b", {}, answer ? "Yes" : "No"), !answer && el("p.muted", {}, evidence));
+  const events = (history?.events ?? []).filter((event) => [row.segment, row.model].includes(event.segment));
+  const start = (at) => (plan.unit === "week" ? dateOf(plan.periods[at]) : periodName(plan.periods[at], plan.unit));
+  const left = runs(plan.periods.map((label) => detail?.excluded.includes(label)))
+    .map(({ from, to }) => `${counted(to - from + 1, plan.unit)} from ${start(from)}`);
+  return el("aside.card.story", { tabindex: 0, "aria-label": "The verdict" },
+    el("p.reason", {}, row.reason),
+    part(`Refit: ${row.refit_now ? "now" : FUNDING[row.funding].toLowerCase()}`,
+      el("p", {}, row.funding_reason, row.expected_gain > 0 && row.funding !== "not_needed" && ` Expected to save ${number(row.expected_gain)} of loss each ${plan.unit}.`),
+      left.length > 0 && el("p", {}, `Leave out of the next fit: ${left.slice(-4).join("; ")}${left.length > 4 ? "; and earlier ones" : ""}.`),
+      row.known_by && el("p", {}, `The wait should end by ${dateOf(row.known_by)}.`)),
+    part("How the verdict was reached", detail && el("ol.path", {}, detail.steps.map(step))),
+    part("Also found", (detail?.findings ?? []).map((finding) => el("p.muted", {}, finding))),
+    part("Latest changes", events.slice(-3).reverse().map((event) => el("p.muted", {}, `${dateOf(event.at)}: ${eventName(event).toLowerCase()}. ${event.reason ?? ""}`))),
+  );
+}
+
+function monitors(plan, row, detail) {
+  if (!detail) return el("div.card.panel", {}, nothing("This segment’s charts were left off to keep the page small. whenfit explain gives its evidence."));
+  const context = monitorContext(plan, row, detail), [ranking, distribution] = driftPanels(context);
+  const [first, second, ...rest] = plan.task === "classifier" ? [...classifierPanels(context), reliabilityPanel(context)] : valuePanels(context);
+  return el("div.monitors", {},
+    first, second,
+    volumePanel(context), gapsPanel(context), scoresPanel(context), ranking,
+    rest, impactPanel(context), distribution,
+  );
+}
+
+async function segmentView({ plan, history }, name) {
+  const row = plan.rows.find((each) => each.segment === name), back = el("a", { href: "#plan" }, "← All segments");
+  if (!row) return [el("h1", { tabindex: -1 }, `This page has no segment “${name}”`), back];
+  const detail = await detailOf(plan, row);
+  const beside = (by, label) => plan.rows[row.rank + by] && segmentLink(plan.rows[row.rank + by].segment, label);
+  const advice = capital(plan.advice[row.verdict] ?? "leave it as it is") + (row.provisional ? ". Provisional, from a proxy" : "");
+  const heading = el("div.bar.title", {}, el("h1", { tabindex: -1 }, name), badge(row.verdict), el("span.muted", {}, advice));
+  return [
+    el("div.bar", {}, heading, back, beside(-1, "Previous"), beside(1, "Next")),
+    el("div.detail", {}, story(plan, row, detail, history), monitors(plan, row, detail)),
+  ];
+}

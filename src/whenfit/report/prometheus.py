@@ -1,0 +1,53 @@
+"""A plan in Prometheus's text format, for node_exporter's textfile collector or a Pushgateway."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TypeAlias
+
+import polars as pl
+
+from whenfit.core.findings import VERDICTS
+from whenfit.core.periods import DAY
+
+if TYPE_CHECKING:
+    from whenfit.report.plan import Plan
+
+Samples: TypeAlias = Iterable[tuple[dict[str, str], float | None]]
+
+_SECOND = 1_000_000
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+_BY_SEGMENT = {
+    "refit_now": (pl.col("refit_now"), "1 if the plan funds a refit."),
+    "drift_alert": (pl.col("alert"), "1 if a column's PSI is past the alert threshold."),
+    "expected_gain": (pl.col("expected_gain"), "Weighted loss that a refit should save each period."),
+    "blind_seconds": (pl.col("blind_days") * (DAY / _SECOND), "Time since the newest judged period ended."),
+    "model_age_seconds": (pl.col("age_days") * (DAY / _SECOND), "Time since the model's training data ended."),
+}
+
+
+def write_prometheus(plan: "Plan", title: str | None) -> str:
+    """Every metric is a gauge. An unknown value has no sample."""
+    lines = []
+    for name, meaning, samples in _metrics(plan):
+        lines += [f"# HELP whenfit_{name} {meaning}", f"# TYPE whenfit_{name} gauge"]
+        for labels, value in samples:
+            named = {"project": title, **labels} if title else labels
+            pairs = ",".join(f'{label}="{text.translate(_ESCAPES)}"' for label, text in named.items())
+            if value is not None:
+                lines.append(f"whenfit_{name}{f'{{{pairs}}}' if pairs else ''} {float(value):.15g}")
+    return "\n".join(lines) + "\n"
+
+
+def _metrics(plan: "Plan") -> Iterator[tuple[str, str, Samples]]:
+    rows = plan.to_frame()
+    yield "as_of_timestamp_seconds", "The instant that the plan describes.", [({}, plan.scope.as_of // _SECOND)]
+    yield "incidents", "Broken feeds.", [({}, len(plan.incidents))]
+    yield "budget_earned", "Refit cost earned each period.", [({}, plan._funding.budget)]
+    yield "budget_spent", "Refit cost that the plan spends.", [({}, plan.spent)]
+    yield "budget_banked", "Refit cost left for later periods.", [({}, plan.banked_after)]
+    counts: Samples = [({"verdict": verdict}, len(rows.filter(verdict=verdict))) for verdict in VERDICTS]
+    yield "segments", "Segments with each verdict.", counts
+    verdicts = rows.select("segment", "verdict", "cause", "funding").iter_rows(named=True)
+    yield "segment_verdict", "Always 1; the labels give the verdict.", ((labels, 1) for labels in verdicts)
+    for name, (column, meaning) in _BY_SEGMENT.items():
+        pairs = rows.select("segment", column).iter_rows()
+        yield f"segment_{name}", meaning, (({"segment": segment}, value) for segment, value in pairs)
