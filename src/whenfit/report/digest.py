@@ -9,7 +9,7 @@ import polars as pl
 
 from whenfit.core import words
 from whenfit.core.findings import VERDICTS
-from whenfit.core.periods import DAY, to_clock
+from whenfit.core.periods import DAY, HOUR, to_clock
 
 if TYPE_CHECKING:
     from whenfit.report.plan import Plan
@@ -55,6 +55,8 @@ class Digest:
         """A segment that cannot be judged is never counted as healthy."""
         everyone, waiting = len(self.rows), self.counts.get("wait", 0)
         acting = everyone - waiting - self.counts.get("hold", 0)
+        if everyone == 1:
+            return "The model " + ("needs action" if acting else "cannot be judged yet" if waiting else "is holding")
         if waiting == everyone:
             return "No segment can be judged yet"
         if acting:
@@ -69,9 +71,10 @@ class Digest:
         if not len(ends := np.sort(until[~np.isnan(until)])):
             return "None yet", "Performance is unknown."
         end = ends[(len(ends) - 1) // 2]
-        blind = (scope.as_of - end) / DAY
-        said = f"The last {words.counted(blind, 'day')} cannot be judged yet." if blind >= 1 else "Up to date."
-        if not scope.delay_is_known and blind < 1:
+        blind = scope.as_of - end
+        unseen = words.counted(blind / DAY, "day") if blind >= 2 * DAY else words.counted(blind / HOUR, "hour")
+        said = f"The last {unseen} cannot be judged yet." if blind >= HOUR else "Up to date."
+        if not scope.delay_is_known and blind < HOUR:
             said = "Taken as known at once."
         if behind := len(until) - int((ends >= end).sum()):
             said += f" {words.counted(behind, 'segment')} {'is' if behind == 1 else 'are'} further behind."

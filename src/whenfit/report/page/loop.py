@@ -3,15 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from whenfit.core.decisions import Decision
 from whenfit.core.gate import Ruling
 from whenfit.core.periods import to_iso
 from whenfit.report.page.document import Section
-
-if TYPE_CHECKING:
-    from whenfit.report.backtest import Backtest
 
 MOST_EVENTS = 2_000
 KINDS = ("promoted", "rejected", "shadowed", "failed", "rolled_back", "overridden")
@@ -34,31 +31,24 @@ def gate_section(rulings: Sequence[tuple[str, Ruling]], headline: str) -> Sectio
     return Section("gate", {"count": len(rulings), "events": events}, {"headline": headline})
 
 
-def backtest_section(backtest: "Backtest") -> Section:
-    found = backtest.to_dict()
-    replays = {
-        name: _timeline(map(_as_event, decisions), MOST_EVENTS // (1 if place == 0 else 4))
-        for place, (name, decisions) in enumerate(_replayed(backtest, [each["name"] for each in found["policies"]]))
-    }
+def backtest_section(found: dict[str, Any], decisions: Mapping[str, Sequence[Decision]]) -> Section:
+    """`found` is the backtest's JSON."""
+    replays = {name: _timeline(map(_as_event, made)) for name, made in decisions.items()}
     return Section("backtest", found | {"replays": replays}, found)
-
-
-def _replayed(backtest: "Backtest", names: list[str]) -> list[tuple[str, Sequence[Decision]]]:
-    return [(name, backtest.decisions(name)) for name in names if name in backtest._replays]
 
 
 def _as_event(decision: Decision) -> dict[str, Any]:
     return {**vars(decision), "at": to_iso(decision.at), "ruling": decision.ruling and vars(decision.ruling)}
 
 
-def _timeline(events: Iterable[Mapping[str, Any]], most: int = MOST_EVENTS) -> dict[str, Any]:
+def _timeline(events: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """The newest events that changed a model or tried to, and how many there were in all."""
     notable = [event for event in events if event["kind"] in KINDS]
     kinds = Counter(event["kind"] for event in notable)
     return {
         "count": len(notable),
         "kinds": kinds,
-        "events": [_entry(event, event.get("ruling") or {}) for event in notable[-most:]],
+        "events": [_entry(event, event.get("ruling") or {}) for event in notable[-MOST_EVENTS:]],
     }
 
 

@@ -39,7 +39,7 @@ function calendarTicks(labels, width) {
     [starts(4), (label) => label.slice(0, 4)],
     [starts(7), (label) => `${monthOf(label)} ’${label.slice(2, 4)}`],
     [starts(10), dayOf],
-    [[...labels.keys()], (label) => (label.length > 10 ? label.slice(11, 16) : dayOf(label))],
+    [[...labels.keys()], (label) => (+label.slice(11, 13) ? label.slice(11, 16) : dayOf(label))],
   ];
   const [places, say] = units.find(([found]) => found.length >= 3) ?? units[3];
   const every = Math.ceil(places.length / most);

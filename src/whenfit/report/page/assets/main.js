@@ -4,6 +4,11 @@ const sections = await unpack("data");
 const [home] = Object.keys(sections), title = document.title, scrolled = new Map();
 sections.plan?.rows.forEach((row, rank) => (row.rank = rank));
 const setFilter = sections.plan && showFleet(sections.plan);
+// One model needs no table, so its monitors take that place.
+if (sections.plan?.segments === 1) {
+  byId("fleet").className = "drawn";
+  fill(byId("fleet"), await segmentDetail(sections, sections.plan.rows[0], el("h2", {}, "Evidence")));
+}
 let current = null, visit = 0;
 
 function go(hash) {
@@ -18,7 +23,7 @@ function readAddress() {
 }
 
 async function route() {
-  const [name, value] = readAddress(), view = byId(`view-${name}`), thisVisit = ++visit, drawn = view.querySelector(".drawn");
+  const [name, value] = readAddress(), view = byId(`view-${name}`), thisVisit = ++visit, drawn = view.querySelector("div.drawn");
   const content = name === "segment" && (await segmentView(sections, value ?? ""));
   if (thisVisit !== visit) return;
   scrolled.set(current, scrollY);

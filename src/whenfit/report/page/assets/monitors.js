@@ -1,6 +1,7 @@
 // A segment's panels through time.
 
-const LINE_COLOURS = ["ink", "accent", "mark", "deep", "quiet"];
+const DASHED = { dash: true, isKeyed: true };
+const LINE_COLOURS = ["ink", "accent", "quiet", "deep", "mark"];
 
 /** The runs of true flags, as spans. */
 function runs(flags, properties) {
@@ -12,9 +13,12 @@ function runs(flags, properties) {
   return found;
 }
 
-/** What the panels share: the segment's series, its spans, and ways to draw and quote them. */
-function monitorContext(plan, row, detail) {
-  const { series } = detail, labels = plan.periods.slice(-detail.periods), began = troubleBegan(row, labels);
+/** What the panels share: the segment's series over its last `periods`, its spans, and ways to draw and quote them. */
+function monitorContext(plan, row, all, periods) {
+  const latest = (values) => values.slice(-periods), skipped = all.periods - periods;
+  const series = Object.fromEntries(Object.entries(all.series).map(([name, values]) => [name, latest(values)]));
+  const detail = { ...all, gap_rates: all.gap_rates.map(latest), class_means: all.class_means.map(latest) };
+  const labels = latest(plan.periods), began = troubleBegan(row, labels);
   const isFix = row.verdict === "fix", isTroubled = labels.map((_, at) => began >= 0 && at >= began);
   // Shading the whole of a chart would say nothing.
   const shaded = isTroubled.map((flag, at) => flag && (isFix || (began > 0 && series.matured[at])));
@@ -25,14 +29,15 @@ function monitorContext(plan, row, detail) {
     ...runs(shaded, trouble),
     ...runs(labels.map((label, at) => detail.excluded.includes(label) && !(isFix && isTroubled[at])), { kind: "excluded", label: "Left out", colour: "usual" }),
     ...runs(series.matured.map((matured) => !matured), { kind: "unmatured", label: `Not matured${lag}` }),
-    ...detail.marks.map(([kind, name, from, to]) => ({ kind, label: `${capital(kind)}: ${name}`, from, to })),
+    ...detail.marks.flatMap(([kind, name, from, to]) =>
+      (to < skipped ? [] : { kind, label: `${capital(kind)}: ${name}`, from: Math.max(from - skipped, 0), to: to - skipped })),
   ];
   const refits = series.refit.flatMap((refit, at) => (refit ? [at] : []));
   /** The latest known value in a whole period, and if asked a matured one, in a sentence. */
   const quote = (values, say, isOfOutcomes = false) => {
     const isSound = (value, at) => isKnown(value) && (!isOfOutcomes || series.matured[at]);
     const at = values.findLastIndex((value, place) => isSound(value, place) && !series.partial[place]);
-    return at < 0 ? `No ${isOfOutcomes ? "matured" : "whole"} ${plan.unit} yet` : `${say(values[at], at)}, ${shortPeriod(labels[at], plan.unit)}`;
+    return at < 0 ? `No whole${isOfOutcomes ? ", matured" : ""} ${plan.unit} yet` : `${say(values[at], at)}, ${shortPeriod(labels[at], plan.unit)}`;
   };
   const draw = (title, said, options, absent = "No outcomes yet, so this is unknown.") => {
     const hasData = [...(options.lines ?? []), options.bars].some((each) => each && !each.isGuide && each.values.some(isKnown));
@@ -46,16 +51,16 @@ function monitorContext(plan, row, detail) {
 
 function classifierPanels({ plan, series, spans, lead, quote, draw, line }) {
   const among = plan.classes.length ? ", mean over classes" : "";
-  const auc = [line("Realised", "auc", "ink"), line("Estimated from scores", "estimated_auc", "accent", { dash: true, isKeyed: true })];
-  const rates = [line("Outcome rate", "mean_actual", "ink"), line("Mean score", "mean_prediction", "accent", { isKeyed: true })];
+  const auc = [line("Realised", "auc", "ink"), line("Estimated from scores", "estimated_auc", "accent", DASHED)];
+  const rates = [line("Outcome rate", "mean_actual", "ink"), line("Mean score", "mean_prediction", "accent", DASHED)];
   const sayRates = (rate, at) => `Outcome rate ${percent(rate)} against a mean score of ${percent(series.mean_prediction[at])}`;
   return [
-    draw(`Performance: AUC${among}`, quote(series.auc, number, true), { ...lead, lines: auc }),
+    draw(`Performance: AUC${among}`, quote(series.auc, number, true), { ...lead, lines: auc, include: [0.5] }),
     plan.classes.length
       ? draw(`Calibration error${among}`, quote(series.calibration_error, percent, true), { ...lead, lines: [line("Error", "calibration_error", "ink")], include: [0], format: percent })
-      : draw("Calibration", quote(series.mean_actual, sayRates, true), { ...lead, lines: rates, format: percent }),
+      : draw("Calibration", quote(series.mean_actual, sayRates, true), { ...lead, lines: rates, include: [0], format: percent }),
     draw("Precision and recall", quote(series.precision, (value, at) => `${percent(value)} and ${percent(series.recall[at])}`, true), {
-      spans, lines: [line("Precision", "precision", "ink"), line("Recall", "recall", "accent", { isKeyed: true })], include: [0], format: percent,
+      spans, lines: [line("Precision", "precision", "ink"), line("Recall", "recall", "accent", DASHED)], include: [0], format: percent,
     }),
   ];
 }
@@ -64,13 +69,13 @@ function valuePanels({ plan, series, labels, spans, lead, quote, draw, line }) {
   const noun = plan.task === "forecast" ? "Forecast" : "Prediction", promised = percent(plan.level);
   const bound = (reach, side) => reach.map((value, at) => (isKnown(value) ? series.mean_prediction[at] + side * value : null));
   const band = series.below && { name: `${promised} interval`, lower: bound(series.below, -1), upper: bound(series.above, 1) };
-  const both = [line(noun, "mean_prediction", "accent", { isKeyed: true }), line("Actual", "mean_actual", "ink")];
+  const both = [line(noun, "mean_prediction", "accent", DASHED), line("Actual", "mean_actual", "ink")];
   const sayBoth = (actual, at) => `Mean actual ${number(actual)} against ${number(series.mean_prediction[at])}`;
   const target = { name: "Promised", values: labels.map(() => plan.level), colour: "accent", dash: true, isGuide: true };
   return [
     draw(`${noun} against actual`, quote(series.mean_actual, sayBoth, true), { ...lead, lines: both, band }),
     draw(`Residuals: actual less ${noun.toLowerCase()}`, quote(series.residual, (value) => signed(value), true), { ...lead, bars: { name: "Mean residual", values: series.residual } }),
-    draw("Performance: MAE", quote(series.mae, number, true), { spans, lines: [line("MAE", "mae", "ink"), line("Usual", "usual_mae", "accent", { dash: true })], include: [0] }),
+    draw("Performance: MAE", quote(series.mae, number, true), { spans, lines: [line("MAE", "mae", "ink"), line("Usual", "usual_mae", "accent", DASHED)], include: [0] }),
     draw("Calibration: coverage", quote(series.coverage, percent, true), { spans, lines: [line("Covered", "coverage", "ink"), target], include: [0, 1], format: percent },
       series.below ? undefined : "The log has no intervals. The residuals above show any bias."),
   ];
@@ -87,7 +92,7 @@ function volumePanel(context, unit = context.plan.unit) {
   const say = (rows, at) => counted(rows, "row") + (isKnown(series.expected_rows[at]) ? ` (usually ${whole(series.expected_rows[at])})` : "");
   const bars = { name: "Rows", isKeyed: true, colour: "hatch", values: series.rows, colourAt: (at) => (series.partial[at] ? "usual" : "hatch") };
   const node = unit === plan.unit
-    ? draw("Volume", quote(series.rows, say), { spans: broken, bars, lines: [line("Expected", "expected_rows", "accent", { dash: true, isKeyed: true })], control })
+    ? draw("Volume", quote(series.rows, say), { spans: broken, bars, lines: [line("Expected", "expected_rows", "accent", DASHED)], control })
     : draw("Volume", "The last 7 days, by hour", { ...lastHours(detail), control });
   return node;
 }
@@ -102,7 +107,7 @@ function lastHours({ hourly, last_hour }) {
 }
 
 function gapsPanel({ plan, detail, series, broken, quote, draw }) {
-  const named = detail.gap_names.flatMap((name, place) => (name ? [{ name, values: detail.gap_rates[place], colour: LINE_COLOURS[place], dash: place === 2, isKeyed: true }] : []));
+  const named = detail.gap_names.flatMap((name, place) => (name ? [{ name, values: detail.gap_rates[place], colour: LINE_COLOURS[place], dash: place % 2, isKeyed: true }] : []));
   const none = { name: "Every column", values: series.rows.map((rows) => (rows ? 0 : null)), colour: "ink" };
   const said = named.length ? quote(named[0].values, (rate) => `${named[0].name}: ${percent(rate)}`) : `None of note in ${counted(plan.features + 1, "column")}`;
   return draw("Null and default rates", said, { spans: broken, lines: named.length ? named : [none], include: [0, 0.25], format: percent }, "No rows in these periods.");
@@ -117,7 +122,7 @@ function scoresPanel({ plan, detail, series, broken, quote, draw, line }) {
   const crossing = (at) => (isKnown(plan.threshold) ? `, ${percent(series.threshold_rate[at])} over` : "");
   const said = quote(series.mean_score, (mean, at) => `Mean ${shared.format(mean)}${crossing(at)}`);
   if (plan.task !== "classifier") return draw("Predictions", said, { ...shared, lines: [line("Mean", "mean_score", "accent")] }, absent);
-  const lines = [line("Mean score", "mean_score", "accent"), line(`At or over ${plan.threshold}`, "threshold_rate", "ink")];
+  const lines = [line("Mean score", "mean_score", "accent", DASHED), line(`At or over ${plan.threshold}`, "threshold_rate", "ink")];
   return draw("Scores and threshold rate", said, { ...shared, lines }, absent);
 }
 
@@ -125,8 +130,8 @@ function impactPanel({ plan, detail, series, spans, broken, quote, draw }) {
   const title = "Decision impact", { replay } = detail;
   const flips = isKnown(replay?.flipped) && `A replay flips ${whole(replay.flipped)} of ${counted(replay.rows, "recent decision")}`;
   if (series.decisions_changed?.some(isKnown)) {
-    const said = quote(series.decisions_changed, (many) => `${signed(many, whole)} yeses`);
-    return draw(title, flips || said, { spans: broken, bars: { name: "Against the baseline’s rate of yeses", isKeyed: true, values: series.decisions_changed } });
+    const said = quote(series.decisions_changed, (many) => `Net ${signed(many, whole)}`);
+    return draw(title, flips || said, { spans: broken, bars: { name: "Yeses beyond the baseline’s rate", isKeyed: true, values: series.decisions_changed } });
   }
   if (plan.task === "classifier") return panel(title, null, nothing(flips || "Unknown. Pass --model to count the decisions that shifted inputs flip."));
   const said = quote(series.excess_error, (total) => `${signed(total)} of error`, true);

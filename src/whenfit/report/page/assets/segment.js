@@ -1,5 +1,7 @@
 // One segment: its verdict, the path to it, and its monitors.
 
+const REACHES = { hour: [48, 96, 168], day: [28, 91, 182], week: [13, 52, 104], month: [24, 60, 120], quarter: [20, 60] };
+const LEGIBLE_PERIODS = 60;
 const blocks = new Map();
 
 /** This segment's share of its block, or null where the page had no room for it. */
@@ -34,26 +36,34 @@ function story(plan, row, detail, history) {
   );
 }
 
-function monitors(plan, row, detail) {
-  if (!detail) return el("div.card.panel", {}, nothing("This segment’s charts were left off to keep the page small. whenfit explain gives its evidence."));
-  const context = monitorContext(plan, row, detail), [ranking, distribution] = driftPanels(context);
+function monitors(plan, row, detail, periods) {
+  const context = monitorContext(plan, row, detail, periods), [ranking, distribution] = driftPanels(context);
   const [first, second, ...rest] = plan.task === "classifier" ? [...classifierPanels(context), reliabilityPanel(context)] : valuePanels(context);
-  return el("div.monitors", {},
-    first, second,
-    volumePanel(context), gapsPanel(context), scoresPanel(context), ranking,
-    rest, impactPanel(context), distribution,
-  );
+  return [first, second, volumePanel(context), gapsPanel(context), scoresPanel(context), ranking, rest, impactPanel(context), distribution];
 }
 
-async function segmentView({ plan, history }, name) {
-  const row = plan.rows.find((each) => each.segment === name), back = el("a", { href: "#plan" }, "← All segments");
+/** Buttons that set how far back the charts reach. At first they are legible, and show the start of any trouble. */
+function reachControl(plan, row, detail, show) {
+  const reaches = [...REACHES[plan.unit].filter((many) => many < 0.8 * detail.periods), detail.periods];
+  const began = troubleBegan(row, plan.periods), needed = began < 0 ? 0 : 1.3 * (plan.periods.length - began);
+  const first = reaches.find((many) => many >= Math.max(needed, LEGIBLE_PERIODS)) ?? detail.periods;
+  show(first);
+  return reaches.length > 1 && choices("Periods shown", reaches.map((many) => [many, counted(many, plan.unit)]), first, show);
+}
+
+/** `lead` and `links` go at the two ends of its heading. */
+async function segmentDetail({ plan, history }, row, lead, links) {
+  const detail = await detailOf(plan, row), grid = el("div.monitors");
+  const control = detail && reachControl(plan, row, detail, (periods) => fill(grid, monitors(plan, row, detail, periods)));
+  const charts = detail ? grid : el("div.card.panel", {}, nothing("Its charts were left off to keep the page small. whenfit explain gives its evidence."));
+  return [el("div.bar", {}, lead, control, links), el("div.detail", {}, story(plan, row, detail, history), charts)];
+}
+
+function segmentView(sections, name) {
+  const { rows, advice } = sections.plan, row = rows.find((each) => each.segment === name), back = el("a", { href: "#plan" }, "← All segments");
   if (!row) return [el("h1", { tabindex: -1 }, `This page has no segment “${name}”`), back];
-  const detail = await detailOf(plan, row);
-  const beside = (by, label) => plan.rows[row.rank + by] && segmentLink(plan.rows[row.rank + by].segment, label);
-  const advice = capital(plan.advice[row.verdict] ?? "leave it as it is") + (row.provisional ? ". Provisional, from a proxy" : "");
-  const heading = el("div.bar.title", {}, el("h1", { tabindex: -1 }, name), badge(row.verdict), el("span.muted", {}, advice));
-  return [
-    el("div.bar", {}, heading, back, beside(-1, "Previous"), beside(1, "Next")),
-    el("div.detail", {}, story(plan, row, detail, history), monitors(plan, row, detail)),
-  ];
+  const beside = (by, label) => rows[row.rank + by] && segmentLink(rows[row.rank + by].segment, label);
+  const said = capital(advice[row.verdict] ?? "nothing calls for a change") + (row.provisional ? ". Provisional, from a proxy" : "");
+  const heading = el("div.bar", {}, el("h1", { tabindex: -1 }, name), badge(row.verdict), el("span.muted", {}, said));
+  return segmentDetail(sections, row, heading, [back, beside(-1, "Previous"), beside(1, "Next")]);
 }

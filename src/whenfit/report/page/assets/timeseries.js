@@ -10,12 +10,12 @@ function tame(values) {
   return reach ? values.filter((value) => value >= low - reach && value <= high + reach) : values;
 }
 
-function lineMarks({ values, colour, dash }) {
+function lineMarks({ values, colour, dash }, isDense) {
   const points = values.map((y, x) => ({ x, y, known: isKnown(y) }));
   const isAlone = ({ x }) => !isKnown(values[x - 1]) && !isKnown(values[x + 1]);
   const place = { x: onX("x"), y: onY("y") };
   return [
-    mark("line", points, { ...place, defined: own("known"), stroke: paint(colour), strokeWidth: dash ? 1.3 : 1.6, strokeDash: dash ? [3, 3] : null, strokeJoin: "round" }),
+    mark("line", points, { ...place, defined: own("known"), stroke: paint(colour), strokeWidth: isDense ? 0.9 : 1.6, strokeDash: dash ? [4, 2] : null, strokeJoin: "round" }),
     mark("symbol", points.filter((point) => point.known && isAlone(point)), { ...place, size: 16, fill: paint(colour) }),
   ];
 }
@@ -62,7 +62,7 @@ function timeChart({ title, labels, unit, lines = [], bars, band, spans = [], re
         mark("symbol", changes, { x: onX("x"), y: height - 2, shape: "triangle-up", size: 44, fill: paint("accent") }),
         band && mark("area", ranges, { x: onX("x"), y: onY("y"), y2: onY("y2"), defined: own("known"), fill: paint("wash") }),
         mark("rect", columns, { x: onX("x", -half), x2: onX("x", half), y: onY("y"), y2: { scale: "y", value: 0 }, fill: own("fill") }),
-        lines.map(lineMarks),
+        lines.map((line) => lineMarks(line, labels.length > width / 2.5)),
         mark("rule", [{}], { x: { scale: "x", signal: "cursor" }, ...fullHeight, stroke: paint("ink"), opacity: { signal: "cursor < 0 ? 0 : 0.4" } }),
       ],
       [{ name: "cursor", value: -1 }],
