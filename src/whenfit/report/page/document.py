@@ -11,7 +11,7 @@ from typing import Any
 from whenfit.core.words import printable
 
 _SCRIPTS = (
-    *("dom", "format", "chart", "timeseries"),
+    *("dom", "format", "table", "chart", "timeseries"),
     *("map", "fleet", "monitors", "shapes", "segment", "events", "backtest", "main"),
 )
 _STYLES = ("base", "views")

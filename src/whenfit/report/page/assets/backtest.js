@@ -2,14 +2,10 @@
 
 const LOSSES = { absolute: "Mean absolute error", log: "Log loss" };
 
-/** Moves labels down until none covers another that is near it. */
-function spreadLabels(labels) {
-  labels.sort((a, b) => a.top - b.top).forEach((label, place) => {
-    for (const other of labels.slice(0, place)) {
-      if (Math.abs(other.left - label.left) < 110) label.top = Math.max(label.top, other.top + 12);
-    }
-  });
-  return labels;
+/** The labels that cover no earlier one. The rest are a hover away. */
+function uncrowded(labels) {
+  const collide = (a, b) => Math.abs(a.top - b.top) < 12 && a.left < b.left + 6.5 * b.name.length && b.left < a.left + 6.5 * a.name.length;
+  return labels.reduce((kept, label) => (kept.some((other) => collide(label, other)) ? kept : [...kept, label]), []);
 }
 
 function lossCurve(backtest) {
@@ -19,29 +15,37 @@ function lossCurve(backtest) {
   }));
   const others = backtest.policies.slice(2).filter((each) => isKnown(each.loss)).map(point), all = [...others, ...curves.flatMap((curve) => curve.points)];
   const title = `${LOSSES[backtest.metric]} against budget`, place = { x: onX("x"), y: onY("y") };
-  const node = plot(title, [12, 96, 40, 48], (width, height) => {
-    const [most, [low, high]] = [spanOf([0, ...all.map((each) => each.x)])[1], spanOf(all.map((each) => each.y))], margin = (high - low) / 12;
-    const named = [...others, ...curves.map((curve) => curve.points.at(-1))].map((each) => ({
-      ...each, left: width * Math.sqrt(each.x / most) + 8, top: (height * (high + margin - each.y)) / (high - low + 2 * margin) + 3,
-    }));
+  const [, most] = spanOf([0, ...all.map((each) => each.x)]), [best, worst] = spanOf(all.map((each) => each.y));
+  const [low, high] = [best - (worst - best) / 8, worst + (worst - best) / 16];
+  const share = ({ x, y }) => [Math.sqrt(Math.max(x, 0) / most), (high - y) / (high - low)];
+  const node = plot(title, [12, 76, 40, 44], (width, height) => {
+    const label = (each, across, down, style) => ({ ...each, left: width * share(each)[0] + across, top: height * share(each)[1] + down, ...style });
+    const labels = [
+      ...curves.map(({ name, points, colour }) => label(points[0], name === "timer" ? 9 : -20, name === "timer" ? 0 : 18, { fill: paint(colour), weight: 650 })),
+      ...others.map((each) => label(each, 8, 3, { fill: paint("muted") })),
+    ];
     return figure(
       { domain: [0, most], format: "compact", count: 8, scale: { type: "sqrt" }, axis: { title: `Spent each ${backtest.period} (square-root scale)` } },
-      { ...upright([], height), domain: [low - margin, high + margin] },
+      { ...upright([], height), domain: [low, high] },
       [
-        mark("symbol", others, { ...place, size: 40, shape: "diamond", fill: paint("quiet") }),
+        mark("symbol", others, { ...place, size: 60, shape: "diamond", fill: paint("quiet") }),
         curves.map(({ points, colour, shape }) => [
           mark("line", points, { ...place, stroke: paint(colour), strokeWidth: 2, strokeDash: shape === "dash" ? [4, 3] : null }),
-          mark("symbol", points, { ...place, size: 50, fill: paint(colour) }),
+          mark("symbol", points, { ...place, size: 60, fill: paint(colour) }),
         ]),
-        mark("text", spreadLabels(named), { x: own("left"), y: own("top"), text: own("name"), limit: 90, fontSize: 11 }),
+        mark("text", uncrowded(labels), { x: own("left"), y: own("top"), text: own("name"), fill: own("fill"), fontWeight: own("weight"), fontSize: 11 }),
       ],
     );
+  });
+  node.onpointermove = node.located((x, y, event) => {
+    const [across, down] = share({ x, y }), distance = (each) => Math.hypot(share(each)[0] - across, share(each)[1] - down);
+    const [near] = all.toSorted((a, b) => distance(a) - distance(b));
+    showTip(event, near.name, [["Loss", number(near.y)], [`Spent each ${backtest.period}`, number(near.x)]]);
   });
   return panel(title, "Lower and further left is better", [node, legend([...curves, others.length && { name: "Other policies", glyph: "◆", colour: "quiet" }])], { kind: "tall" });
 }
 
 function policyTable(backtest) {
-  const figures = (name, field, format) => ({ name, kind: "figure", key: (row) => row[field], cell: (row) => format(row[field]) });
   const range = (row) => (isKnown(row.saving_low) ? `${percent(row.saving_low)} to ${percent(row.saving_high)}` : "–");
   const table = pagedTable([
     { name: "Policy", kind: "name", key: (row) => row.name, cell: (row) => row.name },

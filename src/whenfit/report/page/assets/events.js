@@ -26,7 +26,7 @@ function timeline(events) {
   const margin = Math.max((last - first) / 40, 7 * DAY), domain = [first - margin, last + margin];
   const node = plot("Timeline of refits", [0, 4, 20, 0], (width) => {
     return figure(
-      { domain, format: "dateAt", count: Math.ceil(width / 160), scale: { type: "utc" }, axis: { grid: true } },
+      { domain, format: "dateAt", count: Math.ceil(width / 130) + 1, scale: { type: "utc" }, axis: { grid: true } },
       { domain: [names.length - 0.5, -0.5] },
       [
         mark("rule", names.map((_, y) => ({ y })), { x: 0, x2: width, y: onY("y"), stroke: paint("line") }),
@@ -53,17 +53,16 @@ function interval(value, low, high, reach) {
 
 /** The cards for a list of events. Those of `whenfit gate` have no dates, and so no timeline. */
 function eventCards({ events, count }, control) {
-  const isDated = events.every((event) => event.at), drawn = el("div");
-  const loss = (name, field) => ({ name, kind: "figure", key: (event) => event[field], cell: (event) => number(event[field]) });
+  const isDated = events.every((event) => event.at), drawn = el("div.timeline");
   const change = (event) => shareOf(event, "difference");
   const table = pagedTable([
-    ...(isDated ? [{ name: "Date", key: (event) => event.at, cell: (event) => dateOf(event.at) }] : []),
+    ...(isDated ? [{ name: "Date (UTC)", key: (event) => event.at, cell: (event) => dateOf(event.at) }] : []),
     { name: "Model", kind: "name", key: (event) => event.segment, cell: (event) => event.segment },
     { name: "Result", key: (event) => event.kind, cell: (event) => [badge(event.kind), ` ${event.action ?? ""}`] },
-    loss("Loss before", "incumbent_loss"),
-    loss("Candidate", "candidate_loss"),
+    figures("Loss before", "incumbent_loss", number),
+    figures("Candidate", "candidate_loss", number),
     { name: "Change", kind: "figure", key: change, cell: (event) => signed(change(event), percent) },
-    { name: "← better, worse →", cell: (event) => interval(change(event), shareOf(event, "low"), shareOf(event, "high"), 1) },
+    { name: "← better, worse →", kind: "extra", cell: (event) => interval(change(event), shareOf(event, "low"), shareOf(event, "high"), 1) },
     { name: "Why", kind: "words", cell: (event) => event.reason },
   ], 15);
   const update = (matches) => {

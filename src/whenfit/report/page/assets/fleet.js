@@ -5,14 +5,13 @@ const FUNDING = { funded: "Refit now", deferred: "Deferred", blocked: "Blocked",
 
 /** Returns a function that sets the filter. */
 function showFleet(plan) {
-  const figures = (name, field, format) => ({ name, kind: "figure", key: (row) => row[field], cell: (row) => format(row[field]) });
   const days = (many) => (isKnown(many) ? `${whole(many)} d` : "–");
   const table = pagedTable(
     [
       { name: "Segment", kind: "name", key: (row) => row.segment, cell: (row) => segmentLink(row.segment) },
       { name: "Verdict", key: (row) => row.rank, cell: (row) => [badge(row.verdict), row.provisional && " provisional"] },
       { name: "Why", kind: "words", key: (row) => row.cause, cell: (row) => row.reason },
-      { name: "Since", key: (row) => row.since, cell: (row) => (row.since ? dateOf(row.since) : "–") },
+      { name: "Since", kind: "extra", key: (row) => row.since, cell: (row) => (row.since ? dateOf(row.since) : "–") },
       {
         name: "Refit", key: (row) => Object.keys(FUNDING).indexOf(row.funding),
         cell: (row) => el(row.refit_now ? "b" : "span.muted", { title: row.funding_reason }, FUNDING[row.funding]),
