@@ -173,7 +173,7 @@ def test_names_stay_text_and_unused_columns_are_named(command):
         ("a,1,inf,1", "", '"inf" in column "rate"'),
         ("a,1,1,0", "", "not a positive number"),
         ("a,1,1,1\na,2,2,1", "", 'the segment "a" has more than one row'),
-        ("a,1,1,1\nb,2,2,1\nTotal,3,3,2", "", "row 3 is a total"),
+        ("a,1,1,1\nb,2,2,1\nAll,3,3,2", "", "row 3 is a total"),
         ("a,1,1,1", "--budget -1", "--budget: it cannot be -1"),
         ("a,1,1,1", "--budget nan", "--budget: it cannot be nan"),
         ("a,1,1,1", "--min-refits 3", "cannot pay for the minimum refits"),

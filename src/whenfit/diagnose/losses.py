@@ -39,7 +39,9 @@ def split_loss(evidence: Evidence, timeline: Timeline, reading: Reading, length:
         ]
         parts = np.array([was * (ratio(scales[1], scales[0]) - 1), (costs[1] - costs[0]) * scales[1]])
     rise = is_now - was
-    fields = {"total": rise, "population": parts[0], "base_rate": parts[1], "relationship": rise - parts.sum(axis=0)}
+    parts = ratio(parts, rise).round(4) * rise + 0.0
+    rest = (1 - ratio(parts.sum(axis=0), rise)).round(4) * rise + 0.0
+    fields = {"total": rise, "population": parts[0], "base_rate": parts[1], "relationship": rest}
 
     def say(s: int) -> str:
         population, level, relationship = (f"{fields[name][s] / rise[s]:z.0%}" for name in list(fields)[1:])

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from whenfit.core.errors import Failure, InputError
-from whenfit.core.words import printable
+from whenfit.core.words import printable, without_secrets
 from whenfit.ledger.databases import BusyError, open_database
 from whenfit.ledger.events import Event
 
@@ -104,9 +104,7 @@ class Ledger:
             raise Failure(f"{self.name}: another run wrote to the ledger first. Run again.") from None
         except (sa.exc.DBAPIError, sqlite3.Error, OSError) as error:
             cause = getattr(error, "orig", error)
-            said = str(cause).strip().partition("\n")[0]
-            for secret in self._database.secrets:
-                said = said.replace(secret, "***")
+            said = without_secrets(cause, self._database.secrets)
             if getattr(cause, "sqlite_errorcode", None) in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
                 raise InputError(self.name, f"it is not a ledger ({said}).", "Check --ledger, or restore it.") from None
             raise Failure(f"{self.name}: the ledger cannot be used ({said}). Run again once that is mended.") from None
