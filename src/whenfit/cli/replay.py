@@ -7,7 +7,7 @@ import typer
 
 import whenfit
 from whenfit.cli.flags import READING, SPENDING, with_flags
-from whenfit.cli.output import Json, progress_bar, show
+from whenfit.cli.output import Html, Json, Title, progress_bar, save_page, show
 
 _OF_TRAINING_DATA = (
     *("config", "as_of", "period", "timezone", "time", "segment", "actual", "actual_at", "label_delay", "level"),
@@ -37,6 +37,8 @@ def backtest(
         typer.Argument(help="Training data, such as segment, time, y. Default: from whenfit.toml."),
     ] = None,
     as_json: Json = False,
+    html: Html = None,
+    title: Title = None,
     chart: Annotated[str | None, typer.Option(metavar="FILE", help="Draw loss against budget as SVG.")] = None,
     **settings: Any,
 ) -> None:
@@ -44,6 +46,7 @@ def backtest(
     with progress_bar() as progress:
         result = whenfit.backtest(training, progress=progress, **settings)
     show(result, as_json)
+    save_page(result, html, title)
     if chart is not None:
         result.draw(chart)
     if result.failed:

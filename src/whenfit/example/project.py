@@ -43,7 +43,7 @@ def write_project(folder: Path) -> Path:
         code = files(__package__).joinpath(trainer.name).read_bytes()
         is_demo = settings.is_file() and settings.read_bytes() == SETTINGS.encode()
         is_demo = is_demo and (not trainer.exists() or trainer.read_bytes() == code)
-        if not is_demo and (taken := [name for name in _FILES if (folder / name).exists()]):
+        if not is_demo and (taken := [name for name in (*_FILES, "report.html") if (folder / name).exists()]):
             raise InputError(str(folder), f"it already holds {taken[0]}.", "Choose another folder with --out.")
         folder.mkdir(parents=True, exist_ok=True)
         settings.write_bytes(SETTINGS.encode())

@@ -10,6 +10,7 @@ from typing import Any
 from whenfit.core.errors import InputError, suggest
 from whenfit.core.loop import LoopSettings
 from whenfit.core.settings import Settings, check_options, check_settings
+from whenfit.read.addresses import is_address, name_of, placed
 from whenfit.read.plugins import anchored
 from whenfit.read.tables import Source
 from whenfit.read.text import read_text
@@ -34,7 +35,7 @@ class Request:
 
     @property
     def name(self) -> str:
-        return str(self.log) if isinstance(self.log, str | os.PathLike) else "log"
+        return name_of(self.log, "log")
 
 
 def read_request(
@@ -49,7 +50,7 @@ def read_request(
         # Another log's outcomes would join on the wrong ids without a sound.
         saved = {name: value for name, value in saved.items() if name not in TABLES}
     folder = Path() if config is None else Path(config).parent
-    homes = {name: _placed(LoopSettings.model_fields[name].default, folder) for name in _HOMES}
+    homes = {name: _home(LoopSettings.model_fields[name].default, folder) for name in _HOMES}
     merged = {**homes, **saved, **given}
     if isinstance(saved.get("gate"), Mapping) and isinstance(given.get("gate"), Mapping):
         merged["gate"] = {**saved["gate"], **given["gate"]}
@@ -75,12 +76,14 @@ def _checked(options: Mapping[str, Any], place: str) -> tuple[Settings, LoopSett
     return check_settings(rest, place), check_options(LoopSettings, of_loop, place)
 
 
-def _placed(home: str, folder: Path) -> str:
+def _home(home: str, folder: Path) -> str:
     return home if "://" in home or home.startswith("mlflow:") else str(folder / Path(home).expanduser())
 
 
-def _is_same_path(source: Source, path: Path) -> bool:
-    return not isinstance(source, str | os.PathLike) or Path(source).expanduser().resolve() == path.resolve()
+def _is_same_path(source: Source, path: str | Path) -> bool:
+    if is_address(source) or is_address(path):
+        return bool(source == path)
+    return not isinstance(source, str | os.PathLike) or Path(source).expanduser().resolve() == Path(path).resolve()
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -95,8 +98,8 @@ def _read_file(path: Path) -> dict[str, Any]:
     for name in saved.keys() & TABLES:
         if not isinstance(saved[name], str) or not saved[name]:
             raise InputError(str(path), f"{name} cannot be {saved[name]!r}.", "Give one file, folder or glob.")
-        saved[name] = path.parent / Path(saved[name]).expanduser()
-    saved |= {name: _placed(saved[name], path.parent) for name in _HOMES if name in saved}
+        saved[name] = placed(saved[name], path.parent)
+    saved |= {name: _home(saved[name], path.parent) for name in _HOMES if name in saved}
     for name in ("trainer", "policy"):
         if isinstance(saved.get(name), str):
             saved[name] = anchored(saved[name], path.parent)

@@ -15,7 +15,9 @@ from whenfit.core.decisions import Decision
 from whenfit.core.errors import InputError, suggest
 from whenfit.core.periods import to_clock, to_iso
 from whenfit.core.training import Training
-from whenfit.report.result import Result, grid, plain, records
+from whenfit.report.page.document import Section
+from whenfit.report.page.loop import backtest_section
+from whenfit.report.result import Paged, grid, plain, records
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -39,7 +41,7 @@ class Findings:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Backtest(Result):
+class Backtest(Paged):
     """How each policy would have done. docs/backtest.md defines the fields."""
 
     _training: Training
@@ -105,6 +107,9 @@ class Backtest(Result):
             "policies": records(self._policies),
             "curve": records(self.curve),
         }
+
+    def _sections(self) -> list[Section]:
+        return [backtest_section(self.to_dict(), {name: made for name, (made, _) in self._replays.items()})]
 
     def _summary(self) -> Iterator[str]:
         found, unit = self._findings, self._training.periods.unit

@@ -10,4 +10,6 @@ from whenfit.run.plan import plan
 
 def demo(*, out: str | os.PathLike[str] = "whenfit-demo") -> Plan:
     """Write a generated example project to `out`, and return its plan. Every verdict appears in it."""
-    return plan(config=write_project(Path(out)))
+    found = plan(config=write_project(Path(out)))
+    found.to_html(Path(out) / "report.html")
+    return found
