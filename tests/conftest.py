@@ -1,8 +1,11 @@
 import json
+import os
 import sys
+import uuid
 from dataclasses import dataclass
 
 import pytest
+import sqlalchemy as sa
 
 from whenfit.cli import main
 
@@ -21,6 +24,23 @@ class Outcome:
 @pytest.fixture(autouse=True)
 def _scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def run_sql(address, statement):
+    url = sa.make_url(address).set(drivername="postgresql+psycopg") if "://" in address else f"sqlite:///{address}"
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        result = connection.exec_driver_sql(statement)
+        return result.all() if result.returns_rows else None
+
+
+@pytest.fixture
+def postgres():
+    """A schema of its own, on the server that .ci/run starts."""
+    server = os.environ.get("WHENFIT_TEST_POSTGRES") or pytest.skip("WHENFIT_TEST_POSTGRES names no PostgreSQL server")
+    schema = f"test_{uuid.uuid4().hex}"
+    run_sql(server, f"CREATE SCHEMA {schema}")
+    yield sa.make_url(server).update_query_dict({"options": f"-csearch_path={schema}"}).render_as_string(False)
+    run_sql(server, f"DROP SCHEMA {schema} CASCADE")
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from whenfit.run.equivalence import equivalence as equivalence
     from whenfit.run.gate import gate as gate
     from whenfit.run.history import history as history
+    from whenfit.run.init import init as init
     from whenfit.run.latency import latency as latency
     from whenfit.run.monitor import monitor as monitor
     from whenfit.run.override import override as override
@@ -59,6 +60,7 @@ _HOMES = {
     "equivalence": "run.equivalence",
     "gate": "run.gate",
     "history": "run.history",
+    "init": "run.init",
     "latency": "run.latency",
     "monitor": "run.monitor",
     "override": "run.override",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from whenfit.cli import allocation, live, logs, replay
+from whenfit.cli import allocation, live, logs, replay, start
 from whenfit.core.errors import Failure, InputError
 from whenfit.core.words import printable
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (logs.demo, logs.plan, logs.explain, logs.monitor, logs.latency):
+for command in (logs.demo, start.init, logs.plan, logs.explain, logs.monitor, logs.latency):
     app.command()(command)
 for command in (*replay.COMMANDS, *live.COMMANDS):
     app.command()(command)
@@ -29,6 +29,9 @@ def main() -> None:
     except InputError as error:
         print(printable(f"{error.place}: {error.fault}"), printable(error.repair), sep="\n", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("whenfit ran out of memory. Use fewer segments or features, or a longer --period.", file=sys.stderr)
+        sys.exit(1)
     except Failure as error:
         print(*map(printable, str(error).splitlines()), sep="\n", file=sys.stderr)
         sys.exit(1)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 _ADDRESS = re.compile(r"[a-zA-Z][\w+]+://")
+_PASSWORD = re.compile(r"(://[^:/@]*):[^@]*(?=@)|(?<=[?&])\w*password=[^&]*&?")
 _SQLITE = "sqlite:///"
 
 
@@ -17,6 +18,18 @@ def name_of(source: object, otherwise: str) -> str:
     if is_address(source) and not str(source).startswith("s3://"):
         return otherwise
     return str(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
+def as_saved(source: str | os.PathLike[str], folder: Path) -> str:
+    """The inverse of `placed`, less any password."""
+    url, mark, query = str(source).partition("#")
+    if url.startswith(_SQLITE):
+        return f"{_SQLITE}{as_saved(url.removeprefix(_SQLITE), folder)}{mark}{query}"
+    if is_address(source):
+        return _PASSWORD.sub(r"\1", url).rstrip("?&") + mark + query
+    path = Path(source).expanduser().absolute()
+    is_near = path.is_relative_to(folder.absolute()) or not Path(source).expanduser().is_absolute()
+    return Path(os.path.relpath(path, folder) if is_near else path).as_posix()
 
 
 def placed(source: str, folder: Path) -> str | Path:

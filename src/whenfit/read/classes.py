@@ -33,7 +33,7 @@ def read_classes(table: Table, column: str, setting: str, settings: Settings, nu
     if meanings is not None:
         values = pl.Series([meanings.get(each) for each in spellings], dtype=pl.Float64)
         return text.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
-    if may_be_amounts and table.frame.select(numbers.lenient(column).count()).collect().item():
+    if may_be_amounts and numbers.count(column):
         return numbers.strict(column, setting)
     held = f'column "{column}" holds {words.listed(sorted(classes), most=6)}'
     if settings.classes:

@@ -4,6 +4,7 @@ import gzip
 import io
 import zlib
 from pathlib import Path
+from typing import IO
 
 from whenfit.core.errors import InputError
 from whenfit.read.listing import File, is_gzipped
@@ -33,7 +34,6 @@ def decode(data: bytes, place: str, encoding: str | None) -> str:
 def _read_bytes(file: File) -> bytes:
     """A block at a time, so that a file past a limit is refused before it fills the memory."""
     whole = io.BytesIO()
-    _check_size(file.content.stat().st_size if isinstance(file.content, Path) else 0, file.name)
     with file.content.open("rb") if isinstance(file.content, Path) else io.BytesIO(file.content) as stored:
         stream = gzip.GzipFile(fileobj=stored) if is_gzipped(file.name) else stored
         try:
@@ -42,14 +42,19 @@ def _read_bytes(file: File) -> bytes:
                     fault = f"it has a line of over {LONGEST_LINE / 1e6:g} MB, which is the limit."
                     raise InputError(file.name, fault, "Check that it is a table, with one row on each line.")
                 whole.write(block)
-                _check_size(whole.tell(), file.name)
+                if whole.tell() == 10 * LONGEST_LINE:
+                    _refuse_oversize(stream, file.name)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             repair = "Check that it is gzipped, and was written to its end."
             raise InputError(file.name, f"it cannot be unpacked ({error}).", repair) from None
     return whole.getvalue()
 
 
-def _check_size(size: int, place: str) -> None:
-    if size > MOST_BYTES:
+def _refuse_oversize(stream: IO[bytes] | gzip.GzipFile, place: str) -> None:
+    """Looks ahead without holding what it passes."""
+    here = stream.tell()
+    stream.seek(MOST_BYTES)
+    if stream.read(1):
         fault = f"it holds over {MOST_BYTES / 1e9:g} GB of text, which is the limit for one file."
         raise InputError(place, fault, "Save it as Parquet, which is streamed.")
+    stream.seek(here)

@@ -30,8 +30,11 @@ def read_features(table: Table, names: tuple[str, ...], settings: Settings, numb
     declared = {table.require(name, "categorical") for name in settings.categorical}
     kinds = {name: "category" if name in declared else _kind_of(table.schema[name]) for name in names}
     notes = []
-    for name in (name for name in names if table.is_text and table.schema[name] == pl.String and name not in declared):
-        kinds[name], strays = _kind_of_text(table, name, numbers)
+    texts = [name for name in names if table.is_text and table.schema[name] == pl.String and name not in declared]
+    # A leading zero marks a code, such as a postcode.
+    padded = table.frame.select(pl.selectors.by_name(texts).str.contains(r"^0\d+$").any()).collect()
+    for name in texts:
+        kinds[name], strays = _kind_of_text(name, numbers, has_codes=padded[name].item())
         if strays:
             notes.append(f"{name} has text among its numbers in {words.counted(strays, 'row')}, read as missing.")
     if skipped := [name for name in names if kinds[name] == "other"]:
@@ -55,14 +58,11 @@ def _kind_of(dtype: pl.DataType) -> str:
     return "category" if is_textual(dtype) or dtype == pl.Boolean else "other"
 
 
-def _kind_of_text(table: Table, name: str, numbers: Numbers) -> tuple[str, int]:
+def _kind_of_text(name: str, numbers: Numbers, *, has_codes: bool) -> tuple[str, int]:
     """What most of the values are; and for numbers, how many are not."""
-    strays = numbers.strays(name)
+    strays, present = numbers.strays(name), numbers.count(name)
     others = int(strays["len"].sum())
-    dates = strays.filter(pl.col("text").str.contains(_DATE))["len"].sum()
-    # A leading zero marks a code, such as a postcode.
-    padded = table.text(name).str.contains(r"^0\d+$").any()
-    present, has_codes = table.frame.select(present=numbers.lenient(name).count(), codes=padded).collect().row(0)
+    dates = others and strays.filter(pl.col("text").str.contains(_DATE))["len"].sum()
     if 2 * dates > present + others:
         return "other", 0
     return ("number", others) if present >= others and not has_codes else ("category", 0)

@@ -36,7 +36,7 @@ def find_header(rows: list[list[str]]) -> int:
 
 def check_names(names: list[str], place: str) -> None:
     if len(names) > MOST_COLUMNS:
-        fault = f"it has {len(names):,} columns; the limit is {MOST_COLUMNS:,}."
+        fault = f"it has more than {MOST_COLUMNS:,} columns, which is the limit."
         raise InputError(place, fault, "Give each prediction a row, and export fewer columns.")
     if repeated := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
         raise InputError(place, f'the column "{repeated[0]}" appears twice.', "Rename or remove one of them.")
@@ -73,10 +73,7 @@ def _ends_in_total(rows: pl.DataFrame) -> bool:
 
 def trimmed(cells: pl.DataFrame) -> pl.DataFrame:
     """Text without padding, and null where there is none. Most columns need nothing, and are not copied."""
-    for index, column in enumerate(cells):
-        if (
-            column.dtype == pl.String
-            and (column.str.strip_chars().str.len_bytes() != column.str.len_bytes().clip(1)).any()
-        ):
-            cells.replace_column(index, column.str.strip_chars().replace("", None))
-    return cells
+    text = pl.selectors.string()
+    is_padded = cells.select((text.str.strip_chars().str.len_bytes() != text.str.len_bytes().clip(1)).any())
+    padded = pl.selectors.by_name([column.name for column in is_padded if column.item()])
+    return cells.with_columns(padded.str.strip_chars().replace("", None))

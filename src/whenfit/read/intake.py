@@ -27,7 +27,13 @@ def open_inputs(request: Request) -> Inputs:
         # Keys that matched as they were stored must still match.
         tables = {name: table.respelt() for name, table in tables.items()}
     notes = tuple(f"In the {name}, {note}" for name, table in tables.items() for note in table.notes)
-    inputs = _adapted(Inputs(request.settings, **tables, notes=notes))
+    return _adapted(Inputs(request.settings, **tables, notes=notes))
+
+
+def settled(inputs: Inputs) -> Inputs:
+    """With what follows once every role has its column."""
+    if inputs.settings.layout not in (None, "none") and not inputs.outcome(inputs.settings.actual or "actual"):
+        inputs = inputs.noting("No column is known to be the outcome. Name it with --actual, or give --labels.")
     settings, said = with_steps(inputs.log, inputs.log.find(inputs.settings.time or "time"), inputs.settings)
     return replace(inputs, settings=settings, notes=(*inputs.notes, *said))
 

@@ -36,20 +36,30 @@ class Numbers:
         self._table, self._mark = table, mark
         self._texts = [column for column in dict.fromkeys(columns) if is_textual(table.schema[column])]
         # Most files hold plain numbers. Only the distinct values that are not pay for regular expressions.
-        odd = pl.col("text").is_not_null() & pl.col("text").cast(pl.Float64, strict=False).is_null()
-        counts = [table.frame.select(text=table.text(name)).filter(odd).group_by("text").len() for name in self._texts]
-        self._odd = dict(zip(self._texts, pl.collect_all(counts), strict=True))
+        self._odd: dict[str, pl.DataFrame] = {}
+        self._present: dict[str, int] = {}
+        for text in table.frame.select(map(table.text, self._texts)).collect():
+            odd = text.filter(text.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+            self._odd[text.name], self._present[text.name] = odd.alias("text").value_counts(name="len"), text.count()
         self._marks: dict[str, str | None] = {}
 
     def strays(self, column: str) -> pl.DataFrame:
         """Each `text` that is neither a number nor missing, and as `len` its number of rows."""
         text, mark = pl.col("text"), self._mark_of(column)
-        return self._odd[column].filter(~is_missing(text), ~_fits(text, mark) if mark else True)
+        odd = self._odd[column]
+        return odd.filter(~is_missing(text), ~_fits(text, mark) if mark else True) if len(odd) else odd
+
+    def count(self, column: str) -> int:
+        """How many of a text column's values are numbers."""
+        if self._mark_of(column) is None:
+            return self._present[column] - int(self._odd[column]["len"].sum())
+        return int(self._table.frame.select(self.lenient(column).count()).collect().item())
 
     def _mark_of(self, column: str) -> str | None:
         """None where the column's numbers are all plain."""
         if column not in self._marks:
-            dressed = self._odd[column].filter(_fits(pl.col("text"), ".") | _fits(pl.col("text"), ","))["text"]
+            odd, text = self._odd[column], pl.col("text")
+            dressed = (odd.filter(_fits(text, ".") | _fits(text, ",")) if len(odd) else odd)["text"]
             if self._mark == "," or len(dressed):
                 self._marks[column] = self._mark or self._infer_mark(column, dressed)
             else:
@@ -62,7 +72,7 @@ class Numbers:
 
     @cached_property
     def _has_commas(self) -> bool:
-        return any(odd.select(_fits(pl.col("text"), ",").any()).item() for odd in self._odd.values())
+        return any(odd.select(_fits(pl.col("text"), ",").any()).item() for odd in self._odd.values() if len(odd))
 
     @cached_property
     def _table_lead(self) -> int:

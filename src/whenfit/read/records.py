@@ -15,18 +15,21 @@ from whenfit.read.listing import File
 
 # Python's json module writes these, though JSON has no such values.
 _NOT_FINITE = re.compile(rb'(?<!\\)": ?(?:NaN|-?Infinity)(?=\s*[,}])')
-_REPAIR = "Write one whole JSON object on each line."
+_KEY = re.compile(rb'[{,]\s*"([^"\\]*)":')
+_HEAD_BYTES = 5_000_000
+_MOST_EMPTY = 20_000_000
 
 
 def read_records(file: File, encoding: str | None) -> pl.DataFrame:
-    data = read_utf8(file, encoding).strip()
-    if not data:
+    data = read_utf8(file, encoding)
+    if not data or data.isspace():
         return pl.DataFrame()
     if b"NaN" in data or b"Infinity" in data:
         data = _NOT_FINITE.sub(b'":null', data)
     try:
-        if data.startswith(b"["):
+        if data[:100].lstrip().startswith(b"["):
             data = "\n".join(map(json.dumps, json.loads(data))).encode()
+        _refuse_sparse(data, file.name)
         schema = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
         check_names(schema.names(), file.name)
         rows = pl.read_ndjson(data, schema={name: _lenient(dtype) for name, dtype in schema.items()})
@@ -37,6 +40,14 @@ def read_records(file: File, encoding: str | None) -> pl.DataFrame:
     columns = [leaf for column in rows for leaf in _leaves(column)]
     check_names([column.name for column in columns], file.name)
     return trimmed(pl.DataFrame(columns))
+
+
+def _refuse_sparse(data: bytes, place: str) -> None:
+    """Keys that are data, such as a map by product, would make a column each."""
+    keys = len(set(_KEY.findall(data, 0, _HEAD_BYTES)))
+    if keys * data.count(b"\n") > max(len(data), _MOST_EMPTY):
+        fault = f"its records have over {keys - 1:,} different keys, and each has few of them."
+        raise InputError(place, fault, "Leave out the object whose keys change from row to row.")
 
 
 def _lenient(dtype: object) -> pl.DataType:
@@ -62,6 +73,8 @@ def _refuse_malformed(data: bytes, place: str, cause: Exception) -> NoReturn:
         except (ValueError, RecursionError):
             is_record = False
         if not is_record:
-            raise InputError(place, f"line {number:,} is not a JSON object.", _REPAIR) from None
+            raise InputError(
+                place, f"line {number:,} is not a JSON object.", "Write one whole JSON object on each line."
+            ) from None
     fault = f"its records do not make a table ({str(cause).splitlines()[0]})."
     raise InputError(place, fault, "Give each key one type in every record.") from None

@@ -12,6 +12,7 @@ from whenfit.read.tables import Table
 
 MISSING_SEGMENT = "(missing)"
 WHOLE_LOG = "all"
+MOST_CLASSES = 500
 _BY_NAME = ("time", "prediction", "id", "trained_through", "model_version", "issued_at", "lower", "upper")
 _ONLY_IF_MAPPED = ("decision", "weight", "proxy", "pool")
 _QUANTILE = re.compile(r"q(?:uantile)?[_ ]?(0?\.\d*[1-9]\d*)", re.IGNORECASE)
@@ -38,6 +39,9 @@ def find_role(table: Table, role: str, settings: Settings, *, required: bool = F
 
 def find_roles(log: Table, settings: Settings, *, has_labels: bool) -> Roles:
     classes, quantiles = _find_classes(log, settings), _find_quantiles(log, settings)
+    if len(classes) > MOST_CLASSES and settings.positive is None:
+        fault = f"it has {len(classes):,} classes; the limit is {MOST_CLASSES:,}."
+        raise InputError(log.name, fault, "Judge one at a time with --positive.")
     settings = settings.model_copy(update=_implied_roles(log, settings, classes, quantiles))
     found = {role: find_role(log, role, settings, required=role in ("time", "prediction")) for role in _BY_NAME}
     for role in _OUTCOME:
@@ -68,6 +72,11 @@ def find_roles(log: Table, settings: Settings, *, has_labels: bool) -> Roles:
         features = [log.require(name, "features") for name in settings.features]
     watched = tuple(dict.fromkeys(name for name in features if name not in taken))
     return Roles(columns, segment, watched, classes if settings.positive is None else {}, quantiles, effects)
+
+
+def implied_prediction(log: Table, settings: Settings) -> bool:
+    """Whether classes or quantiles stand in for a prediction column."""
+    return "prediction" in _implied_roles(log, settings, _find_classes(log, settings), _find_quantiles(log, settings))
 
 
 def _find_classes(log: Table, settings: Settings) -> dict[str, str]:

@@ -16,6 +16,7 @@ MOST_PERIODS = 50_000
 _STRAY_GAP, _STRAY_SHARE = 5 * 365 * DAY, 0.01
 _ROUND_TIME = HOUR // 12
 _MOST_BANDS = 8
+MOST_THIN = 10_000
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,13 @@ def list_segments(values: pl.LazyFrame, columns: tuple[str, ...], place: str) ->
         raise InputError(place, fault, 'Rename one of them: "/" joins values, and "(missing)" stands for null.')
     parts = [pl.col(f"part{index}").alias(name) for index, name in enumerate(columns)]
     return found.select(segment="name", values=pl.struct(parts) if parts else None)
+
+
+def refuse_identifiers(segments: int, periods: int, rows: int, columns: tuple[str, ...], place: str) -> None:
+    """Very many segments, each with a few rows and absent from most periods, are customers or requests."""
+    if segments > MOST_THIN and rows < segments * min(10, periods / 4):
+        fault = f"{segments:,} segments share {rows:,} rows; the limit for such thin ones is {MOST_THIN:,}."
+        raise InputError(place, fault, f"Check that --segment does not name an id; it is now {','.join(columns)}.")
 
 
 def list_pools(rows: pl.LazyFrame, segments: pl.DataFrame) -> pl.Series:

@@ -13,7 +13,7 @@ from whenfit.read.adjacency import read_adjacency
 from whenfit.read.classes import read_classes
 from whenfit.read.config import Request
 from whenfit.read.features import read_features
-from whenfit.read.intake import open_inputs
+from whenfit.read.intake import open_inputs, settled
 from whenfit.read.layouts.inputs import Inputs
 from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.outcomes import is_known, join_labels, known_at
@@ -27,6 +27,7 @@ from whenfit.read.survey import (
     list_pools,
     list_segments,
     note_lookalikes,
+    refuse_identifiers,
     survey,
     survey_horizons,
 )
@@ -38,7 +39,7 @@ _CLASSES = ("decision", "actual", "proxy")
 
 
 def read_view(request: Request) -> View:
-    return view_inputs(open_inputs(request), request.adjacency)
+    return view_inputs(settled(open_inputs(request)), request.adjacency)
 
 
 def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
@@ -90,6 +91,7 @@ def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
         reference = read_reference(inputs.reference, settings, roles, columns, code, as_of)
         notes += note_vanished(inputs.reference, log, settings)
     periods = lay_periods(found.first, last, unit, settings.timezone, len(segments), log.name)
+    refuse_identifiers(len(segments), len(periods), found.rows, roles.segment, log.name)
     if settings.date_format == STEPS:
         periods = replace(periods, first_step=step_of(found.first, unit, settings.timezone))
     scope = Scope(

@@ -19,15 +19,12 @@ def adapt(inputs: Inputs) -> Inputs:
     log, is_classifier = inputs.log, _has_scores(inputs.log)
     # It says which rows are the reference.
     split = [name for name in map(log.find, ("period", "partition")) if name and is_textual(log.schema[name])]
-    actual = inputs.settings.actual or _find_target(inputs)
-    if actual is None:
-        inputs = inputs.noting("No column is known to be the outcome. If there is one, name it with --actual.")
     return inputs.implying(
         time=log.find("timestamp"),
         prediction=_SCORE if is_classifier else log.find("y_pred"),
         decision=log.find("y_pred") if is_classifier and inputs.settings.threshold is None else None,
         id=first_of(log, "id", "identifier"),
-        actual=actual,
+        actual=_find_target(inputs),
         ignore=split,
     )
 

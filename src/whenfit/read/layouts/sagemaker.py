@@ -11,6 +11,7 @@ from whenfit.core.errors import InputError
 from whenfit.core.periods import on_clocks, to_clock
 from whenfit.core.settings import Settings
 from whenfit.core.words import listed
+from whenfit.read.grids import check_names
 from whenfit.read.layouts.inputs import Inputs, first_of, has, remade
 from whenfit.read.layouts.payloads import Record, records_of
 from whenfit.read.tables import Table
@@ -64,7 +65,7 @@ def _captured(capture: Table, settings: Settings) -> tuple[Table, list[str]]:
             rows.append({**(questions[index] if questions else {}), **answer, "inferenceId": _numbered(key, index)})
             sources.append(place)
     times = on_clocks(events["made"].gather(sources), "UTC")
-    return remade(capture, _table(rows).with_columns(inferenceTime=times)), list(outputs)
+    return remade(capture, _table(rows, capture.name).with_columns(inferenceTime=times)), list(outputs)
 
 
 def _ground_truth(truth: Table, settings: Settings) -> Table:
@@ -102,6 +103,7 @@ def _payload(table: Table, *stems: str) -> list[pl.Expr]:
     return [(table.text(name) if name in table.schema else pl.lit(None)).alias(name) for name in names]
 
 
-def _table(rows: list[Record]) -> pl.DataFrame:
+def _table(rows: list[Record], place: str) -> pl.DataFrame:
     names = dict.fromkeys(name for row in rows for name in row)
+    check_names(list(names), place)
     return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String))

@@ -1,0 +1,22 @@
+"""`whenfit init`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import whenfit
+from whenfit.cli.flags import READING, with_flags
+from whenfit.cli.output import Json, show
+
+
+@with_flags({name: flag for name, flag in READING.items() if name not in ("config", "adjacency")})
+def init(
+    log: Annotated[str, typer.Argument(help="Predictions: a file, folder, glob, s3:// address or URL#QUERY.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where to write the settings.")] = "whenfit.toml",
+    force: Annotated[bool, typer.Option("--force", help="Replace that file if it exists.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Write nothing.")] = False,
+    as_json: Json = False,
+    **settings: Any,
+) -> None:
+    """Look at a log, propose its settings, and write them to whenfit.toml."""
+    show(whenfit.init(log, out=None if dry_run else out, force=force, **settings), as_json)
