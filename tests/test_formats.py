@@ -15,6 +15,8 @@ from logs import forecast_log, last
 from test_reading import LOG, START, column_of, times_of, view_of, written
 
 import whenfit
+from whenfit.read.config import read_request
+from whenfit.read.training import read_training
 
 
 def content_of(source, labels=None, **settings):
@@ -62,7 +64,9 @@ FORMATS = {
     ),
     "excel": lambda: workbook(scores=CELLS),
     "excel with a title and totals": lambda: workbook(
-        empty=[], scores=[[], ["Scores"], [], *CELLS, [], [None, "Total", None, LOG["income"].sum()]]
+        empty=[],
+        cover=[["Exported", "today"]],
+        scores=[[], ["Scores"], [], *CELLS, [], [None, "Total", None, LOG["income"].sum()]],
     ),
     "a named sheet": lambda: workbook(notes=[["a", "b"], [1, 2]], scores=CELLS) + "#scores",
 }
@@ -87,6 +91,16 @@ def test_what_is_left_out_is_noted_without_its_path():
 def test_a_segment_called_total_stays():
     rows = "time,segment,prediction\n2024-01-01,a,1\n2024-01-01,b,2\n2024-01-01,Total,3\n"
     assert column_of("prediction", saved("log.csv", rows)) == [1, 2, 3]
+
+
+def test_one_currency_sign_is_formatting_and_two_are_refused():
+    def allocated(*costs):
+        rows = "".join(f"{name};1;0.5;{cost}\n" for name, cost in zip("ab", costs, strict=True))
+        return whenfit.allocate(saved("fleet.csv", "segment;weight;rate;cost\n" + rows), budget=2000).to_dict()
+
+    assert allocated("$1,200.50", "$3") == allocated("1.200,50 €", "3 €") == allocated(1200.5, 3)
+    with pytest.raises(whenfit.InputError, match="is not a number"):
+        allocated("$1", "€3")
 
 
 def test_commas_in_a_tsv_file_are_text():
@@ -169,6 +183,12 @@ def test_each_step_is_one_period(period):
     result = whenfit.monitor(log, period=period, as_of=20, timezone="Europe/Lisbon")
     assert result.performance["rows"].to_list() == [1] * 22
     assert (result.scope.periods.say(0), result.scope.periods.say(21)) == ("step -2", "step 19")
+
+
+def test_training_data_may_have_steps():
+    history = pl.DataFrame({"unique_id": "a", "ds": range(40), "y": 5.5})
+    training = read_training(read_request({"training": history, "as_of": 30}, None, needs="training"))
+    assert (len(training.periods), training.periods.unit) == (30, "week")
 
 
 def test_steps_give_the_verdicts_of_dates():

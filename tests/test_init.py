@@ -12,6 +12,7 @@ from test_layouts import FORECASTS, NIXTLA
 from test_reading import written
 
 import whenfit
+from whenfit.read.addresses import as_saved
 
 CLEAN = classifier_log(rows=100, segments=("north", "south")).with_row_index("id")
 THEIRS = CLEAN.select(
@@ -97,6 +98,18 @@ def test_column_names_stay_text_in_the_file_and_the_terminal(command):
     outcome = command("init", written(CLEAN.with_columns(pl.format("s{}", "id").alias(name)), "log.parquet"))
     saved = tomllib.loads(Path("whenfit.toml").read_text())
     assert (saved["ignore"], "budget" in saved, "\x1b" in outcome.out) == ([name], False, False)
+
+
+@pytest.mark.parametrize(
+    ("url", "kept"),
+    [
+        ("postgresql://me@shop:s3cret@db:5432/logs#t", "postgresql://me@shop@db:5432/logs#t"),
+        ("postgresql://me@db:5432/logs?password=s3cret#SELECT '@'", "postgresql://me@db:5432/logs#SELECT '@'"),
+        ("sqlite:///logs.db#t", "sqlite:///../logs.db#t"),
+    ],
+)
+def test_a_url_is_saved_without_its_password(url, kept):
+    assert as_saved(url, Path("project")) == kept
 
 
 def test_a_settings_file_is_never_replaced_unasked(command):

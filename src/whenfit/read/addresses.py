@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 _ADDRESS = re.compile(r"[a-zA-Z][\w+]+://")
-_PASSWORD = re.compile(r"(://[^:/@]*):[^@]*(?=@)|(?<=[?&])\w*password=[^&]*&?")
+_PASSWORD = re.compile(r"(://[^:/]*):.*(?=@)|(?<=[?&])\w*password=[^&]*&?")
 _SQLITE = "sqlite:///"
 
 

@@ -1,7 +1,7 @@
 """Options and columns that hold amounts: weights, rates, costs, counts and budgets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from numbers import Integral, Real
 from typing import Any
@@ -67,6 +67,15 @@ class Layout:
         return cls(names, check_settings(given, "options"))
 
 
+def _without_currency(table: Table, column: str) -> Table:
+    """One sign throughout is only formatting. Two are two currencies, and stay to be refused."""
+    text = table.text(column)
+    signs = table.frame.select(text.str.extract(r"(\p{Sc})").drop_nulls().n_unique())
+    if table.schema[column] != pl.String or signs.collect().item() != 1:
+        return table
+    return replace(table, frame=table.frame.with_columns(text.str.replace(r"^\p{Sc} ?| ?\p{Sc}$", ""))).kept()
+
+
 class Sheet:
     """A table of amounts by segment. `roles` are the columns of amounts that it may have."""
 
@@ -81,6 +90,8 @@ class Sheet:
         self.columns = {
             role: column for role, column in found.items() if column and (role in layout.names or column not in mapped)
         }
+        for column in {*self.columns.values()}:
+            self.table = _without_currency(self.table, column)
         self._numbers = Numbers(self.table, self.columns.values(), layout.settings.decimal)
 
     def series(self, expression: pl.Expr) -> pl.Series:

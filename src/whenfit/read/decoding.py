@@ -23,7 +23,9 @@ def decode(data: bytes, place: str, encoding: str | None) -> str:
     from charset_normalizer import from_bytes
 
     candidates = [encoding] if encoding else _ENCODINGS
-    match = from_bytes(data, cp_isolation=candidates, threshold=1, preemptive_behaviour=False).best()
+    matches = from_bytes(data, cp_isolation=candidates, threshold=1, preemptive_behaviour=False)
+    # Nearly any bytes are Windows-1252, and in a short file the library may rank it above sound UTF-8.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         fault = f"it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}."
         raise InputError(place, fault, "Save it as UTF-8 text, or name a table's encoding with --encoding.")

@@ -1,5 +1,7 @@
 """One sheet of a workbook."""
 
+import logging
+
 import fastexcel
 import polars as pl
 
@@ -8,29 +10,30 @@ from whenfit.core.errors import InputError, suggest
 from whenfit.read.grids import HEAD_ROWS, check_names, data_rows, find_header, trimmed
 from whenfit.read.listing import File
 
+# Without a handler, it prints a warning for every empty column.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
+
 
 def read_excel(file: File, sheet: str | None) -> tuple[pl.DataFrame, list[str]]:
-    """The named sheet, or the first visible one with anything on it; and notes."""
+    """The named sheet, or else the largest visible one; and notes."""
     try:
         book = fastexcel.read_excel(file.content)
         if sheet is not None and sheet not in book.sheet_names:
             repair = f"{suggest(sheet, book.sheet_names)}The sheets are {words.listed(book.sheet_names, most=12)}."
             raise InputError(file.name, f'there is no sheet "{sheet}".', repair)
-        for name in [sheet] if sheet else book.sheet_names:
-            head = book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string")
-            cells = ([(cell or "").strip() for cell in row] for row in head.to_polars().rows())
-            filled = {place: row for place, row in enumerate(cells) if any(row)}
-            if filled and (sheet or head.visible == "visible"):
-                place, names = list(filled.items())[find_header(list(filled.values()))]
-                check_names(names, file.name)
-                rows, notes = data_rows(trimmed(_cells_below(book, name, place)), names)
-                if sheet is None and len(book.sheet_names) > 1:
-                    notes.append(f'the sheet "{name}" is read. For another, end the path with #NAME.')
-                return rows, notes
+        names = [sheet] if sheet else book.sheet_names
+        heads = (book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string") for name in names)
+        head = max(heads, key=lambda each: (each.visible == "visible", each.total_height * each.width))
+        cells = ([(cell or "").strip() for cell in row] for row in head.to_polars().rows())
+        if not (filled := {place: row for place, row in enumerate(cells) if any(row)}):
+            raise InputError(file.name, "the sheet is empty.", "Check the query or export that made it.")
+        place, header = list(filled.items())[find_header(list(filled.values()))]
+        check_names(header, file.name)
+        rows, notes = data_rows(trimmed(_cells_below(book, head.name, place)), header)
     except fastexcel.FastExcelError as error:
         fault = f"it cannot be read as a workbook ({str(error).splitlines()[0]})."
         raise InputError(file.name, fault, "Save it again as .xlsx, without a password, or as CSV.") from None
-    raise InputError(file.name, "the sheet is empty.", "Check the query or export that made it.")
+    return rows, notes + [f'the sheet "{head.name}" is read. For another, end the path with #NAME.'] * (len(names) > 1)
 
 
 def _cells_below(book: fastexcel.ExcelReader, sheet: str, header: int) -> pl.DataFrame:

@@ -46,7 +46,7 @@ class FleetTable:
     def notes(self) -> list[str]:
         used = {*self._sheet.columns.values(), *self._sheet.segment_columns}
         unused = [f'"{column}"' for column in self._sheet.table.schema if column not in used]
-        notes = [f"In the table, {note}" for note in self._sheet.table.notes]
+        notes = self._sheet.table.noted("table")
         return [*notes, f"Columns not used: {listed(unused)}."] if unused else notes
 
     def rates(self) -> Array | Counts:

@@ -26,7 +26,7 @@ def open_inputs(request: Request) -> Inputs:
     if any(table.is_respelt for table in tables.values()):
         # Keys that matched as they were stored must still match.
         tables = {name: table.respelt() for name, table in tables.items()}
-    notes = tuple(f"In the {name}, {note}" for name, table in tables.items() for note in table.notes)
+    notes = tuple(note for name, table in tables.items() for note in table.noted(name))
     return _adapted(Inputs(request.settings, **tables, notes=notes))
 
 

@@ -19,7 +19,8 @@ Source: TypeAlias = Any
 """A path to a file, folder or glob; an S3 or database URL; or a Polars, pandas or Arrow frame."""
 
 SMALL_VALUES = 40_000_000
-_ODD_SPELLING = "[\u00a0\u202f\u0300-\u036f\u3099\u309a\u1160-\u11ff]"
+_ODD_SPELLING = "[\u00a0\u202f\u0300-\u036f\u3099\u309a\u1160-\u11ff\uff10-\uff19]"
+_WIDE_NUMBER = "^[\uff0b-\uff0e\uff10-\uff19]+$"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,6 @@ class Table:
     parts: dict[str, pl.LazyFrame] = field(default_factory=dict)
     """The rows of each file, in order."""
     notes: tuple[str, ...] = ()
-    """Each goes on from "In the log, "."""
     is_respelt: bool = False
 
     @property
@@ -59,13 +59,12 @@ class Table:
         return replace(self, frame=self.frame.collect().lazy(), keeps_order=True) if self.is_small else self
 
     def respelt(self) -> "Table":
-        """With plain spaces for no-break ones, and accents joined to their letters, since both look the same."""
+        """With plain spaces for no-break ones, accents joined to their letters, and wide numbers narrow."""
         texts = pl.selectors.by_dtype(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
         found = self.frame.select(texts.str.contains(_ODD_SPELLING).any()).collect()
         if not (odd := [column.name for column in found if column.item()]):
             return self
-        plain = pl.selectors.by_name(odd).cast(pl.String).str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
-        frame = self.frame.with_columns(plain)
+        frame = self.frame.with_columns(_respelt(pl.col(name).cast(pl.String)) for name in odd)
         return replace(self, frame=frame, schema=frame.collect_schema(), is_respelt=True).kept()
 
     def with_file_column(self, name: str, values: list[Any]) -> "Table":
@@ -74,6 +73,10 @@ class Table:
         column = pl.Series(name, values).gather(np.repeat(np.arange(len(values)), sizes))
         frame = self.frame.with_columns(column)
         return replace(self, frame=frame, schema=frame.collect_schema())
+
+    def noted(self, part: str) -> list[str]:
+        """Notes name a table by its `part`, since they go on pages that must hold no path."""
+        return [f"In the {part}, {note}" for note in self.notes]
 
     def row_number(self, row: int) -> int:
         if self.source is None:
@@ -100,6 +103,11 @@ class Table:
         raise InputError(
             self.name, f'there is no column "{column}".', f"{suggest(column, names)}{repair}The columns are: {listed}."
         )
+
+
+def _respelt(text: pl.Expr) -> pl.Expr:
+    plain = text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
+    return pl.when(text.str.contains(_WIDE_NUMBER)).then(text.str.normalize("NFKC")).otherwise(plain)
 
 
 def text_of(column: str) -> pl.Expr:

@@ -10,6 +10,7 @@ from whenfit.core.training import NEVER, Cases, Training
 from whenfit.read.classes import read_classes
 from whenfit.read.config import Request
 from whenfit.read.features import read_features
+from whenfit.read.intake import with_steps
 from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.outcomes import is_known, known_at
 from whenfit.read.roles import as_text, find_role, segment_name
@@ -32,6 +33,7 @@ def read_training(request: Request) -> Training:
         raise InputError("classes", fault, "Leave it out, and name one class with --positive.")
     table = open_table(request.training, "training", settings.encoding)
     with reading(table.name):
+        settings, stepped = with_steps(table, _column(table, "time", settings), settings)
         rows, features, notes = _canonical_rows(table, settings)
     if rows["actual"].count() == 0:
         raise InputError(table.name, "no row has a known outcome.", "Check --actual, --actual-at and --as-of.")
@@ -58,7 +60,7 @@ def read_training(request: Request) -> Training:
         level=settings.level,
         window=request.loop.window // MICROSECOND if request.loop.window else None,
         has_arrivals="arrival" in rows.columns,
-        notes=(*notes, *note_lookalikes(names)),
+        notes=(*table.noted("training data"), *stepped, *notes, *note_lookalikes(names)),
     )
 
 

@@ -1,0 +1,203 @@
+"""Tables in S3, on a stand-in that this process serves on loopback, and in SQLite and PostgreSQL."""
+
+import sqlite3
+import traceback
+import uuid
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import polars as pl
+import pytest
+import sqlalchemy as sa
+from conftest import run_sql
+from test_formats import content_of, saved
+from test_reading import LOG, column_of, partitioned, view_of, written
+
+import whenfit
+from whenfit.read import s3
+
+PAGE = 2
+
+
+class Bucket(BaseHTTPRequestHandler):
+    """The working folder as the bucket `shop`."""
+
+    def do_GET(self):
+        url = urlsplit(self.path)
+        bucket, _, key = unquote(url.path).lstrip("/").partition("/")
+        if bucket != "shop":
+            self.answer(403, b"<Error><Code>AccessDenied</Code></Error>")
+        else:
+            self.answer(200, Path(key).read_bytes() if key else self.listing(dict(parse_qsl(url.query))))
+
+    def listing(self, query):
+        keys = sorted(path.as_posix() for path in Path().rglob("*") if path.is_file())
+        keys = [
+            key for key in keys if key.startswith(query.get("prefix", "")) and key > query.get("continuation-token", "")
+        ]
+        page = "".join(
+            f"<Contents><Key>{key}</Key><Size>{Path(key).stat().st_size}</Size></Contents>" for key in keys[:PAGE]
+        )
+        if len(keys) > PAGE:
+            page += f"<IsTruncated>true</IsTruncated><NextContinuationToken>{keys[PAGE - 1]}</NextContinuationToken>"
+        return f"<ListBucketResult>{page}</ListBucketResult>".encode()
+
+    def answer(self, status, body):
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as server:
+        Thread(target=server.serve_forever, args=(0.01,)).start()
+        for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN"):
+            monkeypatch.delenv(name, raising=False)
+        for name, value in {
+            "AWS_ENDPOINT_URL_S3": f"http://127.0.0.1:{server.server_port}",
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": "absent",
+            "AWS_SHARED_CREDENTIALS_FILE": "absent",
+            "no_proxy": "127.0.0.1",
+        }.items():
+            monkeypatch.setenv(name, value)
+        yield "s3://shop/"
+        server.shutdown()
+
+
+def with_neighbours():
+    written(LOG[:5], "logs-old/a.parquet")
+    written(LOG[:5], "logs/_temporary/a.parquet")
+    return partitioned("parquet")
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        lambda: saved("a b/log.csv.gz", LOG.write_csv()),
+        with_neighbours,
+        lambda: partitioned("csv") + "/**/*.csv",
+    ],
+    ids=["object", "prefix", "glob"],
+)
+def test_s3_gives_the_rows_of_the_files(key, bucket):
+    assert content_of(bucket + key()) == content_of(LOG)
+
+
+def test_s3_refusals_name_their_cause(bucket, monkeypatch):
+    monkeypatch.setattr(s3, "MOST_BYTES", 100)
+    written(LOG, "log.csv")
+    for address, message in [
+        (bucket + "logs", "no such object"),
+        ("s3://other/log.csv", "AccessDenied"),
+        (bucket + "log.csv", "the limit for S3"),
+    ]:
+        with pytest.raises(whenfit.InputError, match=message):
+            view_of(address)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    url = "sqlite:///shop.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
+    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+    LOG.to_pandas().to_sql("Scores", engine, index=False)
+    return url
+
+
+def test_a_table_and_a_query_give_the_rows_of_the_frame(database):
+    assert content_of(f"{database}#Scores") == content_of(LOG)
+    log = f"""{database}#SELECT id, time, prediction FROM "Scores" WHERE segment LIKE 'no%' AND ':a#' <> '?';"""
+    labels = f'{database}# -- outcomes\nWITH known AS (SELECT id, actual FROM "Scores") SELECT * FROM known'
+    assert content_of(log, labels) == content_of(LOG.filter(segment="north").select("time", "prediction", "actual"))
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        'DELETE FROM "Scores" RETURNING *',
+        'WITH gone AS (DELETE FROM "Scores" RETURNING *) SELECT * FROM gone',
+        'SELECT 1; COMMIT; DELETE FROM "Scores"',
+        'DROP TABLE "Scores"',
+        "VACUUM INTO 'copy.db'",
+        "ATTACH 'copy.db' AS other",
+    ],
+)
+def test_a_query_never_writes(statement, database):
+    with pytest.raises(whenfit.InputError, match="the query failed"):
+        view_of(f"{database}#{statement}")
+    assert run_sql(database.removeprefix("sqlite:///"), 'SELECT count(*) FROM "Scores"') == [(len(LOG),)]
+    assert not Path("copy.db").exists()
+
+
+def test_sqlite_columns_may_mix_types():
+    with closing(sqlite3.connect("shop.db")) as connection, connection:
+        connection.execute("CREATE TABLE log (time, age, prediction)")
+        connection.executemany("INSERT INTO log VALUES ('2024-01-01', ?, ?)", [(1, 1), ("", 0.5), (2.5, None)])
+    assert view_of("sqlite:///shop.db#log").rows.select("x0", "prediction").collect().rows() == [
+        (1, 1),
+        (None, 0.5),
+        (2.5, None),
+    ]
+
+
+def test_postgres_types_keep_their_meaning(postgres):
+    key = uuid.uuid4()
+    query = f"""SELECT '{key}'::uuid AS id, '2024-01-01 02:00+02'::timestamptz AS time, 0.25::numeric AS prediction,
+        12345678901234567891::numeric AS segment, '7'::text AS shop, true AS actual"""
+    view = view_of(f"{postgres}#{query}")
+    assert view.scope.segments["segment"].to_list() == ["12345678901234567891"]
+    assert view.rows.select("id", "time", "prediction", "x0", "actual").collect().row(0) == (
+        str(key),
+        1704067200 * 10**6,
+        0.25,
+        "7",
+        1,
+    )
+
+
+def test_a_settings_file_may_name_urls(bucket):
+    written(LOG.drop("actual"), "log.parquet")
+    Path("project").mkdir()
+    LOG.select("id", "actual").to_pandas().to_sql("known", "sqlite:///project/shop.db", index=False)
+    saved("project/whenfit.toml", f'log = "{bucket}log.parquet"\nlabels = "sqlite:///shop.db#known"\n')
+    assert whenfit.monitor(config="project/whenfit.toml").performance["labelled"].sum() == len(LOG)
+
+
+def test_a_password_reaches_no_result_and_no_settings_file(postgres, command):
+    run_sql(postgres, "CREATE TABLE log AS SELECT now() AS time, 0.5 AS prediction")
+    outcomes = [command(name, f"{postgres}#log", "--json") for name in ("plan", "init")]
+    assert [outcome.status for outcome in outcomes] == [0, 0]
+    assert (sa.make_url(postgres).password or "no password") not in str(outcomes) + Path("whenfit.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("url", "kind"),
+    [
+        ("postgresql://me:s3cret@/db?host={folder}#log", whenfit.Failure),
+        ("postgresql://me@/db?host={folder}&password=s3cret#log", whenfit.Failure),
+        ("postgresql://me:a@s3cret@/db?host={folder}#log", whenfit.InputError),
+        ("postgresql://me:12#s3cret@/db?host={folder}#log", whenfit.InputError),
+        ("postgresql://me:s3cret@/db?host={folder}", whenfit.InputError),
+        ("mysql://me:s3cret@/db#log", whenfit.InputError),
+    ],
+)
+def test_a_password_reaches_no_error(url, kind, tmp_path):
+    url = url.format(folder=tmp_path)
+    for call, options in [(whenfit.plan, {}), (whenfit.allocate, {"budget": 1})]:
+        with pytest.raises(kind) as caught:
+            call(url, **options)
+        assert "s3cret" not in "".join(traceback.format_exception(caught.value))
+    with pytest.raises(whenfit.InputError) as caught:
+        column_of("time", pl.DataFrame(), period=url)
+    assert "s3cret" not in str(caught.value)
