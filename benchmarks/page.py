@@ -13,7 +13,7 @@ from workloads import classifier_log, forecast_log
 import whenfit
 
 RUNS = 3
-# Milliseconds from opening the file until its charts are drawn, and then from asking for the last segment until its are.
+# Milliseconds until the first screen's map is drawn, and then from a click on a segment until its charts are.
 TIMING = """async () => {
     const drawn = (view) => {
         const plots = [...document.querySelectorAll(`${view}:not([hidden]) .plot`)];

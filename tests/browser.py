@@ -15,15 +15,17 @@ _ALL_DRAWN = """() => "ready" in document.body.dataset &&
 class Tab:
     """One tab, which notes every console message, error and request."""
 
-    def __init__(self, browser, viewport=DESKTOP, **options):
-        self.page, self.complaints = browser.new_page(viewport=viewport, **options), []
+    def __init__(self, browser):
+        self.page, self.complaints = browser.new_page(), []
         self.page.set_default_timeout(60_000)
         self.page.on("console", lambda message: self.complaints.append(message.text))
         self.page.on("pageerror", lambda error: self.complaints.append(error.stack))
         self.page.on("request", lambda request: request.url.startswith("file:") or self.complaints.append(request.url))
 
-    def open(self, html, address=""):
-        path = Path(f"page-{abs(hash(html))}.html").resolve()
+    def open(self, html, address="", screen=DESKTOP, theme="light"):
+        self.page.set_viewport_size(screen)
+        self.page.emulate_media(color_scheme=theme)
+        path = Path("page.html").resolve()
         path.write_text(html, encoding="utf-8")
         self.page.goto(path.as_uri() + address)
         return self.drawn()

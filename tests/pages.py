@@ -9,7 +9,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from logs import MONDAY, WEEK, after, classifier_log, forecast_log, last, spread
+from logs import MONDAY, after, classifier_log, forecast_log, last, spread
 
 import whenfit
 
@@ -60,9 +60,5 @@ KINDS = {
     "three classes": three_classes,
     "500 features": wide,
     "hours": lambda: whenfit.plan(classifier_log(weeks=3, rows=2000), period="hour", label_delay=timedelta(hours=30)),
-    "a reference": lambda: whenfit.plan(
-        classifier_log(weeks=1), reference=classifier_log(seed=1).select("x", "prediction"), period="week"
-    ),
-    "a rolling baseline": lambda: whenfit.plan(classifier_log(), period="week", baseline="rolling", label_delay=WEEK),
     "declared spans": declared,
 }

@@ -100,4 +100,5 @@ def demo(
 ) -> None:
     """Generate an example project in which every verdict appears, and plan it."""
     show(whenfit.demo(out=out), as_json)
-    typer.echo(f"\nThis data is generated. To explore it, go to {out} and run: whenfit explain lisbon", err=as_json)
+    tip = f"Open {out}/report.html, or go to {out} and run: whenfit explain lisbon"
+    typer.echo(f"\nThis data is generated. {tip}", err=as_json)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, highest, known, ratio
+from whenfit.core.arrays import Array, carried, highest, known, ratio, shifted
 from whenfit.core.exhibits import Distributions
 from whenfit.core.metrics import Track
 from whenfit.core.summary import NumberSlots
@@ -10,7 +10,7 @@ from whenfit.monitoring import histograms
 from whenfit.monitoring.columns import slot_bounds
 
 _FEATURES, _BINS, _CATEGORIES = 5, 20, 6
-_TAIL, _MARGIN = 0.03, 0.2
+_TAIL, _MARGIN, _STEEPEST = 0.03, 0.2, 8
 _STEPS = np.array([1, 2, 5, 10])
 _LEAST_NAMED = 10
 """A category with fewer rows may be one person's, so it is not named."""
@@ -62,12 +62,24 @@ def _bin_numbers(track: Track, slots: NumberSlots, counts: Array, own: Array) ->
     step = np.where(steps >= least[:, None], steps, np.inf).min(axis=1)
     start = np.floor(first / step) * step
     inner = (start[:, None] + step[:, None] * np.arange(1, _BINS))[:, :, None]
-    starts, ends = starts[:, None], ends[:, None]
-    share_below = known(
-        np.clip(ratio(inner - starts, ends - starts), 0, 1), starts < inner - 1e-6 * step[:, None, None]
-    )
-    below = np.einsum("tsk,sbk->tsb", counts, np.where(inner > last[:, None, None], 1, share_below))
+    along = np.clip(ratio(inner - starts[:, None], (ends - starts)[:, None]), 0, 1)
+    along = np.where(inner > last[:, None, None], 1, known(along, starts[:, None] < inner - 1e-6 * step[:, None, None]))
+    tilt = _tilt(counts, starts, ends)[:, :, None]
+    below = (counts[:, :, None] * known(ratio(np.expm1(tilt * along), np.expm1(tilt)), along)).sum(axis=3)
     return start, step, np.diff(below, axis=2, prepend=0, append=counts.sum(axis=2, keepdims=True))
+
+
+def _tilt(counts: Array, starts: Array, ends: Array) -> Array:
+    """How far log density rises across each slot, to judge by its neighbours. A tail's wide slot is far from flat."""
+    width = ends - starts
+    width = np.where(width > 1e-4 * width.max(axis=1, keepdims=True), width, np.nan)
+
+    def across(values: Array) -> Array:
+        before, after = shifted(carried(values)), shifted(carried(values[..., ::-1]))[..., ::-1]
+        return np.asarray(known(after, values) - known(before, values))
+
+    slope = ratio(across(np.log((counts + 0.5) / width)), across(starts + width / 2))
+    return np.asarray(np.clip(known(slope * width), -_STEEPEST, _STEEPEST))
 
 
 def _bin_categories(names: Array, counts: Array) -> tuple[Array, Array]:

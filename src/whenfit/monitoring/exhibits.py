@@ -22,6 +22,8 @@ _THIN_ROWS = 20
 _TAKING_OVER = 0.15
 """A number that repeats is innocent until its share has risen by this much."""
 _OF_CLASSIFIERS = ("auc", "estimated_auc", "precision", "recall", "calibration_error", "mean_actual", "mean_prediction")
+_OF_VOLUME = ("rows", "expected_rows", "threshold_rate", "decisions_changed")
+"""Among several classes no one threshold makes the decision, so the last two do not apply."""
 _OF_VALUES = ("mae", "coverage", "mean_actual", "mean_prediction")
 
 
@@ -64,10 +66,7 @@ class PlanExhibits:
         baseline = Baseline(first.baseline.early[segments], first.baseline.lags)
         volume = measure_volume(inputs, partial, scope.periods.rhythm.cycle, baseline, first.reference_rate[segments])
         is_running = (inputs["rows"].cumsum(axis=1) > 0) & (scope.periods.edges[:-1] < scope.log_end)
-        series = {name: np.where(is_running, each, np.nan) for name, each in volume.items() if name != "ratio"}
-        if scope.classes:
-            # Among several classes no one threshold makes the decision.
-            return {name: series[name] for name in ("rows", "expected_rows")} | {"partial": partial}
+        series = {name: np.where(is_running, volume[name], np.nan) for name in _OF_VOLUME[: 2 if scope.classes else 4]}
         return series | {"partial": partial, "mean_score": means}
 
     def _of_outcomes(self, segments: Array, means: Array) -> Sums:

@@ -15,7 +15,7 @@ from whenfit.core.decisions import Decision
 from whenfit.core.errors import InputError, suggest
 from whenfit.core.periods import to_clock, to_iso
 from whenfit.core.training import Training
-from whenfit.report.page.document import Section
+from whenfit.report.page.document import Section, framed
 from whenfit.report.page.loop import backtest_section
 from whenfit.report.result import Paged, grid, plain, records
 
@@ -107,6 +107,9 @@ class Backtest(Paged):
             "policies": records(self._policies),
             "curve": records(self.curve),
         }
+
+    def _repr_html_(self) -> str:
+        return framed(self.to_html())
 
     def _sections(self) -> list[Section]:
         return [backtest_section(self.to_dict(), {name: made for name, (made, _) in self._replays.items()})]

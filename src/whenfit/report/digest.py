@@ -19,7 +19,7 @@ ADVICE = {
     "respecify": "change the model; refits will not cure this",
     "refit": "fit the same model on newer data",
     "recalibrate": "correct the level, which is cheaper than a refit",
-    "widen": "widen the intervals; the centre is fine",
+    "widen": "widen the intervals; no refit is called for",
     "wait": "too little evidence to tell",
 }
 _HOLDS = {

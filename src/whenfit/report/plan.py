@@ -17,7 +17,7 @@ from whenfit.report.corrections import Corrections, corrections_of
 from whenfit.report.digest import ADVICE, Digest, Item
 from whenfit.report.explanation import COLOURS, Explanation
 from whenfit.report.markdown import write_markdown
-from whenfit.report.page.document import Section
+from whenfit.report.page.document import Section, framed
 from whenfit.report.page.fleet import plan_section
 from whenfit.report.page.loop import history_section
 from whenfit.report.prometheus import write_prometheus
@@ -121,6 +121,9 @@ class Plan(Paged):
     def to_prometheus(self, path: Destination = None, *, title: str | None = None) -> str:
         """Gauges in Prometheus's text format, also written to `path` if given. `title` is their `project` label."""
         return saved(write_prometheus(self, title), path)
+
+    def _repr_html_(self) -> str:
+        return framed(self.to_html())
 
     def _sections(self) -> list[Section]:
         history = history_section(self._history())

@@ -1,6 +1,5 @@
 """What every result can do."""
 
-import html
 import io
 import os
 from abc import ABC, abstractmethod
@@ -14,12 +13,11 @@ import polars.selectors as cs
 from whenfit.core.errors import InputError
 from whenfit.core.files import write_whole
 from whenfit.core.words import printable
+from whenfit.report.page.document import Section, write_page
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
     from rich.text import Text
-
-    from whenfit.report.page.document import Section
 
 Destination: TypeAlias = str | os.PathLike[str] | None
 
@@ -52,22 +50,15 @@ class Result(ABC):
 
 
 class Paged(Result):
-    """A result that is also a page, which is what a notebook shows."""
+    """A result that is also a page."""
 
     @abstractmethod
-    def _sections(self) -> "list[Section]": ...
+    def _sections(self) -> list[Section]: ...
 
     def to_html(self, path: Destination = None, *, title: str | None = None, beside: "Paged | None" = None) -> str:
         """One page that works offline, also written to `path` if given. `beside` adds another result's tabs."""
-        from whenfit.report.page.document import write_page
-
         sections = {each.name: each for result in (self, beside) if result is not None for each in result._sections()}
         return saved(write_page(list(sections.values()), title), path)
-
-    def _repr_html_(self) -> str:
-        """In a sandboxed frame, so that neither its style nor its scripts reach the notebook."""
-        frame = 'title="whenfit" sandbox="allow-scripts" style="width:100%;height:860px;border:0"'
-        return f'<iframe {frame} srcdoc="{html.escape(self.to_html())}"></iframe>'
 
 
 def saved(text: str, path: Destination) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import html
 import json
 from dataclasses import dataclass, field
 from functools import cache
@@ -56,6 +57,12 @@ def write_page(sections: list[Section], title: str | None) -> str:
         script=_read(_SCRIPTS, "js"),
         library=_library(),
     )
+
+
+def framed(page: str) -> str:
+    """For a notebook: in a sandbox, so that neither its style nor its scripts reach the rest."""
+    frame = 'title="whenfit" sandbox="allow-scripts" style="width:100%;height:860px;border:0"'
+    return f'<iframe {frame} srcdoc="{html.escape(page)}"></iframe>'
 
 
 def _read(names: tuple[str, ...], suffix: str) -> str:

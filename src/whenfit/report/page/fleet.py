@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MOST_SEGMENTS, MOST_BYTES = 5_000, 4_800_000
 _BLOCK, _MAP_PERIODS, _ITEMS = 100, 72, 9
 _WINDOWS = (420, 208, 104, 52, 26, 13)
-_FIRST_BLOCK_SHARE = 0.2
+_ROOMY, _FIRST_BLOCK_SHARE = 52, 0.2
 _FIELDS = ("segment", "verdict", "cause", "reason", "since", "known_by", "provisional", "alert", "model")
 _FUNDING = ("refit_now", "funding", "funding_reason", "expected_gain", "age_days", "blind_days")
 _LEVELS = ("mean_actual", "mean_prediction", "mean_score")
@@ -101,7 +101,7 @@ def _blocks(plan: "Plan", listed: pl.DataFrame, room: float) -> Iterator[str]:
 def _charts(plan: "Plan", traces: Traces, rows: pl.DataFrame, window: int) -> dict[str, Any]:
     """Lists by segment, but for `periods` and `last_hour`. Short windows go without the bulkier extras."""
     periods, found = plan.scope.periods, traces.distributions
-    labels, is_roomy = periods.labels[-window:], window >= min(52, len(periods)) or window == _WINDOWS[0]
+    labels, is_roomy = periods.labels[-window:], window >= _ROOMY
     digits = dict.fromkeys(_LEVELS, 4) | dict.fromkeys(("rows", "expected_rows", "decisions_changed"), 12)
     places = slice(None) if is_roomy else slice(1)
     last_hour = traces.last_hour and to_clock(traces.last_hour, periods.timezone).replace(tzinfo=None).isoformat()
@@ -125,12 +125,14 @@ def _charts(plan: "Plan", traces: Traces, rows: pl.DataFrame, window: int) -> di
         "categories": found.categories[:, places].tolist(),
         "before": _rounded(np.round(found.before[:, places], 3), 2),
         "now": _rounded(np.round(found.now[:, places], 3), 2),
-        "marks": [
-            [[mark.kind, mark.name, *map(int, span[[0, -1]])] for mark, span in spans if len(span)]
-            for row in range(len(rows))
-            for spans in [[(mark, np.flatnonzero(mark.periods[row, -window:])) for mark in traces.marks]]
-        ],
+        "marks": [list(_marks(traces, row, window)) for row in range(len(rows))],
     }
+
+
+def _marks(traces: Traces, row: int, window: int) -> Iterator[tuple[str, str, int, int]]:
+    for mark in traces.marks:
+        if len(span := np.flatnonzero(mark.periods[row, -window:])):
+            yield mark.kind, mark.name, int(span[0]), int(span[-1])
 
 
 def _rounded(values: Array, digits: int) -> Any:

@@ -1,7 +1,7 @@
 // One chart through time: lines, a band or bars, over shaded spans, with a cursor for the pointer and the arrow keys.
 
 const SPAN_FILLS = { unmatured: "url(#hatch)", excluded: paint("usual"), miss: paint("warn-wash"), broken: paint("alarm-wash") };
-const WILD = 10;
+const WILD = 40;
 
 /** The values that set the axis. One wild figure must not flatten the rest, so it is drawn at the edge. */
 function tame(values) {
