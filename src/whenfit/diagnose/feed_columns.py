@@ -9,7 +9,6 @@ from whenfit.core.arrays import (
     Array,
     carried,
     highest,
-    known,
     logit,
     median,
     pick,
@@ -146,11 +145,17 @@ class ColumnChecks:
         )
 
     def _is_saturated(self, runs: Runs, value: Array) -> Array:
-        """Trees rest on their lowest or highest leaf once the world has moved beyond it. Only a refit cures that."""
-        usual, spread = (runs.before(self._track.moments[name]) for name in ("mean", "sd"))
-        outcomes = np.exp(runs.during(self._outcome_logs))
+        """Trees rest on one leaf once the world has moved beyond all of them. Only a refit cures that."""
+        moments, scope = self._track.moments, self._watch.scope
+        is_recent = np.arange(moments["low"].shape[1]) >= runs.start[:, None] - scope.periods.rhythm.lasting
+        high, low = (
+            side * highest(np.where(is_recent, side * runs.history(moments[end]), np.nan))
+            for side, end in ((1, "high"), (-1, "low"))
+        )
+        outcomes = np.exp(runs.settled(self._outcome_logs))
+        has_inputs = (len(scope.columns) > 1) | (runs.before(self._track.present) >= FEW_ROWS)
         return np.asarray(
-            (np.abs(value - usual) > known(spread) / 2) & (np.abs(outcomes - value) < np.abs(outcomes - usual))
+            ((outcomes > 1.05 * high) | (outcomes < 0.95 * low)) & (low > 0) & has_inputs & ~is_sentinel(value)
         )
 
     def _default(self) -> Break:
