@@ -103,6 +103,11 @@ def test_one_currency_sign_is_formatting_and_two_are_refused():
         allocated("$1", "€3")
 
 
+def test_a_column_name_is_never_a_pattern():
+    log = saved("log.csv", "time,prediction,^x$,*\n2024-01-01,1, a,2\n")
+    assert (column_of("x0", log), column_of("x0", log, ignore="^x$")) == (["a"], [2])
+
+
 def test_commas_in_a_tsv_file_are_text():
     rows = "time\tprediction\ta, b, c, d\n2024-01-01\t0.5\te, f, g, h\n"
     assert column_of("x0", saved("log.tsv", rows)) == ["e, f, g, h"]

@@ -21,6 +21,7 @@ THEIRS = CLEAN.select(
     signup_date=pl.col("time") - timedelta(days=400),
     Region="segment",
     credit_score=(pl.col("x") * 50 + 600).round(),
+    took=pl.duration(milliseconds="id"),
     is_mobile=pl.col("id") % 2,
     churn_prob="prediction",
     flagged=pl.col("prediction") > 0.5,
@@ -35,7 +36,7 @@ def proposed(log, labels=None, **settings):
 
 def test_plan_runs_on_what_init_wrote(command):
     log = THEIRS.with_columns(churned=pl.when(pl.col("scoredAt") < after(10)).then("churned"))
-    outcome = command("init", written(log, "data/log.csv"), "--json")
+    outcome = command("init", written(log.drop("took"), "data/log.csv"), "--json")
     expected = {"log": "data/log.csv", **ROLES, "task": "classifier", "period": "week", "label_delay": "14d"}
     assert outcome.json["settings"] == tomllib.loads(Path("whenfit.toml").read_text()) == expected
     assert outcome.json == whenfit.init("data/log.csv", force=True).to_dict()
@@ -45,13 +46,21 @@ def test_plan_runs_on_what_init_wrote(command):
 def test_labels_give_the_id_the_outcome_and_its_arrival():
     status = pl.when(churned=1).then(pl.lit("left")).otherwise(pl.lit("stayed"))
     labels = THEIRS.select("request_id", status=status, closed=pl.col("scoredAt") + timedelta(days=9))
-    draft = whenfit.init(written(THEIRS.drop("churned"), "log.csv"), written(labels, "labels.csv"), out="a/b.toml")
+    draft = whenfit.init(
+        written(THEIRS.drop("churned", "took"), "log.csv"), written(labels, "labels.csv"), out="a/b.toml"
+    )
     assert (
         draft.settings.items()
         >= {**ROLES, "log": "../log.csv", "actual": "status", "actual_at": "closed", "positive": "left"}.items()
     )
     assert "Half of the outcomes arrive within 9 days, and 95% within 9." in draft.notes
     assert whenfit.monitor(config="a/b.toml").performance["labelled"].sum() == len(THEIRS)
+
+
+@pytest.mark.parametrize("names", [("left", "stayed"), ("went", "stayed")])
+def test_the_positive_class_is_the_one_that_scores_follow(names):
+    settings = proposed(THEIRS.with_columns(pl.col("churned").replace_strict([1, 0], list(names)))).settings
+    assert (settings["actual"], settings["positive"]) == ("churned", names[0])
 
 
 def test_ids_and_leaks_are_pointed_out_and_honest_features_are_not():

@@ -162,7 +162,7 @@ def test_hubverse(as_of):
     other = TARGET_DATA.with_columns(target=pl.lit("wk rate"), observation=pl.col("observation") * 9)
     labels = written(pl.concat([TARGET_DATA, other]), "time-series.csv")
     assert seen(written(hub_output(), "output.csv"), labels, as_of=as_of) == expected
-    assert seen(hub_output().drop("target_end_date"), TARGET_DATA, as_of=as_of, period="week") == expected
+    assert seen(hub_output().drop("target_end_date"), TARGET_DATA, as_of=as_of) == expected
 
 
 def test_each_of_a_hubs_models_is_a_segment():
@@ -201,13 +201,18 @@ def test_a_hubs_later_rows_change_nothing():
             "different values for the same forecast",
         ),
         (hub_output().filter(output_type="pmf"), "no median, mean or quantile 0.5"),
-        (hub_output().drop("target_end_date"), "say what its horizons count"),
+        (hub_output().drop("target_end_date", "target"), "say what its horizons count"),
         (hub_output().with_columns(output_type_id=pl.lit("90")), "is not a quantile's level"),
     ],
 )
 def test_a_hub_table_that_is_unclear_is_refused(log, message):
     with pytest.raises(whenfit.InputError, match=message):
         view_of(log)
+
+
+def test_outcomes_must_say_which_place_they_are_for():
+    with pytest.raises(whenfit.InputError, match="the forecasts differ by location"):
+        view_of(hub_output(), TARGET_DATA.drop("location"))
 
 
 SERVED = LOG[:40].select("id", "time", "income", "plan", "prediction", "actual")
@@ -270,6 +275,11 @@ def test_a_request_may_hold_several_rows(answer):
     log = saved("capture.jsonl", event(1, LOG["time"][0], "1,2\n3,4", answer))
     view = view_of(log, saved("truth.jsonl", label(1, "0\n1")))
     assert view.rows.select("x0", "x1", "prediction", "actual").collect().rows() == [(1, 2, 0.25, 0), (3, 4, 0.75, 1)]
+
+
+def test_a_body_that_cannot_be_read_is_noted():
+    log = saved("capture.jsonl", event(1, LOG["time"][0], "{cut off", "0.75"))
+    assert "In the log, a body that is neither CSV nor JSON is left out of 1 event." in view_of(log).scope.notes
 
 
 def test_an_answer_of_several_values_asks_which_is_the_prediction():

@@ -1,7 +1,7 @@
 """Options and columns that hold amounts: weights, rates, costs, counts and budgets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from numbers import Integral, Real
 from typing import Any
@@ -73,7 +73,7 @@ def _without_currency(table: Table, column: str) -> Table:
     signs = table.frame.select(text.str.extract(r"(\p{Sc})").drop_nulls().n_unique())
     if table.schema[column] != pl.String or signs.collect().item() != 1:
         return table
-    return replace(table, frame=table.frame.with_columns(text.str.replace(r"^\p{Sc} ?| ?\p{Sc}$", ""))).kept()
+    return table.holding(table.frame.with_columns(text.str.replace(r"^\p{Sc} ?| ?\p{Sc}$", "")))
 
 
 class Sheet:

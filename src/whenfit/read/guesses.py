@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from whenfit.core.errors import InputError
 from whenfit.core.settings import Settings
@@ -12,7 +13,7 @@ from whenfit.core.words import listed
 from whenfit.read.classes import read_classes
 from whenfit.read.features import read_features
 from whenfit.read.layouts.inputs import Inputs
-from whenfit.read.numbers import MISSING, Numbers, is_textual
+from whenfit.read.numbers import Numbers, is_missing, is_textual
 from whenfit.read.roles import as_text, implied_prediction
 from whenfit.read.tables import Table
 from whenfit.read.times import read_instants
@@ -34,7 +35,7 @@ _WORDS = {
 }
 _STAMPED = {"time", "timestamp", "ts", "datetime", "date", "ds", "day", "at", "epoch", "cutoff"}
 _STEPS = ("step", "t", "ds", "period", "week", "day", "month", "year")
-_VERSION = re.compile(r"(?i)model[ _-]?(version|id)|version")
+_VERSION = re.compile(r"(?i)(model[ _-]?)?version")
 
 
 def _words_of(name: str) -> list[str]:
@@ -49,7 +50,9 @@ def _named(role: str, columns: list[str]) -> list[str]:
 
 
 def _sampled(table: Table) -> Table:
-    rows = table.frame.gather_every(table.rows // _SAMPLE + 1).collect()
+    """Without the columns whose type suits no role."""
+    plain = cs.numeric() | cs.by_dtype(pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Date, pl.Datetime, pl.Null)
+    rows = table.frame.select(plain).gather_every(table.rows // _SAMPLE + 1).collect()
     return Table(table.name, rows.lazy(), rows.schema, table.is_text, len(rows))
 
 
@@ -61,6 +64,8 @@ class Guesses:
         self._labels = inputs.labels and _sampled(inputs.labels)
         self.reasons: dict[str, str] = {}
         self.notes: list[str] = []
+        self.classes: list[str] = []
+        """Where the outcome is one of two names. The first is tried as the positive one."""
         self._times()
         self._keys()
         self._amounts()
@@ -71,6 +76,9 @@ class Guesses:
     def settings(self) -> Settings:
         return self._inputs.settings
 
+    def _free(self) -> list[str]:
+        return [name for name in self._inputs.unplaced() if name in self._log.schema]
+
     def _column(self, role: str, table: Table | None = None) -> str | None:
         return (table or self._log).find(getattr(self.settings, role) or role)
 
@@ -78,8 +86,8 @@ class Guesses:
         if candidates and not getattr(self.settings, role) and not (table or self._log).find(role):
             self._inputs, self.reasons[role] = self._inputs.implying(**{role: candidates[0]}), reason
 
-    def _distinct(self, name: str, table: Table | None = None) -> int:
-        return int((table or self._log).frame.select(pl.col(name).n_unique()).collect().item())
+    def _distinct(self, name: str) -> int:
+        return int(self._log.frame.select(pl.col(name).n_unique()).collect().item())
 
     def _dates(self, table: Table, columns: list[str]) -> list[str]:
         def is_dated(name: str) -> bool:
@@ -94,29 +102,28 @@ class Guesses:
             return bool(table.frame.select(table.text(name).cast(pl.Float64, strict=False).count()).collect().item())
 
         # Many an amount would pass for a time stamp.
-        flat = [name for name in columns if not table.schema[name].is_nested() and table.schema[name] != pl.Binary]
-        return [name for name in flat if (_STAMPED & {*_words_of(name)} or not is_number(name)) and is_dated(name)]
+        return [name for name in columns if (_STAMPED & {*_words_of(name)} or not is_number(name)) and is_dated(name)]
 
     def _times(self) -> None:
         if self._labels:
             added = self._dates(self._labels, [name for name in self._labels.schema if not self._log.find(name)])
             self._propose("actual_at", _named("actual_at", added) or added, "the labels' own date", self._labels)
-        dates = self._dates(self._log, self._inputs.unplaced())
+        dates = self._dates(self._log, self._free())
         for role in ("actual_at", "trained_through", "issued_at"):
             if len(dates) > (self._column("time") is None):
                 self._propose(role, _named(role, dates), "by its name")
-                dates = [name for name in dates if name in self._inputs.unplaced()]
+                dates = [name for name in dates if name in self._free()]
         whole = [name for name in dates if not self._log.frame.select(pl.col(name).has_nulls()).collect().item()]
-        steps = [name for name in self._inputs.unplaced() if name.lower() in _STEPS]
+        steps = [name for name in self._free() if name.lower() in _STEPS]
         self._propose("time", _named("time", whole) or whole or steps, "when it was made, or what a forecast is about")
 
     def _keys(self) -> None:
-        free = [name for name in self._inputs.unplaced() if not self._log.schema[name].is_nested()]
+        free = self._free()
         self._propose("model_version", list(filter(_VERSION.fullmatch, free)), "a change marks a refit")
         unique = [name for name in free if self._distinct(name) >= 0.99 * self._log.rows]
         if labels := self._labels:
             self._propose("id", [name for name in unique if labels.find(name)], "joins the labels")
-        else:
+        if self._labels is None or self._labels.find("id"):
             self._propose("id", _named("id", unique), "one for each row")
 
     def _numbers(self, columns: list[str]) -> pl.DataFrame:
@@ -126,7 +133,7 @@ class Guesses:
         return self._log.frame.select(values).collect().fill_nan(None)
 
     def _amounts(self) -> None:
-        free = self._inputs.unplaced()
+        free = self._free()
         values = self._numbers([name for name in free if _named("prediction", [name]) or _is_end(name)])
         shares = [each.name for each in values if each.is_between(0, 1).all()]
         # A credit score is a feature, and a score of only 0 and 1 is a decision.
@@ -145,57 +152,53 @@ class Guesses:
 
     def _outcome(self) -> None:
         if labels := self._labels:
-            added = [name for name in labels.schema if not self._log.find(name) and name != self.settings.actual_at]
+            keys = (self.settings.actual_at, *map(labels.find, ("id", "actual_at", "time")))
+            added = [name for name in labels.schema if not self._log.find(name) and name not in keys]
             self._propose("actual", _named("actual", added) or added[: len(added) == 1], "in the labels", labels)
         elif self._column("actual") is None:
-            free = [name for name in self._inputs.unplaced() if not _named("prediction", [name])]
+            free = [name for name in self._free() if not _named("prediction", [name])]
             self._propose("actual", [name for name in _named("actual", free) if _is_all(name)], "by its name")
             self._propose("actual", self._tracked(free), "the prediction tracks it: check that it is the outcome")
             self._propose("actual", _named("actual", free), "by a word in its name: check that it is the outcome")
-        self._positive()
+        table = self._labels or self._log
+        if (actual := self._column("actual", table)) and not implied_prediction(self._log, self.settings):
+            self.classes = self._named_classes(table, actual)
+            self._propose("positive", self.classes, "the class that is likelier where scores are high")
 
     def _tracked(self, columns: list[str]) -> list[str]:
         """The columns that the prediction is calibrated for, the best first."""
         prediction = self._column("prediction")
         if prediction is None or not len(points := self._numbers([prediction]).get_columns()):
             return []
-        misfits = {}
-        for name in columns:
-            try:
-                numbers = Numbers(self._log, [name], self.settings.decimal)
-                values = read_classes(self._log, name, "actual", self.settings, numbers)
-            except InputError:
-                continue
-            x, y = pl.col("x"), pl.col("y")
-            pairs = self._log.frame.select(x=points[0], y=values).drop_nulls()
-            misfit = (pl.cov(x, y) / x.var() - 1).abs() + (x - y).mean().abs() / y.std()
-            misfits[name] = pairs.select(misfit.fill_nan(None).fill_null(9)).collect().item()
-        return sorted((name for name in misfits if misfits[name] < 0.6), key=misfits.__getitem__)
+        x, y = pl.col("x"), pl.col("y")
+        misfit = ((pl.cov(x, y) / x.var() - 1).abs() + (x - y).mean().abs() / y.std()).fill_nan(None).fill_null(9)
+        misfits = sorted(
+            (self._log.frame.select(x=points[0], y=values).drop_nulls().select(misfit).collect().item(), name)
+            for name in columns
+            for positive in (None, *self._named_classes(self._log, name))
+            if (values := self._as_outcome(self._log, name, positive)) is not None
+        )
+        return [name for misfit, name in misfits if misfit < 0.6]
 
-    def _positive(self) -> None:
-        """Of two named classes, the one whose share is nearer the mean score."""
-        table, prediction = self._labels or self._log, self._column("prediction")
-        actual = self._column("actual", table)
-        if not (actual and prediction and is_textual(table.schema[actual])) or self.settings.classes:
-            return
-        text = table.text(actual).str.to_lowercase()
-        found = table.frame.select(name=text).filter(~pl.col("name").is_in(MISSING)).group_by("name").len().collect()
+    def _as_outcome(self, table: Table, name: str, positive: str | None = None) -> pl.Expr | None:
+        settings = self.settings.model_copy(update={"positive": positive or self.settings.positive})
         try:
-            read_classes(table, actual, "actual", self.settings, Numbers(table, [actual], self.settings.decimal))
+            return read_classes(table, name, "actual", settings, Numbers(table, [name], settings.decimal))
         except InputError:
-            if len(found) == 2 and len(points := self._numbers([prediction]).get_columns()):
-                if self._labels is None:
-                    means = table.frame.select(name=text, score=points[0]).group_by("name").mean()
-                    found = found.join(means.collect(), on="name").sort("score", descending=True)
-                else:
-                    found = found.sort((pl.col("len") / pl.col("len").sum() - points[0].mean()).abs(), "name")
-                self._propose("positive", found["name"].to_list(), "the class that the scores follow: check it")
+            return None
+
+    def _named_classes(self, table: Table, name: str) -> list[str]:
+        if not is_textual(table.schema[name]) or self._as_outcome(table, name) is not None:
+            return []
+        text = table.text(name).str.to_lowercase()
+        found = table.frame.select(text.filter(~is_missing(text)).unique().sort()).collect().to_series()
+        return found.to_list() if len(found) == 2 else []
 
     def _segment(self) -> None:
         log, own = self._inputs.log, list(filter(None, [self._log.find("segment")]))
         if self.settings.segment is not None or (time := self._column("time")) is None:
             return
-        free = [name for name in self._inputs.unplaced() + sorted(log.partitions) if not log.schema[name].is_nested()]
+        free = self._free() + sorted(log.partitions)
         few = [name for name in free if 1 < self._distinct(name) <= self._log.rows / 10]
         numeric = self._numbers(few).columns
         keys = [name for name in few if name not in numeric or _named("segment", [name]) or _named("id", [name])]

@@ -15,7 +15,6 @@ from whenfit.read.grids import check_names, trimmed
 _BATCH = 50_000
 _TABLE = re.compile(r"\w+(\.\w+)?")
 _QUERY = re.compile(r"\w+\s|[(]|--|/[*]")
-_READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 
 
 def read_sql(address: str, place: str) -> pl.DataFrame:
@@ -54,23 +53,23 @@ def _open_sqlite(path: Path) -> sa.Engine:
         raise InputError(str(path), "there is no such file.", "Check the path. An absolute one has four slashes.")
 
     def connect() -> sqlite3.Connection:
-        return sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=60)
-
-    def allow_reads_alone(connection: sa.Connection) -> None:
+        connection = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=60)
         # A read-only file does not stop ATTACH and VACUUM INTO from writing other files.
-        driver = connection.connection.driver_connection
-        assert driver is not None
-        driver.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in _READS else sqlite3.SQLITE_DENY)
+        connection.set_authorizer(
+            lambda action, *_: sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_ATTACH else sqlite3.SQLITE_OK
+        )
+        return connection
 
-    engine = sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
-    sa.event.listen(engine, "engine_connect", allow_reads_alone)
-    return engine
+    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
 
 
 def _fetch(result: sa.CursorResult[tuple[object, ...]], place: str) -> pl.DataFrame:
-    names = list(result.keys())
+    names = list(result.keys()) if result.returns_rows else []
     check_names(names, place)
-    batches = [pl.DataFrame(list(map(_column, names, zip(*rows, strict=True)))) for rows in result.partitions(_BATCH)]
+    batches = [
+        pl.DataFrame(list(map(_column, names, zip(*rows, strict=True))))
+        for rows in (result.partitions(_BATCH) if names else ())
+    ]
     return pl.concat(batches or [pl.DataFrame(schema=names)], how="vertical_relaxed")
 
 

@@ -55,6 +55,10 @@ class Table:
     def masked(self, column: str, shown: pl.Expr) -> "Table":
         return replace(self, frame=self.frame.with_columns(pl.when(shown).then(column).alias(column))).kept()
 
+    def holding(self, frame: pl.LazyFrame) -> "Table":
+        """The same rows with other columns."""
+        return replace(self, frame=frame, schema=frame.collect_schema()).kept()
+
     def kept(self) -> "Table":
         return replace(self, frame=self.frame.collect().lazy(), keeps_order=True) if self.is_small else self
 
@@ -65,14 +69,13 @@ class Table:
         if not (odd := [column.name for column in found if column.item()]):
             return self
         frame = self.frame.with_columns(_respelt(pl.col(name).cast(pl.String)) for name in odd)
-        return replace(self, frame=frame, schema=frame.collect_schema(), is_respelt=True).kept()
+        return replace(self, is_respelt=True).holding(frame)
 
     def with_file_column(self, name: str, values: list[Any]) -> "Table":
         """With a column that has one value for each file."""
         sizes = pl.concat(pl.collect_all(part.select(pl.len()) for part in self.parts.values())).to_series()
         column = pl.Series(name, values).gather(np.repeat(np.arange(len(values)), sizes))
-        frame = self.frame.with_columns(column)
-        return replace(self, frame=frame, schema=frame.collect_schema())
+        return self.holding(self.frame.with_columns(column))
 
     def noted(self, part: str) -> list[str]:
         """Notes name a table by its `part`, since they go on pages that must hold no path."""
@@ -122,7 +125,7 @@ def open_table(source: Source, name: str, encoding: str | None = None) -> Table:
         rows = table.frame.select(pl.len()).collect().item()
         if rows == 0:
             raise InputError(name, "the table has no rows.", "Check the query or export that made it.")
-        table = replace(table, rows=rows).kept()
+        table = _with_safe_names(replace(table, rows=rows)).kept()
         return table.respelt() if table.is_text else table
 
 
@@ -137,6 +140,12 @@ def reading(name: str, *others: type[Exception]) -> Iterator[None]:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         repair = "Check that it is whole, with the same columns in every row and file."
         raise InputError(name, f"it cannot be read ({cause}).", repair) from error
+
+
+def _with_safe_names(table: Table) -> Table:
+    """Polars takes `*` and `^...$` for patterns. Padding stops that, and `find` sees through it."""
+    padded = {name: f"{name} " for name in table.schema if name == "*" or (name[:1], name[-1:]) == ("^", "$")}
+    return table.holding(table.frame.rename(padded)) if padded else table
 
 
 def _plain(name: str) -> str:

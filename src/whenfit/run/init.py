@@ -1,6 +1,7 @@
 """`whenfit.init`."""
 
 import os
+import re
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -18,7 +19,6 @@ from whenfit.read.addresses import as_saved
 from whenfit.read.config import FILE, Request
 from whenfit.read.guesses import Guesses
 from whenfit.read.intake import open_inputs, settled
-from whenfit.read.stamps import STEPS
 from whenfit.read.tables import Source, reading
 from whenfit.read.view import view_inputs
 from whenfit.report.draft import Draft
@@ -51,6 +51,9 @@ def init(
         guesses = Guesses(inputs)
         inputs = settled(replace(inputs, settings=guesses.settings))
         view = view_inputs(inputs)
+        if "positive" in guesses.reasons and _is_backwards(view):
+            inputs = replace(inputs, settings=inputs.settings.model_copy(update={"positive": guesses.classes[1]}))
+            view = view_inputs(inputs)
         suspects = {} if given.features else find_suspects(view)
         delay, said = _label_delay(view, inputs.settings)
 
@@ -64,14 +67,12 @@ def init(
         proposed["ignore"] = ignored
     reasons = {
         "task": "classifier, regression or forecast",
-        "period": "the length of one step"
-        if inputs.settings.date_format == STEPS
-        else "hour, day, week, month or quarter",
+        "period": "hour, day, week, month or quarter",
         **dict.fromkeys(delay, "the newest predictions have gone this long without an outcome"),
         **guesses.reasons,
     }
     notes = [_overview(view), *inputs.notes, *guesses.notes, *said]
-    if any(path.startswith("postgres") and path != tables[name] for name, path in paths.items()):
+    if any(re.match(r"postgres\S*://", path) and path != tables[name] for name, path in paths.items()):
         notes.append("The password is left out. Set PGPASSWORD, or use ~/.pgpass.")
     draft = Draft(proposed, reasons, suspects, tuple(notes), None if out is None else str(out))
     if out is not None:
@@ -80,6 +81,10 @@ def init(
         except OSError as error:
             raise Failure(f"{out}: it cannot be written ({error.strerror}).") from None
     return draft
+
+
+def _is_backwards(view: View) -> bool:
+    return bool(view.narrow().select((pl.cov("prediction", "actual") < 0).fill_null(False)).collect().item())
 
 
 def _as_written(settings: Settings, names: set[str]) -> dict[str, Any]:
@@ -112,7 +117,7 @@ def _label_delay(view: View, settings: Settings) -> tuple[dict[str, str], list[s
         lag = (pl.col("known") - time) / DAY
         half, most = labelled.select(half=lag.median(), most=lag.quantile(0.95)).collect().row(0)
         return {}, [f"Half of the outcomes arrive within {half:.3g} days, and 95% within {most:.3g}."]
-    gap = view.scope.log_end - last
+    gap = rows.select(time.max()).collect().item() - last
     unit = DAY if gap > 2 * DAY else HOUR
     if gap < 6 * HOUR or "issued_at" in view.scope.roles:
         return {}, ['Outcomes count as known at once. If they take time, add a line such as label_delay = "14d".']

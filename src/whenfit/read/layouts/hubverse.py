@@ -6,7 +6,7 @@ from pathlib import PurePath
 import polars as pl
 
 from whenfit.core.errors import InputError
-from whenfit.core.periods import RHYTHMS, on_clocks
+from whenfit.core.periods import DAY, RHYTHMS, on_clocks
 from whenfit.core.words import counted, listed
 from whenfit.read.layouts.inputs import Inputs, first_of, has, remade
 from whenfit.read.numbers import Numbers, refuse_rows
@@ -18,6 +18,8 @@ _OUTPUT = ("output_type", "output_type_id", "value")
 _ISSUE = ("forecast_date", "origin_date", "reference_date")
 _TARGET = ("target_end_date", "target_date", "date")
 _USED = ("quantile", "median", "mean")
+# Forecasts that differ in these are about the same outcome.
+_ALTERNATIVES = ("model_id", "model", "team", "team_abbr", "model_abbr", "scenario_id")
 _KEY = "forecast_key"
 
 
@@ -42,13 +44,10 @@ def adapt(inputs: Inputs) -> Inputs:
     tasks = sorted(name for name in log.schema if name not in described)
     rows, levels = _one_row_each(log, inputs, {issue: made, target: time}, tasks)
     if inputs.labels is not None:
-        # The outcomes serve every model, and may lack other task columns too.
         shared = [name for name in tasks if inputs.labels.find(name)]
-        if "target" in tasks and "target" not in shared and rows["target"].n_unique() > 1:
-            fault = (
-                f"the forecasts have {counted(rows['target'].n_unique(), 'target')}, and it does not say whose it is."
-            )
-            raise InputError(inputs.labels.name, fault, 'Add the column "target".')
+        for name in (name for name in tasks if name not in (*shared, *_ALTERNATIVES) and rows[name].n_unique() > 1):
+            fault = f"the forecasts differ by {name}, and it does not say which an outcome is for."
+            raise InputError(inputs.labels.name, fault, f'Add the column "{name}".')
         inputs = _with_outcomes(inputs, inputs.labels, target, shared)
         rows = rows.with_columns(_key([pl.col(name) for name in shared], pl.col(target).dt.epoch("us")))
     level = inputs.level_among(round(1 - 2 * low, 9) for low in levels if low < 0.5 and round(1 - low, 9) in levels)
@@ -60,19 +59,26 @@ def adapt(inputs: Inputs) -> Inputs:
 def _with_models(log: Table) -> Table:
     """A hub keeps each model in a folder of its name, with files named DATE-MODEL."""
     paths = list(map(PurePath, log.parts))
-    if log.find("model_id") or not paths or not all(path.parent.name in path.name[10:] for path in paths):
+    is_hub = paths and all(path.name[10:].startswith(f"-{path.parent.name}.") for path in paths)
+    if not is_hub or log.find("model_id"):
         return log
-    return log.with_file_column("model_id", [path.parent.name for path in paths]) if paths[0].parent.name else log
+    return log.with_file_column("model_id", [path.parent.name for path in paths])
 
 
 def _lead(log: Table, inputs: Inputs) -> pl.Expr:
-    """Only a hub's own settings say what a horizon counts."""
-    if inputs.settings.period not in ("day", "week"):
+    """A horizon counts the unit in its target's name, as in "wk inc flu hosp"; or else periods."""
+    target = log.text("target").str.to_lowercase() if "target" in log.schema else pl.lit("")
+    period = inputs.settings.period
+    unit = pl.coalesce(
+        pl.when(target.str.contains(r"\b(wk|week)")).then(7 * DAY),
+        pl.when(target.str.contains(r"\b(day|daily)")).then(DAY),
+        pl.lit(RHYTHMS[period].length if period in ("day", "week") else None, pl.Int64),
+    )
+    if log.frame.select(unit.has_nulls()).collect().item():
         repair = "Add target_end_date, or say what its horizons count: --period week or --period day."
         raise InputError(log.name, "it does not say which date a forecast is about.", repair)
     horizon = log.require("horizon")
-    steps = Numbers(log, [horizon]).strict(horizon).cast(pl.Int64, strict=False)
-    return steps * RHYTHMS[inputs.settings.period].length
+    return Numbers(log, [horizon]).strict(horizon).cast(pl.Int64, strict=False) * unit
 
 
 def _one_row_each(
@@ -107,7 +113,7 @@ def _with_outcomes(inputs: Inputs, labels: Table, target: str, shared: list[str]
     date = labels.require(first_of(labels, target, *_TARGET) or target)
     time = read_instants(labels, date, "time", settings, required=True, before=read_as_of(settings))
     frame = labels.frame.with_columns(_key([as_text(labels, labels.require(name)) for name in shared], time))
-    inputs = replace(inputs, labels=replace(labels, frame=frame, schema=frame.collect_schema()).kept())
+    inputs = replace(inputs, labels=labels.holding(frame))
     return inputs.implying(
         id=_KEY, actual=inputs.outcome("observation", "oracle_value"), actual_at=labels.find("as_of")
     )

@@ -1,8 +1,7 @@
 """An endpoint's data capture, and the ground truth that Model Monitor merges with it."""
 
-import re
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import PurePath
 
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from whenfit.core.errors import InputError
 from whenfit.core.periods import on_clocks, to_clock
 from whenfit.core.settings import Settings
-from whenfit.core.words import listed
+from whenfit.core.words import counted, listed
 from whenfit.read.grids import check_names
 from whenfit.read.layouts.inputs import Inputs, first_of, has, remade
 from whenfit.read.layouts.payloads import Record, records_of
@@ -21,7 +20,6 @@ _INPUT, _OUTPUT, _TRUTH = "captureData.endpointInput", "captureData.endpointOutp
 _IDS = ("eventMetadata.inferenceId", "eventMetadata.eventId")
 _TIME = "eventMetadata.inferenceTime"
 _SCORES = ("score", "probability", "probabilities", "prediction")
-_HOUR = re.compile(r"(?:^|/)(\d{4}/\d\d/\d\d/\d\d)$")
 
 
 def fits(log: Table) -> bool:
@@ -50,10 +48,11 @@ def _captured(capture: Table, settings: Settings) -> tuple[Table, list[str]]:
     capture, made = made_before(capture, _TIME, "time", settings)
     events = capture.frame.select(_id(capture), made.alias("made"), *_payload(capture, _INPUT, _OUTPUT)).collect()
     rows: list[Record] = []
-    sources, outputs = [], dict[str, None]()
+    sources, outputs, unread = [], dict[str, None](), 0
     for place, (key, _, asked, asked_as, answered, answered_as) in enumerate(events.iter_rows()):
         questions = records_of(asked, asked_as, "input")
         answers = records_of(answered, answered_as, "output", len(questions))
+        unread += bool((asked and not questions) or (answered and not answers))
         if questions and answers and len(questions) != len(answers):
             fault = f"event {key} has {len(questions):,} inputs and {len(answers):,} outputs."
             raise InputError(
@@ -64,17 +63,19 @@ def _captured(capture: Table, settings: Settings) -> tuple[Table, list[str]]:
             outputs |= dict.fromkeys(answer)
             rows.append({**(questions[index] if questions else {}), **answer, "inferenceId": _numbered(key, index)})
             sources.append(place)
+    if unread:
+        note = f"a body that is neither CSV nor JSON is left out of {counted(unread, 'event')}."
+        capture = replace(capture, notes=(*capture.notes, note))
     times = on_clocks(events["made"].gather(sources), "UTC")
     return remade(capture, _table(rows, capture.name).with_columns(inferenceTime=times)), list(outputs)
 
 
 def _ground_truth(truth: Table, settings: Settings) -> Table:
     """A label is uploaded within the hour that its folder names, so it is known by that hour's end."""
-    hours = [_HOUR.search(PurePath(name).parent.as_posix()) for name in truth.parts]
-    is_dated = bool(hours) and all(hours)
-    if is_dated:
-        starts = [datetime.strptime(hour[1], "%Y/%m/%d/%H").replace(tzinfo=UTC) for hour in filter(None, hours)]
-        truth = truth.with_file_column("actual_at", [start + timedelta(hours=1) for start in starts])
+    folders = pl.Series([PurePath(name).parent.as_posix()[-13:] + ":00" for name in truth.parts], dtype=pl.String)
+    hours = folders.str.to_datetime("%Y/%m/%d/%H:%M", time_unit="us", time_zone="UTC", strict=False)
+    if is_dated := 0 < hours.count() == len(hours):
+        truth = truth.with_file_column("actual_at", (hours + timedelta(hours=1)).to_list())
         if (as_of := read_as_of(settings)) is not None:
             truth = truth.where(pl.col("actual_at") <= to_clock(as_of))
     events = truth.frame.select(_id(truth), *_payload(truth, _TRUTH), *["actual_at"] * is_dated).collect()
