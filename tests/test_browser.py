@@ -61,7 +61,7 @@ def test_a_segment_is_one_key_away_and_fits_one_screen(tab, demo):
     tab.panel("Volume").locator(".plot").press("Home")
     assert tab.texts("#tip b, #tip p")[:2] == ["Week of 5 Jun 2023", "Expected\N{EN DASH}"]
     page.click(".ranking >> text=shop")
-    assert "shop" in tab.drawn().locator(".monitors .role-axis-title").text_content()
+    assert {"1", "6"} <= set(tab.drawn().locator(".monitors > :last-child .role-axis-label text").all_text_contents())
     page.go_back()
     page.wait_for_selector("#view-plan")
 

@@ -86,10 +86,12 @@ def test_an_interval_keeps_its_lopsided_shape_and_refits_are_marked():
     assert shown["residual"] == pytest.approx((log["actual"] - log["prediction"]).to_list(), rel=0.005)
 
 
-@pytest.mark.parametrize(("value", "name"), [(None, "x null"), (-1.0, "x default")])
+@pytest.mark.parametrize(("value", "name"), [(None, "x null"), (-1.0, "x default"), ("0", "kind commonest")])
 def test_a_broken_column_leads_the_null_and_default_rates(value, name):
-    shown = detail(whenfit.plan(spoil(scored_log(12), "x", value, 10), period="week"), "all")
-    assert (shown["gap_names"][0], shown["gap_rates"][0][-3:], shown["column"][0]) == (name, [0, 1, 1], "x")
+    log = scored_log(12).with_columns(kind=(pl.int_range(pl.len()) % 4).cast(pl.String))
+    column = name.split()[0]
+    shown = detail(whenfit.plan(spoil(log, column, pl.lit(value), 10), period="week"), "all")
+    assert (shown["gap_names"][0], shown["gap_rates"][0][-2:], shown["column"][0]) == (name, [1, 1], column)
 
 
 def test_the_map_colours_a_miss_and_little_else():

@@ -57,7 +57,7 @@ def _bin_numbers(track: Track, slots: NumberSlots, counts: Array, own: Array) ->
     first, last = known(-highest(-np.transpose(tails)), low), known(highest(np.transpose(tails)), high)
     margin = np.where(last > first, _MARGIN * (last - first), np.inf)
     first, last = np.maximum(first - margin, low), np.minimum(last + margin, high)
-    least = np.where(last > first, (last - first) / (_BINS - 2), 1)
+    least = np.where(last > first, (last - first) / (_BINS - 2), 1e-3 * np.maximum(np.abs(first), 1))
     steps = 10.0 ** np.floor(np.log10(least))[:, None] * _STEPS
     step = np.where(steps >= least[:, None], steps, np.inf).min(axis=1)
     start = np.floor(first / step) * step

@@ -20,7 +20,7 @@ from whenfit.monitoring.volume import latest_whole, measure_volume
 _GAPS, _SCORE_BINS, _HOURS = 3, 8, 336
 _THIN_ROWS = 20
 _TAKING_OVER = 0.15
-"""A number that repeats is innocent until its share has risen by this much."""
+"""A value that repeats is innocent until its share has risen by this much."""
 _OF_CLASSIFIERS = ("auc", "estimated_auc", "precision", "recall", "calibration_error", "mean_actual", "mean_prediction")
 _OF_VOLUME = ("rows", "expected_rows", "threshold_rate", "decisions_changed")
 """Among several classes no one threshold makes the decision, so the last two do not apply."""
@@ -45,17 +45,16 @@ class PlanExhibits:
 
     def traces(self, segments: Array) -> Traces:
         first = self._evidence[0]
-        latest = latest_whole(first.inputs["rows"][segments], first.maturity.partial[segments])
         means = np.stack([each.tracks[-1].moments["mean"][segments, 1:] for each in self._evidence], axis=1)
         series = self._of_inputs(segments, means[:, 0]) | self._of_outcomes(segments, means[:, 0])
         return Traces(
             series,
-            *_largest_gaps(first.tracks, segments, latest),
+            *_largest_gaps(first.tracks, segments),
             means[:, : len(first.scope.classes)],
             self._reliability(segments),
             *_last_hours(first, segments),
             compare_columns(first.tracks, segments),
-            latest,
+            latest_whole(first.inputs["rows"][segments], first.maturity.partial[segments]),
             first.maturity.lag[segments],
             tuple(self._marks(segments)),
         )
@@ -126,26 +125,26 @@ def _ranking_of(evidence: Evidence, segments: Array) -> Ranking | None:
     return replace(whole, auc=auc, calibration_error=error, estimates=_of(whole.estimates, segments))
 
 
-def _gap_rates(track: Track, segments: Array) -> Iterator[tuple[str, Array]]:
+def _gap_rates(track: Track, segments: Array) -> Iterator[tuple[str, Array, bool]]:
+    """Each kind of gap, its rate, and whether it is a mere repeat."""
     rows, held = track.rows[segments, 1:], track.held[segments, :, 1:]
-    yield "null", 1 - ratio(track.present[segments, 1:], rows)
-    if track.column.numeric:
-        repeats = held.max(axis=1, initial=0)
-        yield "default", ratio(repeats * (repeats > 1), rows)
-    else:
-        yield "default", ratio((held * track.is_placeholder[segments, :, None]).sum(axis=1), rows)
+    repeats = held.max(axis=1, initial=0)
+    yield "null", 1 - ratio(track.present[segments, 1:], rows), False
+    if not track.column.numeric:
+        yield "default", ratio((held * track.is_placeholder[segments, :, None]).sum(axis=1), rows), False
+    yield "default" if track.column.numeric else "commonest", ratio(repeats * (repeats > 1), rows), True
 
 
-def _largest_gaps(tracks: tuple[Track, ...], segments: Array, latest: Array) -> tuple[Array, Array]:
+def _largest_gaps(tracks: tuple[Track, ...], segments: Array) -> tuple[Array, Array]:
     """The null and default rates that have risen most, lately or ever. One that is always zero has no name."""
     rows = tracks[-1].rows[segments, 1:]
     names, merits = np.full((len(segments), _GAPS), None), np.zeros((len(segments), _GAPS))
     rates = np.full((len(segments), _GAPS, rows.shape[1]), np.nan)
     for track in tracks:
-        for kind, rate in _gap_rates(track, segments):
+        for kind, rate, is_repeat in _gap_rates(track, segments):
             rise = known(rate - median(rate)[:, None]) * rows / (rows + _THIN_ROWS)
-            merit = 2 * np.maximum(pick(rise, latest), 0) + highest(rise) + 0.01 * known(highest(rate))
-            if kind == "default" and track.column.numeric:
+            merit = 2 * np.maximum(pick(rise, last_true(rows > 0)), 0) + highest(rise) + 0.01 * known(highest(rate))
+            if is_repeat:
                 merit *= 0.3 * (highest(rise) > _TAKING_OVER)
             weakest = np.argmin(merits, axis=1)
             beats = np.flatnonzero(merit > pick(merits, weakest))

@@ -1,7 +1,7 @@
 """The plan's section of a page: the first screen, and each segment's details in blocks that fit a size."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import astuple
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,9 +41,8 @@ def plan_section(plan: "Plan") -> Section:
         "threshold": scope.threshold,
         "classes": list(scope.classes),
         "features": len(scope.columns) - 1,
-        "prediction": scope.columns[-1].name,
         "psi_threshold": plan.alarm.psi_threshold,
-        "rhythm": asdict(scope.periods.rhythm),
+        "lasting": scope.periods.rhythm.lasting,
         "advice": ADVICE,
         "segments": len(digest.rows),
         "block": _BLOCK,
@@ -87,7 +86,7 @@ def _blocks(plan: "Plan", listed: pl.DataFrame, room: float) -> Iterator[str]:
         places = rows["place"].to_list()
         traces = plan._exhibits.traces(np.array(places))
         said = {
-            "steps": [[list(asdict(step).values()) for step in plan._diagnosis.walk(place)] for place in places],
+            "steps": [[astuple(step) for step in plan._diagnosis.walk(place)] for place in places],
             "findings": [plan._findings(place) for place in places],
             "replay": rows["replay"].to_list(),
         }

@@ -12,7 +12,7 @@ from whenfit.report.page.document import Section
 
 MOST_EVENTS = 2_000
 KINDS = ("promoted", "rejected", "shadowed", "failed", "rolled_back", "overridden")
-_FIGURES = ("incumbent_loss", "candidate_loss", "difference", "low", "high", "rows")
+_FIGURES = ("incumbent_loss", "candidate_loss", "difference", "low", "high")
 # A trainer's own message may hold paths or secrets.
 _FAILED = "The attempt failed. `whenfit history` has the message."
 

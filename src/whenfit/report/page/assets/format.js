@@ -4,14 +4,17 @@ const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "
 
 function formatter(options) {
   const style = new Intl.NumberFormat("en", options);
-  return (value) => (value == null ? "–" : style.format(value + 0 || 0).replace("-", "−"));
+  return (value) => (value == null ? "–" : style.format(value || 0).replace("-", "−"));
 }
 
 const whole = formatter({ maximumFractionDigits: 0 });
 const brief = formatter({ maximumSignificantDigits: 3 });
 const percent = formatter({ style: "percent", maximumFractionDigits: 1 });
-const compact = formatter({ notation: "compact", maximumSignificantDigits: 4 });
-const number = (value) => (Math.abs(value) >= 100 ? whole : brief)(value);
+const abridged = formatter({ notation: "compact", maximumSignificantDigits: 4 });
+const scientific = formatter({ notation: "scientific", maximumSignificantDigits: 3 });
+const isExtreme = (value) => value && (Math.abs(value) >= 1e15 || Math.abs(value) < 1e-4);
+const compact = (value) => (isExtreme(value) ? scientific : abridged)(value);
+const number = (value) => (isExtreme(value) ? scientific : Math.abs(value) >= 100 ? whole : brief)(value);
 const signed = (value, format = number) => (value > 0 ? "+" : "") + format(value);
 const spaced = (name) => name.replaceAll("_", " ");
 const capital = (text) => text[0].toUpperCase() + text.slice(1);

@@ -31,7 +31,7 @@ function fleetMap(plan, card) {
     fill(body, mapRows(plan, layer, rows));
     fill(keys, legend([
       ...layer.names.map((each, grade) => ({ name: each, colour: CELL_COLOURS[grade] })),
-      { name: layer.unjudged, shape: "hatch" },
+      { name: layer.unjudged, shape: "hatch", colour: "hatch" },
       { name: "Left out", glyph: "×", colour: "ink" },
       { name: "Behind the verdict", shape: "outline", colour: "ink" },
     ]));

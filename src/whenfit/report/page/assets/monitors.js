@@ -106,10 +106,10 @@ function lastHours({ hourly, last_hour }) {
   };
 }
 
-function gapsPanel({ plan, detail, series, broken, quote, draw }) {
+function gapsPanel({ plan, detail, series, broken, draw }) {
   const named = detail.gap_names.flatMap((name, place) => (name ? [{ name, values: detail.gap_rates[place], colour: LINE_COLOURS[place], dash: place % 2, isKeyed: true }] : []));
   const none = { name: "Every column", values: series.rows.map((rows) => (rows ? 0 : null)), colour: "ink" };
-  const said = named.length ? quote(named[0].values, (rate) => `${named[0].name}: ${percent(rate)}`) : `None of note in ${counted(plan.features + 1, "column")}`;
+  const said = named.length ? `${named[0].name}: ${percent(named[0].values.findLast(isKnown))} in the newest ${plan.unit}` : `None of note in ${counted(plan.features + 1, "column")}`;
   return draw("Null and default rates", said, { spans: broken, lines: named.length ? named : [none], include: [0, 0.25], format: percent }, "No rows in these periods.");
 }
 

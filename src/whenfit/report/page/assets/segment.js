@@ -65,5 +65,5 @@ function segmentView(sections, name) {
   const beside = (by, label) => rows[row.rank + by] && segmentLink(rows[row.rank + by].segment, label);
   const said = capital(advice[row.verdict] ?? "nothing calls for a change") + (row.provisional ? ". Provisional, from a proxy" : "");
   const heading = el("div.bar", {}, el("h1", { tabindex: -1 }, name), badge(row.verdict), el("span.muted", {}, said));
-  return segmentDetail(sections, row, heading, [back, beside(-1, "Previous"), beside(1, "Next")]);
+  return segmentDetail(sections, row, heading, el("div.bar", {}, back, beside(-1, "Previous"), beside(1, "Next")));
 }

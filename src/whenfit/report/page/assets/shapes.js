@@ -30,34 +30,42 @@ function distributionPanel(plan, detail, place) {
   if (place === undefined) return panel("Distribution", null, nothing("Too few rows a period for a distribution."));
   const name = detail.column[place], title = `Distribution of ${name}`;
   if (!detail.before[place]) return panel(title, null, nothing("Left off to keep the page small. whenfit monitor has its quantiles."));
-  const [start, step, categories] = [detail.start[place], detail.step[place], detail.categories[place]], isNumber = isKnown(step);
-  let bins = detail.before[place].map((before, at) => ({ before, now: detail.now[place][at], at }));
-  const isUsed = (bin) => bin.before || bin.now;
-  bins = isNumber ? bins.slice(bins.findIndex(isUsed), bins.findLastIndex(isUsed) + 1) : bins.filter(isUsed);
-  if (!bins.length) return panel(title, null, nothing("It has no values."));
-  bins = bins.map((bin, order) => {
-    const [x, x2] = isNumber ? [start + bin.at * step, start + (bin.at + 1) * step] : [order - 0.4, order + 0.4];
-    return { ...bin, x, x2, label: isNumber ? `${compact(x)} to ${compact(x2)}` : (categories[bin.at] ?? "other") };
+  const [start, step, categories] = [detail.start[place], detail.step[place], detail.categories[place]];
+  const all = detail.before[place].map((before, at) => ({ before, now: detail.now[place][at], at }));
+  const used = all.filter((bin) => bin.before || bin.now);
+  if (!used.length) return panel(title, null, nothing("It has no values."));
+  const ranged = (bin, from = start + bin.at * step) => ({ ...bin, from, to: from + step, label: `${compact(from)} to ${compact(from + step)}` });
+  const named = (bin, order) => ({ ...bin, from: order - 0.42, to: order + 0.42, label: categories[bin.at] ?? "(the rest)" });
+  const node = isKnown(step) ? pairedBars(name, used.map((bin) => ranged(bin)), "x") : pairedBars(name, used.map(named), "y");
+  const recent = `Shares, up to the last ${counted(Math.floor(plan.lasting / 2), plan.unit)}`;
+  const keys = legend([{ name: "Baseline (wide)", colour: "hatch" }, { name: "Recent (narrow)", colour: "accent" }]);
+  return panel(title, used.some((bin) => isKnown(bin.now)) ? recent : "No recent values to compare", [node, keys]);
+}
+
+/** A narrow bar over a wide one for each bin. Numbers run `along` x, and categories down y, where names have room. */
+function pairedBars(name, bins, along) {
+  const isFlat = along === "x", across = isFlat ? "y" : "x", span = [bins[0].from, bins.at(-1).to];
+  const bars = (side, share, colour) => {
+    const values = bins.filter((bin) => bin[side]).map(({ from, to, ...bin }) => ({
+      size: bin[side], from: from + ((1 - share) * (to - from)) / 2, to: to - ((1 - share) * (to - from)) / 2,
+    }));
+    return mark("rect", values, {
+      [along]: { scale: along, field: "from" }, [`${along}2`]: { scale: along, field: "to" },
+      [across]: { scale: across, field: "size" }, [`${across}2`]: { scale: across, value: 0 }, fill: paint(colour),
+    });
+  };
+  const node = plot(`Distribution of ${name}`, [10, 8, 34, isFlat ? 40 : 76], (width, height) => {
+    const shares = upright([0, ...bins.flatMap((bin) => [bin.before, bin.now])], height, "percent");
+    const marks = [bars("before", 0.96, "hatch"), bars("now", 0.48, "accent")];
+    if (isFlat) return figure({ domain: span, format: "compact", count: Math.round(width / 55), axis: { title: name, titleLimit: width } }, shares, marks);
+    const names = { domain: span.toReversed(), ticks: bins.map(({ label }, at) => ({ at, label })), axis: { grid: false, labelLimit: 66 } };
+    return figure({ ...shares, axis: { grid: true, title: "Share of rows" } }, names, marks);
   });
-  const domain = isNumber ? [bins[0].x, bins.at(-1).x2] : [-0.5, bins.length - 0.5], current = bins.filter((bin) => isKnown(bin.now));
-  const node = plot(title, [10, 8, 34, 40], (width, height) => {
-    const ticks = isNumber ? { format: "compact", count: Math.round(width / 55) } : { ticks: bins.map((bin, at) => ({ at, label: bin.label })) };
-    const inset = (0.25 * width * (bins[0].x2 - bins[0].x)) / (domain[1] - domain[0]), floor = { y2: height };
-    return figure(
-      { domain, ...ticks, axis: { title: name, titleLimit: width, ...(!isNumber && { labelLimit: width / bins.length - 2, labelOverlap: false }) } },
-      upright([0, ...bins.flatMap((bin) => [bin.before, bin.now])], height, "percent"),
-      [
-        mark("rect", bins.filter((bin) => bin.before), { x: onX("x"), x2: onX("x2", -0.5), y: onY("before"), ...floor, fill: paint("hatch") }),
-        mark("rect", current, { x: onX("x", inset), x2: onX("x2", -inset - 0.5), y: onY("now"), ...floor, fill: paint("accent") }),
-      ],
-    );
-  });
-  node.onpointermove = node.located((x, _, event) => {
-    const bin = bins.find((each) => x < each.x2) ?? bins.at(-1);
+  node.onpointermove = node.located((x, y, event) => {
+    const bin = bins.find((each) => (isFlat ? x : y) < each.to) ?? bins.at(-1);
     showTip(event, bin.label, [["Baseline", percent(bin.before)], ["Recent", percent(bin.now)]]);
   });
-  const said = current.length ? `Shares, up to the last ${counted(Math.floor(plan.rhythm.lasting / 2), plan.unit)}` : "No recent values to compare";
-  return panel(title, said, [node, legend([{ name: "Baseline (wide)", colour: "hatch" }, { name: "Recent (narrow)", colour: "accent" }])]);
+  return node;
 }
 
 function reliabilityPanel({ plan, detail }) {
@@ -77,5 +85,5 @@ function reliabilityPanel({ plan, detail }) {
     );
   });
   const keys = [{ name: "Outcome rate", colour: "ink", shape: "line" }, { name: "Calibrated", colour: "accent", shape: "dash" }];
-  return panel(title, `Up to the last ${counted(plan.rhythm.lasting, `matured ${plan.unit}`)}`, [node, legend(keys)]);
+  return panel(title, `Up to the last ${counted(plan.lasting, `matured ${plan.unit}`)}`, [node, legend(keys)]);
 }
