@@ -40,6 +40,7 @@ FORMS = {
     "totals": PLAIN + "Total,,1280.5,1\n",
     "totals with decimal commas": EUROPEAN + "TOTAL:;;1.280,5;\n",
     "a row of dashes": HEADER + ",,-,-\n" + ROWS,
+    "pasted from a chat": f"```csv\n{PLAIN}```\n",
     "wide digits": PLAIN.replace("80", "\uff18\uff10"),
     "no-break space": PLAIN.replace("o P", "o\u00a0P"),
     "accents as macOS writes them": unicodedata.normalize("NFD", PLAIN),

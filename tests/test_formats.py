@@ -108,6 +108,12 @@ def test_a_column_name_is_never_a_pattern():
     assert (column_of("x0", log), column_of("x0", log, ignore="^x$")) == (["a"], [2])
 
 
+def test_an_undefined_metric_is_null_and_the_page_still_draws(command):
+    log = saved("log.csv", "time,prediction,actual\n2024-01-01,0.1,0\n2024-01-01,0.2,0\n2024-01-01,0.3,0\n")
+    assert command("monitor", log, "--json").json["performance"][0]["auc"] is None
+    assert "<table" in whenfit.plan(log).to_html()
+
+
 def test_commas_in_a_tsv_file_are_text():
     rows = "time\tprediction\ta, b, c, d\n2024-01-01\t0.5\te, f, g, h\n"
     assert column_of("x0", saved("log.tsv", rows)) == ["e, f, g, h"]

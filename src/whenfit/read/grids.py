@@ -12,6 +12,7 @@ from whenfit.core.errors import InputError
 HEAD_ROWS = 60
 MOST_COLUMNS = 20_000
 _STARTS_AS_NUMBER = re.compile(r"\s*-?\d")
+_FILLERS = ["-", "```"]
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?\d[\d.,' ]*")
 
@@ -48,7 +49,7 @@ def data_rows(cells: pl.DataFrame, names: list[str]) -> tuple[pl.DataFrame, list
     rows = pl.DataFrame([column.alias(name) for column, name in zip(cells, names, strict=False) if name])
     texts = [(pl.nth(index), column.name) for index, column in enumerate(rows) if column.dtype == pl.String]
     typed = [pl.nth(index).is_null() for index, column in enumerate(rows) if column.dtype != pl.String]
-    is_blank = pl.all_horizontal(*typed, *(text.is_null() | (text == "-") for text, _ in texts))
+    is_blank = pl.all_horizontal(*typed, *(text.is_null() | text.is_in(_FILLERS) for text, _ in texts))
     # Files that were joined end to end repeat their header.
     is_header = pl.all_horizontal(pl.lit(not typed), *(text.eq_missing(name) for text, name in texts))
     rows = rows.filter(~is_blank, ~is_header)
