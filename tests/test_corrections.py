@@ -66,3 +66,9 @@ def test_two_corrections_in_turn_equal_their_composition(on):
     first, second = (Correction(on=on, intercept=a, slope=b, factor=c) for a, b, c in rng.uniform(0.5, 1.5, (2, 3)))
     scores = rng.uniform(0.05, 0.95, 20)
     assert first.then(second).apply(scores) == pytest.approx(second.apply(first.apply(scores)))
+
+
+def test_horizons_are_counted_in_steps_where_times_are():
+    Path("saved.json").write_text(FORMAT_1)
+    rows = pl.DataFrame({"city": "oslo", "day": [11, 13], "issue": 10, "point": 10, "lo": 9, "hi": 12})
+    assert whenfit.correct(rows, "saved.json")["hi"].to_list() == [12, 14]

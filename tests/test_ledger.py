@@ -1,9 +1,7 @@
 """The ledger on SQLite and PostgreSQL, and what version 1 stored."""
 
-import os
 import shutil
 import sqlite3
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +10,7 @@ import pytest
 import shops
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
+from conftest import run_sql
 from logs import after
 from shops import WEEKS, of_kind, served, slope_of
 
@@ -22,26 +21,9 @@ from whenfit.ledger.ledger import Ledger
 NOTE = {"kind": "finished", "segment": None, "at": None}
 
 
-@pytest.fixture
-def postgres():
-    """A schema of its own, on the server that .ci/run starts."""
-    server = os.environ.get("WHENFIT_TEST_POSTGRES") or pytest.skip("WHENFIT_TEST_POSTGRES names no PostgreSQL server")
-    schema = f"test_{uuid.uuid4().hex}"
-    run_sql(server, f"CREATE SCHEMA {schema}")
-    yield sa.make_url(server).update_query_dict({"options": f"-csearch_path={schema}"}).render_as_string(False)
-    run_sql(server, f"DROP SCHEMA {schema} CASCADE")
-
-
 @pytest.fixture(params=["sqlite", "postgres"])
 def address(request):
     return "ledger.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
-
-
-def run_sql(address, statement):
-    url = sa.make_url(address).set(drivername="postgresql+psycopg") if "://" in address else f"sqlite:///{address}"
-    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
-        result = connection.exec_driver_sql(statement)
-        return result.all() if result.returns_rows else None
 
 
 def test_events_come_back_as_they_went_in(address):

@@ -152,11 +152,13 @@ class ColumnChecks:
             side * highest(np.where(is_recent, side * runs.history(moments[end]), np.nan))
             for side, end in ((1, "high"), (-1, "low"))
         )
-        outcomes = np.exp(runs.settled(self._outcome_logs))
+        at_first, since = (np.exp(when(self._outcome_logs)) for when in (runs.settled, runs.during))
         has_inputs = (len(scope.columns) > 1) | (runs.before(self._track.present) >= FEW_ROWS)
-        return np.asarray(
-            ((outcomes > 1.05 * high) | (outcomes < 0.95 * low)) & (low > 0) & has_inputs & ~is_sentinel(value)
-        )
+        has_left = ((at_first > 1.05 * high) | (at_first < 0.95 * low)) & (low > 0) & has_inputs & ~is_sentinel(value)
+        # Or it has gone part of the way after the outcomes, where a stuck job would stay put.
+        usual, spread = runs.before(moments["mean"]), known(runs.before(moments["sd"]))
+        has_followed = (np.abs(value - usual) > spread / 2) & (np.abs(since - value) < np.abs(since - usual))
+        return np.asarray(has_left | has_followed)
 
     def _default(self) -> Break:
         track = self._track

@@ -12,6 +12,7 @@ from whenfit.core.correction import corrected, corrected_end
 from whenfit.core.errors import InputError
 from whenfit.core.periods import RHYTHMS
 from whenfit.core.settings import Settings, check_options
+from whenfit.read.intake import with_steps
 from whenfit.read.numbers import Numbers
 from whenfit.read.roles import segment_name
 from whenfit.read.tables import Source, Table, open_table
@@ -78,8 +79,9 @@ def _corrected_columns(table: Table, saved: Corrections) -> list[pl.Series]:
 
 def _by_horizon(table: Table, saved: Corrections, entries: list[Entry], place: Array) -> Array:
     columns = {"time": saved.time, "issued_at": saved.issued_at or saved.time}
+    settings = with_steps(table, table.find(saved.time), Settings(period=saved.period))[0]
     time, made = (
-        read_instants(table, table.require(name), role, Settings(), required=True) for role, name in columns.items()
+        read_instants(table, table.require(name), role, settings, required=True) for role, name in columns.items()
     )
     ahead = RHYTHMS[saved.period].ahead(table.frame.select(time - made).collect().to_series().to_numpy())
     bands = sorted({horizon for entry in entries for horizon in entry.horizons})

@@ -21,6 +21,7 @@ from whenfit.core.training import Training
 from whenfit.core.view import Column
 from whenfit.read.config import read_request
 from whenfit.read.features import values_of
+from whenfit.read.intake import with_steps
 from whenfit.read.numbers import Numbers
 from whenfit.read.roles import segment_name
 from whenfit.read.tables import Source, Table, open_table
@@ -70,7 +71,8 @@ class ServingModel:
         if column is None and self._inputs["task"] != "forecast":
             return pl.lit(time.time_ns() // 1000)
         column = column or table.require(self._settings.time or "time")
-        return read_instants(table, column, "time", self._settings, required=True)
+        settings = with_steps(table, column, self._settings)[0]
+        return read_instants(table, column, "time", settings, required=True)
 
 
 def describe_inputs(training: Training, settings: Settings) -> dict[str, Any]:
@@ -79,7 +81,9 @@ def describe_inputs(training: Training, settings: Settings) -> dict[str, Any]:
     return {
         "task": training.task,
         "features": {name: schema[name].is_numeric() for name in training.features},
-        "settings": settings.model_dump(include={"segment", "time", "timezone", "date_format", "decimal", "encoding"}),
+        "settings": settings.model_dump(
+            include={"segment", "time", "timezone", "period", "date_format", "decimal", "encoding"}
+        ),
     }
 
 
