@@ -46,6 +46,9 @@ def time_in(browser, path):
 
 
 if __name__ == "__main__":
+    small, start = whenfit.plan(forecast_log(1)), time.process_time()
+    small.to_html()
+    print(f"A process's first page also bundles the chart library: {time.process_time() - start:.1f} s of CPU.\n")
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser, path = playwright.chromium.launch(executable_path=shutil.which("chromium")), Path(folder) / "page.html"
         print("| Plan | MB | With charts | CPU to write, s | First screen, s | A segment, s |\n" + "|---" * 6 + "|")

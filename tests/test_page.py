@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from pages import KINDS, MARKUP, hostile, unpack
 from prometheus_client.parser import text_string_to_metric_families
 
 import whenfit
+from whenfit.example.series import generated_history
 from whenfit.report.page import fleet
 
 
@@ -123,6 +125,19 @@ def test_the_page_holds_no_ids_rare_values_or_paths(tmp_path):
     assert "No outcome" in held
     assert "'shop'" in held
     assert [secret for secret in ("order-1", "person-", str(tmp_path)) if secret in held] == []
+
+
+def test_a_backtests_page_reports_failures_without_the_trainers_message():
+    def fit(rows, job):
+        if job.segment == "segment 2":
+            raise ValueError("hunter2")
+        return SimpleNamespace(predict=lambda rows: np.full(len(rows), 100.0))
+
+    backtest = whenfit.backtest(generated_history(), period="week", trainer=fit, policies="never", jobs=1)
+    page = backtest.to_html()
+    assert "hunter2" in str(backtest.notes)
+    assert "attempts failed" in page
+    assert "hunter2" not in page + str(unpack(page))
 
 
 def test_the_size_does_not_follow_the_number_of_rows():

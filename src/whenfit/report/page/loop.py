@@ -8,13 +8,14 @@ from typing import Any
 from whenfit.core.decisions import Decision
 from whenfit.core.gate import Ruling
 from whenfit.core.periods import to_iso
+from whenfit.core.words import counted
 from whenfit.report.page.document import Section
 
 MOST_EVENTS = 2_000
 KINDS = ("promoted", "rejected", "shadowed", "failed", "rolled_back", "overridden")
 _FIGURES = ("incumbent_loss", "candidate_loss", "difference", "low", "high")
 # A trainer's own message may hold paths or secrets.
-_FAILED = "The attempt failed. `whenfit history` has the message."
+_FAILED = "The attempt failed. Its message is kept off this page."
 
 
 def history_section(events: Iterable[Mapping[str, Any]]) -> Section:
@@ -34,6 +35,13 @@ def gate_section(rulings: Sequence[tuple[str, Ruling]], headline: str) -> Sectio
 def backtest_section(found: dict[str, Any], decisions: Mapping[str, Sequence[Decision]]) -> Section:
     """`found` is the backtest's JSON."""
     replays = {name: _timeline(map(_as_event, made)) for name, made in decisions.items()}
+    messages = {each.reason for made in decisions.values() for each in made if each.kind == "failed"}
+    notes = [note for note in found["notes"] if not any(message in note for message in messages)]
+    if failed := sum(each["failed"] for each in found["policies"]):
+        notes.append(
+            f"Over all policies, {counted(failed, 'attempt')} failed. The terminal view has the first message."
+        )
+    found = found | {"notes": notes}
     return Section("backtest", found | {"replays": replays}, found)
 
 
