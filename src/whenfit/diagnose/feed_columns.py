@@ -5,17 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from whenfit.core.arrays import (
-    Array,
-    carried,
-    highest,
-    logit,
-    median,
-    pick,
-    quantile,
-    ratio,
-    shifted,
-)
+from whenfit.core.arrays import Array, carried, highest, known, logit, median, pick, quantile, ratio, shifted
 from whenfit.core.metrics import Track
 from whenfit.core.words import number, percent
 from whenfit.diagnose.feed_categories import find_renamings
