@@ -1,0 +1,88 @@
+"""Time `monitor` beside NannyML and Evidently: python benchmarks/peers.py [FOLDER]
+
+Each peer gets an environment of its own in FOLDER (default .venv/peers). Each process reads the same Parquet file and
+measures, by segment and week against the first 8 weeks, a drift distance for each of 20 features, and AUC.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import workloads
+from speed import best
+
+QUIET = ("DO_NOT_TRACK", "ITERATIVE_DO_NOT_TRACK", "NML_DISABLE_USAGE_LOGGING", "NML_DISABLE_USER_ANALYTICS")
+PACKAGES = {"NannyML": ["nannyml==0.13.*", "statsmodels"], "Evidently": ["evidently==0.7.*", "pandas<3", "pyarrow"]}
+WORKLOADS = {"1M rows, 1 segment": (1_000_000, 1), "1M rows, 50 segments": (1_000_000, 50)}
+READ = """
+import sys, warnings, pandas
+warnings.simplefilter("ignore")
+log = pandas.read_parquet(sys.argv[1])
+log["week"] = (log["time"] - log["time"].min().floor("D")).dt.days // 7
+numbers, categories = [f"x{i}" for i in range(15)], [f"c{i}" for i in range(5)]
+segments = ((rows[rows["week"] < 8], rows[rows["week"] >= 8]) for _, rows in log.groupby("segment"))
+"""
+# One distance a feature, and only the weeks after the reference: less than whenfit does.
+SCRIPTS = {
+    "NannyML": """
+import nannyml
+weekly = {"timestamp_column_name": "time", "chunk_period": "W"}
+for reference, rows in segments:
+    drift = nannyml.UnivariateDriftCalculator(
+        numbers + categories, treat_as_categorical=categories, treat_as_numerical=numbers,
+        continuous_methods=["jensen_shannon"], categorical_methods=["jensen_shannon"], **weekly,
+    )
+    drift.fit(reference).calculate(rows)
+    auc = nannyml.PerformanceCalculator(
+        metrics=["roc_auc"], y_true="actual", y_pred_proba="prediction", problem_type="classification_binary", **weekly
+    )
+    auc.fit(reference).calculate(rows)
+""",
+    "Evidently": """
+from evidently import BinaryClassification, DataDefinition, Dataset, Report
+from evidently.metrics import RocAuc, ValueDrift
+task = BinaryClassification(target="actual", prediction_probas="prediction")
+columns = DataDefinition(numerical_columns=numbers, categorical_columns=categories, classification=[task])
+for reference, rows in segments:
+    reference = Dataset.from_pandas(reference, data_definition=columns)
+    for _, week in rows.groupby("week"):
+        report = Report([RocAuc(), *(ValueDrift(column=name, method="psi") for name in numbers + categories)])
+        report.run(Dataset.from_pandas(week, data_definition=columns), reference)
+""",
+}
+PATIENCE = 3
+"""A peer is stopped once it has taken this many times as long as the fastest so far."""
+
+
+def environment(folder, name):
+    python = folder / name / "bin" / "python"
+    if not (folder / name / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder / name], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[name]], check=True)
+        (folder / name / "ready").touch()
+    return python
+
+
+def seconds(command, rounds=1, limit=None):
+    env = os.environ | dict.fromkeys(QUIET, "1")
+    job = {"": lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=env, timeout=limit)}
+    return best(job, rounds)[""]
+
+
+if __name__ == "__main__":
+    pythons = {name: environment(Path(sys.argv[1] if sys.argv[1:] else ".venv/peers"), name) for name in PACKAGES}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "log.parquet"
+        for workload, size in WORKLOADS.items():
+            workloads.classifier_log(*size).write_parquet(path)
+            ours = seconds([sys.executable, "-m", "whenfit", "monitor", path, "--out", Path(folder) / "tables"], 3)
+            line, limit = f"{workload}: whenfit {ours:.2f} s", None
+            for name, python in pythons.items():
+                try:
+                    theirs = seconds([python, "-c", READ + SCRIPTS[name], path], limit=limit)
+                    line, limit = f"{line}; {name} {theirs:.1f} s, {theirs / ours:.1f}x", PATIENCE * theirs
+                except subprocess.TimeoutExpired:
+                    line += f"; {name} over {limit:.0f} s"
+            print(line, flush=True)
