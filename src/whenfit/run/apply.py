@@ -7,7 +7,6 @@ from contextlib import closing, nullcontext
 from typing import Any
 
 from whenfit.core import words
-from whenfit.core.errors import InputError
 from whenfit.core.periods import to_iso
 from whenfit.core.view import Progress
 from whenfit.ledger.events import Event
@@ -18,6 +17,7 @@ from whenfit.run.live.journal import Journal
 from whenfit.run.live.orders import Work
 from whenfit.run.live.situation import Situation, intended
 from whenfit.run.live.worker import hire
+from whenfit.run.project import require_training
 
 _PATIENCE = 600.0
 """Seconds to wait for another run, where there is no `run_limit`."""
@@ -53,9 +53,7 @@ def apply(
         Failure: If the ledger or the store cannot be used. Whatever was recorded stands.
     """
     request = read_request({"log": log, "labels": labels, **settings}, config, needs=None)
-    if request.training is None:
-        repair = 'Name a table of features and outcomes with --training, or set training = "history.parquet".'
-        raise InputError("whenfit", "no training data was given.", repair)
+    require_training(request)
     limit = request.loop.run_limit.total_seconds() if request.loop.run_limit else None
     deadline = time.monotonic() + (limit or math.inf)
     journal = Journal(request.loop)

@@ -46,9 +46,14 @@ class Project:
     policy: Policy
 
 
-def open_project(request: Request) -> Project:
+def require_training(request: Request) -> None:
     if request.training is None:
-        raise InputError("whenfit", "no training data was given.", 'Set training = "history.parquet" in whenfit.toml.')
+        repair = 'Name a table of features and outcomes with --training, or set training = "history.parquet".'
+        raise InputError("whenfit", "no training data was given.", repair)
+
+
+def open_project(request: Request) -> Project:
+    require_training(request)
     trainer = find_trainer(request.loop, request.folder)
     training = read_training(request)
     if request.loop.trainer is None and (training.task == "classifier" or request.settings.models):

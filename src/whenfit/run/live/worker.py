@@ -3,12 +3,10 @@
 It writes to neither the ledger nor the store, and ends when its parent does.
 """
 
-import json
 import os
 import pickle
 import signal
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -20,9 +18,9 @@ from whenfit.act.packing import dumps
 from whenfit.core.errors import InputError
 from whenfit.core.loop import LoopSettings
 from whenfit.core.trainer import TrainerError
+from whenfit.run.children import child_command, private_pipes
 from whenfit.run.project import find_trainer
 
-_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from whenfit.run.live.worker import work; work()"
 _LEAST_START = 120.0
 
 
@@ -39,7 +37,7 @@ class Worker:
         self._start()
 
     def _start(self) -> None:
-        command = [sys.executable, "-P", "-c", _START, json.dumps(sys.path, default=str)]
+        command = child_command(__name__)
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
         self._answers: SimpleQueue[bytes | None] = SimpleQueue()
         Thread(target=_listen, args=(self._process.stdout, self._answers), daemon=True).start()
@@ -130,11 +128,8 @@ def _kill_group(leader: int) -> None:
 
 
 def work() -> None:
-    """The child's side. Whatever the trainer prints goes to standard error."""
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    """The child's side."""
+    orders, answers = private_pipes()
     heard: SimpleQueue[bytes | None] = SimpleQueue()
 
     def follow_parent() -> None:

@@ -1,10 +1,8 @@
 """Processes that fit and replay for a backtest. Both are mostly Python, which threads would not share out."""
 
-import json
 import os
 import pickle
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,12 +14,12 @@ from whenfit.act.vintages import Vintage, Vintages, make_vintage
 from whenfit.budget.baselines import never
 from whenfit.core.decisions import Fit
 from whenfit.core.errors import Failure, InputError
+from whenfit.run.children import child_command, private_pipes
 from whenfit.run.replay.driver import Entrant, Run, replay
 from whenfit.run.replay.stage import Stage
 
 T = TypeVar("T")
 
-_START = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from whenfit.run.replay.helpers import work; work()"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -48,7 +46,7 @@ class Helpers:
     def _ask(self, task: Callable[[Stage, Any], T], about: Any) -> T:
         message = pickle.dumps((task, about))
         if (thread := threading.get_ident()) not in self._processes:
-            command = [sys.executable, "-P", "-c", _START, json.dumps(sys.path, default=str)]
+            command = child_command(__name__)
             pipe, message = subprocess.PIPE, self._brief + message
             self._processes[thread] = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=_ONE_THREAD | os.environ)
         process = self._processes[thread]
@@ -74,9 +72,8 @@ def _replay(stage: Stage, entrant: Entrant) -> Run:
 
 
 def work() -> None:
-    """The child's side. Whatever a trainer prints goes to standard error."""
-    questions, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    """The child's side."""
+    questions, answers = private_pipes()
     stage = Stage(*pickle.load(questions))
     with suppress(EOFError, KeyboardInterrupt, BrokenPipeError):
         while True:
