@@ -12,6 +12,7 @@ from whenfit.core.periods import to_instant
 from whenfit.core.settings import Assumption
 from whenfit.core.spans import bounds, members
 from whenfit.core.summary import Sums
+from whenfit.core.view import Scope
 from whenfit.core.words import number, percent
 from whenfit.diagnose.normal import step_sd
 from whenfit.diagnose.questions import Answer, Question
@@ -35,16 +36,25 @@ class _Test:
     say: Say
 
 
+Carried = tuple[tuple[int, Assumption, Array], ...]
+"""Each assumption in force, with its place among those declared and the segments that carry it."""
+
+
+def in_force(declared: tuple[Assumption, ...], scope: Scope) -> Carried:
+    return tuple(
+        (place, each, carries)
+        for place, each in enumerate(declared)
+        if not (each.until and bounds(each, scope)[1] <= scope.as_of)
+        and (carries := members(each, scope, "assumptions")).any()
+    )
+
+
 class Assumptions:
-    def __init__(
-        self, declared: tuple[Assumption, ...], evidence: Evidence, timeline: Timeline, reading: Reading
-    ) -> None:
-        self._evidence, self._timeline, self._reading, scope = evidence, timeline, reading, evidence.scope
+    def __init__(self, carried: Carried, evidence: Evidence, timeline: Timeline, reading: Reading) -> None:
+        self._evidence, self._timeline, self._reading = evidence, timeline, reading
         self._tests = [
             (each, carries, self._with_effect(each, evidence.effects[place]) if each.effect else self._by_level(each))
-            for place, each in enumerate(declared)
-            if not (each.until and bounds(each, scope)[1] <= scope.as_of)
-            and (carries := members(each, scope, "assumptions")).any()
+            for place, each, carries in carried
         ]
 
     def _since(self, assumption: Assumption) -> Array:

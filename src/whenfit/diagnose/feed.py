@@ -11,6 +11,7 @@ from whenfit.core import words
 from whenfit.core.arrays import Array, logarithm, mean, ratio
 from whenfit.core.findings import Incident
 from whenfit.core.metrics import Evidence
+from whenfit.core.settings import Accepted
 from whenfit.diagnose.feed_columns import ColumnChecks
 from whenfit.diagnose.feed_outcomes import OutcomeChecks
 from whenfit.diagnose.feed_volume import find_volume_breaks
@@ -27,25 +28,23 @@ class Fault:
 
     cause: str
     column: str | None
-    segment: int
     since: int
     reason: str
 
 
 @dataclass(frozen=True)
 class Feed:
-    faults: dict[int, list[Fault]]
-    """By segment, the likeliest root first."""
+    faults: Array
+    """By segment, a tuple of faults with the likeliest root first."""
     broken: Array
     """By segment and period."""
-    incidents: tuple[Incident, ...]
-    notes: tuple[str, ...]
 
 
-def check_feed(evidence: Evidence, watch: Watch, events: Array) -> Feed:
+def check_feed(evidence: Evidence, accept: tuple[Accepted, ...], events: Array) -> Feed:
     """`events` are segment-periods in which odd volumes and outcomes are expected."""
-    scope = evidence.scope
-    broken, faults = np.zeros(scope.shape, dtype=bool), defaultdict[int, list[Fault]](list)
+    scope, watch = evidence.scope, Watch(evidence.scope, accept)
+    broken, faults = np.zeros(scope.shape, dtype=bool), np.empty(scope.shape[0], dtype=object)
+    faults.fill(())
     features, prediction = {column.name for column in scope.columns[:-1]}, scope.columns[-1].name
     for found in _breaks(evidence, watch):
         runs, accepted = found.runs, watch.accepted(found.column)
@@ -66,8 +65,8 @@ def check_feed(evidence: Evidence, watch: Watch, events: Array) -> Feed:
             # A broken feature bends the prediction and makes rows look alike; neither is a fault of its own.
             is_echo = found.column == prediction or found.cause == "duplicate_rows"
             if not is_repeat and not (is_echo and any(other.column in features for other in others)):
-                others.append(Fault(found.cause, found.column, segment, int(runs.start[run]), found.describe(run)))
-    return Feed(dict(faults), broken, _incidents(faults, evidence), tuple(_small_gaps(evidence, broken)))
+                faults[segment] = (*others, Fault(found.cause, found.column, int(runs.start[run]), found.describe(run)))
+    return Feed(faults, broken)
 
 
 def _breaks(evidence: Evidence, watch: Watch) -> Iterator[Break]:
@@ -80,7 +79,7 @@ def _breaks(evidence: Evidence, watch: Watch) -> Iterator[Break]:
     yield from OutcomeChecks(evidence, watch).breaks()
 
 
-def _incidents(faults: dict[int, list[Fault]], evidence: Evidence) -> tuple[Incident, ...]:
+def find_incidents(feed: Feed, evidence: Evidence) -> tuple[Incident, ...]:
     """Faults belong together if they share a cause and a column, or hit one segment's features at one time."""
     parents: dict[tuple[str, str | None], tuple[str, str | None]] = {}
     features = {column.name for column in evidence.scope.columns[:-1]}
@@ -91,26 +90,27 @@ def _incidents(faults: dict[int, list[Fault]], evidence: Evidence) -> tuple[Inci
             key = parents[key]
         return key
 
+    faults = {segment: each for segment, each in enumerate(feed.faults) if each}
     for in_segment in faults.values():
         in_features = sorted((fault for fault in in_segment if fault.column in features), key=lambda fault: fault.since)
         for one, other in pairwise(in_features):
             if other.since - one.since <= 1 and root(one) != root(other):
                 parents[root(other)] = root(one)
     groups = defaultdict(list)
-    for segment in sorted(faults):
-        for fault in faults[segment]:
-            groups[root(fault)].append(fault)
+    for segment, in_segment in faults.items():
+        for fault in in_segment:
+            groups[root(fault)].append((segment, fault))
     names, incidents = evidence.scope.segments["segment"], []
     for group in groups.values():
-        first = min(group, key=lambda fault: fault.since)
-        columns = tuple(dict.fromkeys(fault.column for fault in group if fault.column))
-        segments = tuple(names.gather(list(dict.fromkeys(fault.segment for fault in group))))
-        reason = first.reason if len(segments) == 1 else f"In {names[first.segment]}: {first.reason}"
+        where, first = min(group, key=lambda entry: entry[1].since)
+        columns = tuple(dict.fromkeys(fault.column for _, fault in group if fault.column))
+        segments = tuple(names.gather(list(dict.fromkeys(segment for segment, _ in group))))
+        reason = first.reason if len(segments) == 1 else f"In {names[where]}: {first.reason}"
         incidents.append(Incident(first.cause, columns, segments, evidence.scope.periods.labels[first.since], reason))
     return tuple(sorted(incidents, key=lambda incident: (-len(incident.segments), incident.since, incident.columns)))
 
 
-def _small_gaps(evidence: Evidence, broken: Array) -> Iterator[str]:
+def note_small_gaps(evidence: Evidence, broken: Array) -> Iterator[str]:
     """Nulls too few or too brief to block a refit."""
     latest = int(np.flatnonzero(evidence.inputs["rows"].any(axis=0))[-1])
     gaps = []

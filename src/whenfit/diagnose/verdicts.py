@@ -7,16 +7,17 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array, median
+from whenfit.core.blocks import by_block
 from whenfit.core.findings import Diagnosis, Finding, Step, remarks_of
 from whenfit.core.frames import lists, structs, tidy
 from whenfit.core.metrics import Evidence
 from whenfit.core.periods import on_clocks
 from whenfit.core.settings import Settings
 from whenfit.core.words import counted, listed
-from whenfit.diagnose.assumptions import Assumptions
+from whenfit.diagnose.assumptions import Assumptions, Carried, in_force
 from whenfit.diagnose.classifier import ClassifierReader
 from whenfit.diagnose.events import Events
-from whenfit.diagnose.feed import Feed, check_feed
+from whenfit.diagnose.feed import Feed, check_feed, find_incidents, note_small_gaps
 from whenfit.diagnose.intervals import SHARED_SEGMENTS, SHARED_SHOCK
 from whenfit.diagnose.losses import split_loss
 from whenfit.diagnose.outlook import Estimates, blind_window
@@ -31,21 +32,35 @@ from whenfit.diagnose.shocks import recognise_absorbed
 from whenfit.diagnose.timeline import Timeline
 from whenfit.diagnose.values import ValueReader
 from whenfit.diagnose.waiting import ask_for_evidence
-from whenfit.diagnose.watch import Watch
 
 
 def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
+    """What needs the whole fleet in view is found here, and the rest a block of segments at a time."""
     scope, events = evidence.scope, Events(settings.events, evidence)
-    feed = check_feed(evidence, Watch(scope, settings.accept), events.during)
-    labelled, maturity, is_sound = evidence.weighed["labelled"], evidence.maturity, ~feed.broken & ~events.during
+    feed = by_block(check_feed, scope, evidence, settings.accept, events.during)
+    labelled, maturity = evidence.weighed["labelled"], evidence.maturity
     # The first hour of a week does not stand for the week.
     is_sliver = maturity.partial & (labelled < 0.4 * median(np.where(labelled > 0, labelled, np.nan))[:, None])
-    usable = maturity.matured & (labelled > 0) & ~is_sliver & is_sound
+    usable = maturity.matured & (labelled > 0) & ~is_sliver & ~feed.broken & ~events.during
+    pools, carried = Pools(evidence, usable), in_force(settings.assumptions, scope)
+    found = by_block(_judge, scope, evidence, usable, feed, events, pools, carried)
+    neighbours = pools.finding((found.table["verdict"] == "respecify").to_numpy())
+    return replace(
+        found,
+        table=found.table.with_columns(**neighbours.columns),
+        incidents=find_incidents(feed, evidence),
+        notes=tuple(note_small_gaps(evidence, feed.broken)),
+        remarks=lambda segment: found.remarks(segment) + remarks_of([neighbours])(segment),
+    )
+
+
+def _judge(evidence: Evidence, usable: Array, feed: Feed, events: Events, pools: Pools, carried: Carried) -> Diagnosis:
+    scope, is_sound = evidence.scope, ~feed.broken & ~events.during
     timeline = Timeline.of(usable, scope.periods)
-    refits, pools, shifts = Refits(evidence, timeline), Pools(evidence, usable), Shifts(evidence)
+    refits, shifts = Refits(evidence, timeline), Shifts(evidence)
     reading = _read(evidence, timeline, refits)
     remedies, estimates = Remedies(evidence, timeline, reading, refits, pools), Estimates(evidence, timeline, is_sound)
-    assumptions = Assumptions(settings.assumptions, evidence, timeline, reading)
+    assumptions = Assumptions(carried, evidence, timeline, reading)
     proxy = Proxy(evidence, timeline, is_sound, remedies.has_miss) if evidence.proxy else None
     questions = [
         _ask_of_feed(feed, evidence),
@@ -67,7 +82,6 @@ def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
         shifts.finding(),
         *reading.findings,
         assumptions.finding(),
-        pools.finding(verdict == "respecify"),
     ]
     columns = {name: column for finding in findings for name, column in finding.columns.items()}
 
@@ -87,8 +101,8 @@ def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
     is_spike &= is_spike.sum() < max(SHARED_SEGMENTS, SHARED_SHOCK * len(is_spike))
     return Diagnosis(
         table=table.hstack([column.alias(name) for name, column in columns.items()]),
-        incidents=feed.incidents,
-        notes=feed.notes,
+        incidents=(),
+        notes=(),
         usable=usable,
         is_spike=is_spike,
         since=np.where(remedies.has_miss, timeline.onset(remedies.length), scope.shape[1]),
@@ -124,8 +138,8 @@ def _remedy(reading: Reading, verdict: Array, cause: Array, proxy: Proxy | None)
 def _ask_of_feed(feed: Feed, evidence: Evidence) -> Question:
     scope = evidence.scope
     cause, since = np.full(scope.shape[0], "", dtype=object), np.zeros(scope.shape[0], dtype=np.intp)
-    for segment, faults in feed.faults.items():
-        cause[segment], since[segment] = faults[0].cause, faults[0].since
+    for segment in np.flatnonzero(feed.faults).tolist():
+        cause[segment], since[segment] = feed.faults[segment][0].cause, feed.faults[segment][0].since
 
     def columns(s: int) -> list[str]:
         return list(dict.fromkeys(fault.column for fault in feed.faults[s] if fault.column))
@@ -133,7 +147,7 @@ def _ask_of_feed(feed: Feed, evidence: Evidence) -> Question:
     def say(s: int) -> str:
         first, *rest = feed.faults[s]
         others = list(dict.fromkeys(fault.column or "the row count" for fault in rest))
-        return first.reason.removesuffix(".") + (f"; also broken: {listed(others)}" if others else "")
+        return str(first.reason).removesuffix(".") + (f"; also broken: {listed(others)}" if others else "")
 
     def say_sound(s: int) -> str:
         past = int(feed.broken[s].sum())

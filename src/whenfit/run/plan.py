@@ -11,6 +11,7 @@ import numpy as np
 from whenfit.budget.funding import fund
 from whenfit.budget.prospects import add_up, assess
 from whenfit.core.arrays import ratio
+from whenfit.core.blocks import by_block
 from whenfit.core.errors import InputError
 from whenfit.core.metrics import Evidence
 from whenfit.core.settings import Settings
@@ -98,7 +99,7 @@ def plan_view(
     for each in view.by_class():
         evidence.append(gather_evidence(each, settings, progress, evidence[0] if evidence else None))
         diagnoses.append(diagnose(evidence[-1], settings))
-        prospects.append(assess(evidence[-1], diagnoses[-1], tally_residuals(each, progress)))
+        prospects.append(by_block(assess, each.scope, evidence[-1], diagnoses[-1], tally_residuals(each, progress)))
     first, diagnosis = evidence[0], combine(diagnoses, list(view.scope.classes))
     funding = fund(view.scope, diagnosis, add_up(prospects), settings, held or {})
     loss = np.sum([each.weighed["log_loss" if each.ranking else "absolute_error"] for each in evidence], axis=0)
