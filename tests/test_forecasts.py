@@ -330,3 +330,17 @@ def test_a_median_below_the_mean_is_no_bias():
     quantiles = {f"q{share}": season * 100 * np.exp(0.8 * stats.norm.ppf(share)) for share in shares}
     verdicts = plan(log.with_columns(pl.col("actual") * season, **quantiles)).to_frame()["verdict"]
     assert verdicts.is_in(["respecify", "refit", "recalibrate"]).sum() <= 1
+
+
+def test_a_model_fitted_on_a_closure_is_refitted_and_not_taken_for_new_units():
+    log = forecast_log({"a": 0, "b": 0}, weeks=104, refit_weeks=[97])
+    shut, echo = (
+        pl.col("time").is_between(after(first), after(last)) & (pl.col("segment") == "a")
+        for first, last in ((94, 96), (97, 104))
+    )
+    log = log.with_columns(
+        pl.col("actual") * pl.when(shut).then(0.03).otherwise(1),
+        pl.col("prediction") * pl.when(echo).then(0.01).otherwise(1),
+    )
+    found = rows_of(plan(log, budget=1))["a"]
+    assert (found["verdict"], found["refit_now"]) == ("refit", True)

@@ -54,7 +54,7 @@ def fund(
         price = going_price(priorities, terms.cost, settings.budget)
         pays = corrections_pay(priorities, terms.total(known(prospects.gain) * terms.weight[:, None]), price)
         is_promising = (prospects.strength >= (_PROMISING if pays else _CONVINCING)) | (prospects.unseen_risk >= _RISKY)
-        wanted = is_called_for | is_overdue | terms.any(is_promising & (counts > 0))
+        wanted = is_called_for | is_overdue | terms.any((is_promising | (verdict == "refit")) & (counts > 0))
         # Overdue models come before all others, the oldest first.
         order = np.where(is_overdue, (3 * priority.max() + 1) * (1 + age / max(age.max(), 1)), priority)
         funded, too_dear = buy(

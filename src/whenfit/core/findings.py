@@ -73,7 +73,7 @@ class Diagnosis:
     since: Array
     """By segment, the period in which its miss began; past the last where it has none."""
     has_drifted: Array
-    """By segment: its relationship changed, which no correction of the level mends."""
+    """By segment: a refit offers its loss above the old level, which no correction would show."""
     walk: Callable[[int], list[Step]]
     remarks: Callable[[int], list[str]]
     reviews: tuple[Review, ...]

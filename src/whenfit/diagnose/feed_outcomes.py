@@ -148,6 +148,11 @@ class OutcomeChecks:
         # New units move one side and leave the other. In a real upheaval both move.
         kept = is_round & ((power >= 1) | (power <= -2)) & (np.abs(runs.before(decades)) < 0.4)
         kept &= moves.min(axis=0) < 0.25 * moves.max(axis=0)
+        # A model that was fitted on a closure predicts what the outcomes then were.
+        lately = runs.history(ratio(actual, self._labelled))
+        is_recent = np.arange(lately.shape[1]) >= runs.start[:, None] - self._evidence.scope.periods.rhythm.lasting
+        is_echo = (is_recent & (lately < 10 * np.exp(runs.settled(sizes[1]))[:, None])).any(axis=1)
+        kept &= ~(is_echo & (power >= 2) & (moves[1] > moves[0]))
         runs, outcome_moved = runs.where(kept), (moves[0] > moves[1])[kept]
         factor = 10 ** runs.during(decades)
         prediction = self._evidence.scope.columns[-1].name

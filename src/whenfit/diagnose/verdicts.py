@@ -106,7 +106,7 @@ def _judge(evidence: Evidence, usable: Array, feed: Feed, events: Events, pools:
         usable=usable,
         is_spike=is_spike,
         since=np.where(remedies.has_miss, timeline.onset(remedies.length), scope.shape[1]),
-        has_drifted=(cause == "changed_relationship") | (cause == "ranking_lost"),
+        has_drifted=np.isin(cause, ["changed_relationship", "ranking_lost", "absorbed_one_off"]),
         walk=walk,
         remarks=remarks_of(findings),
         reviews=tuple(assumptions.reviews()),
