@@ -49,6 +49,7 @@ def test_a_model_takes_its_most_pressing_classs_verdict(change, verdict):
     assert (found["verdict"], found["refit_now"]) == (verdict, verdict == "refit")
     assert [each["class"] for each in found["classes"]] == list(NAMES)
     assert found["classes"][2]["verdict"] == verdict
+    assert verdict == "hold" or found["reason"].startswith('Class "fox": ')
 
 
 def test_one_class_too_rare_to_judge_is_shown_and_holds_up_nothing():

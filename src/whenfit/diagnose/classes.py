@@ -27,9 +27,8 @@ def combine(by_class: list[Diagnosis], classes: list[str]) -> Diagnosis:
     each_class = lists(
         np.ones(rank.shape, dtype=bool), by_segment.select("class", "verdict", "cause", "correction").to_struct()
     )
-    reason = (
-        pl.when(pl.col("verdict") == "fix").then("reason").otherwise(pl.format('Class "{}": {}', "class", "reason"))
-    )
+    of_class = pl.concat_str(pl.lit('Class "'), "class", pl.lit('": '), "reason")
+    reason = pl.when(pl.col("verdict") == "fix").then("reason").otherwise(of_class)
     rows = table[chosen * segments + np.arange(segments)].with_columns(reason=reason, classes=each_class)
 
     def of_chosen(name: str) -> np.ndarray:

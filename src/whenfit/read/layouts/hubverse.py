@@ -91,7 +91,7 @@ def _one_row_each(
     is_wrong = (kinds == "quantile") & ~share.is_between(0, 1, closed="none").fill_null(False)
     refuse_rows(log, level, is_wrong, "a quantile's level between 0 and 1", "Correct it.")
     keys = {**times, **{name: as_text(log, name) for name in tasks}}
-    name = pl.when(kinds == "quantile").then(pl.format("q{}", share)).otherwise(kinds)
+    name = pl.when(kinds == "quantile").then(pl.lit("q") + share.cast(pl.String)).otherwise(kinds)
     long = log.frame.select(**keys, output_type=name, value=numbers.strict(value)).unique().collect()
     if len(twice := long.filter(pl.struct(*keys, "output_type").is_duplicated())):
         fault = f"{counted(len(twice), 'row')} give different values for the same forecast."
