@@ -53,8 +53,7 @@ def check_feed(evidence: Evidence, accept: tuple[Accepted, ...], events: Array) 
             kept = ~(runs.during(accepted.astype(np.float64)) > 0) & ~accepted[runs.row, runs.start]
         if found.cause in _EVENTFUL and len(runs) and events.any():
             is_ordinary = ~events & ~evidence.maturity.partial & (evidence.maturity.matured | (found.column is None))
-            ordinary = np.pad(np.cumsum(is_ordinary, axis=1), ((0, 0), (1, 0)))
-            kept &= ~events[runs.row, runs.start] | (ordinary[runs.row, runs.stop] > ordinary[runs.row, runs.start])
+            kept &= ~events[runs.row, runs.start] | (runs.count(is_ordinary) > 0)
         broken |= runs.where(kept).paint(scope.shape)
         for run in np.flatnonzero(kept & (runs.stop == scope.shape[1])).tolist():
             segment = int(runs.row[run])

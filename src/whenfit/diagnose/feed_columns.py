@@ -137,11 +137,8 @@ class ColumnChecks:
     def _is_saturated(self, runs: Runs, value: Array) -> Array:
         """Trees rest on one leaf once the world has moved beyond all of them. Only a refit cures that."""
         moments, scope = self._track.moments, self._watch.scope
-        is_recent = np.arange(moments["low"].shape[1]) >= runs.start[:, None] - scope.periods.rhythm.lasting
-        high, low = (
-            side * highest(np.where(is_recent, side * runs.history(moments[end]), np.nan))
-            for side, end in ((1, "high"), (-1, "low"))
-        )
+        high = highest(runs.history(moments["high"], scope.periods.rhythm.lasting))
+        low = -highest(-runs.history(moments["low"], scope.periods.rhythm.lasting))
         at_first, since = (np.exp(when(self._outcome_logs)) for when in (runs.settled, runs.during))
         has_inputs = (len(scope.columns) > 1) | (runs.before(self._track.present) >= FEW_ROWS)
         has_left = ((at_first > 1.05 * high) | (at_first < 0.95 * low)) & (low > 0) & has_inputs & ~is_sentinel(value)

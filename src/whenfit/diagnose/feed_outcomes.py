@@ -66,15 +66,9 @@ class OutcomeChecks:
         goes_on = np.zeros(len(runs), dtype=bool)
         for part in (self._sums["actual"], self._labelled - self._sums["actual"]) if self._evidence.ranking else ():
             goes_on |= runs.during(ratio(part, due), due) > 0.8 * runs.before(ratio(part, due), due)
-        overdue = np.pad(np.cumsum(due > 0, axis=1), ((0, 0), (1, 0)))
-        is_slow = goes_on & (
-            overdue[runs.row, runs.stop] - overdue[runs.row, runs.start] <= self._evidence.scope.periods.rhythm.lasting
-        )
-        slow, runs, goes_on = (
-            runs.where(is_slow).paint(self._evidence.scope.shape),
-            runs.where(~is_slow),
-            goes_on[~is_slow],
-        )
+        is_slow = goes_on & (runs.count(due > 0) <= self._evidence.scope.periods.rhythm.lasting)
+        slow = runs.where(is_slow).paint(self._evidence.scope.shape)
+        runs, goes_on = runs.where(~is_slow), goes_on[~is_slow]
         now, before = runs.during(ratio(arrived, due), due), runs.before(ratio(arrived, due), due)
 
         def describe(i: int, since: str) -> str:
@@ -149,9 +143,8 @@ class OutcomeChecks:
         kept = is_round & ((power >= 1) | (power <= -2)) & (np.abs(runs.before(decades)) < 0.4)
         kept &= moves.min(axis=0) < 0.25 * moves.max(axis=0)
         # A model that was fitted on a closure predicts what the outcomes then were.
-        lately = runs.history(ratio(actual, self._labelled))
-        is_recent = np.arange(lately.shape[1]) >= runs.start[:, None] - self._evidence.scope.periods.rhythm.lasting
-        is_echo = (is_recent & (lately < 10 * np.exp(runs.settled(sizes[1]))[:, None])).any(axis=1)
+        lately = runs.history(ratio(actual, self._labelled), self._evidence.scope.periods.rhythm.lasting)
+        is_echo = (lately < 10 * np.exp(runs.settled(sizes[1]))[:, None]).any(axis=1)
         kept &= ~(is_echo & (power >= 2) & (moves[1] > moves[0]))
         runs, outcome_moved = runs.where(kept), (moves[0] > moves[1])[kept]
         factor = 10 ** runs.during(decades)

@@ -43,9 +43,14 @@ class Runs:
         mean = self._mean(values, weights, self.start - _PERIODS_BEFORE - 1, self.start - 1)
         return known(mean, self._mean(values, weights, np.zeros_like(self.start), self.start))
 
-    def history(self, values: Array) -> Array:
-        """For each run, every period before it; unknown from there on."""
-        return np.where(np.arange(values.shape[1]) < self.start[:, None], values[self.row], np.nan)
+    def history(self, values: Array, most: float = np.inf) -> Array:
+        """For each run, the periods before it, or the last `most` of them; unknown elsewhere."""
+        ago = self.start[:, None] - np.arange(values.shape[1])
+        return np.where((ago > 0) & (ago <= most), values[self.row], np.nan)
+
+    def count(self, mask: Array) -> Array:
+        """How many of each run's periods are true."""
+        return np.asarray((mask[self.row] & self._covers(self.start, self.stop, mask.shape[1])).sum(axis=1))
 
     def during(self, values: Array, weights: Array | None = None) -> Array:
         """The mean of each run, less its first period where it has others."""

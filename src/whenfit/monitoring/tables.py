@@ -33,11 +33,16 @@ def _frame(values: Mapping[str, Array | pl.Series]) -> pl.DataFrame:
     return pl.DataFrame([pl.Series(name, each, nan_to_null=True) for name, each in values.items()])
 
 
+def _by_kind(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFrame:
+    """One row for each `kept` entry of arrays whose first axis is the segment."""
+    chosen = _frame({name: np.broadcast_to(array, kept.shape)[kept] for name, array in values.items()})
+    return chosen.insert_column(0, scope.segments["segment"].gather(np.nonzero(kept)[0]))
+
+
 def _table(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFrame:
     """One row for each `kept` segment-period."""
-    chosen = _frame({name: np.broadcast_to(array, kept.shape)[kept] for name, array in values.items()})
-    segment, period = np.nonzero(kept)
-    return _keys(scope, segment, period, scope.periods).hstack(chosen)
+    periods = scope.periods.starts.gather(np.nonzero(kept)[1]).alias("period")
+    return _by_kind(scope, kept, values).insert_column(1, periods)
 
 
 def column_rows(summary: ColumnSummary, maturity: Maturity) -> pl.DataFrame:
@@ -98,12 +103,6 @@ def volume_table(
     values = measure_volume(inputs, maturity.partial, scope.periods.rhythm.cycle, baseline, reference_rate)
     kept = (inputs["rows"].cumsum(axis=1) > 0) & (scope.periods.edges[:-1] < scope.log_end)
     return _table(scope, kept, {**values, "partial": maturity.partial})
-
-
-def _by_kind(scope: Scope, kept: Array, values: Mapping[str, Array]) -> pl.DataFrame:
-    """One row for each `kept` entry of arrays whose first axis is the segment."""
-    chosen = _frame({name: np.broadcast_to(array, kept.shape)[kept] for name, array in values.items()})
-    return chosen.insert_column(0, scope.segments["segment"].gather(np.nonzero(kept)[0]))
 
 
 def horizons_table(scope: Scope, sums: Sums) -> pl.DataFrame:

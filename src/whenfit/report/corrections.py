@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat
 
 from whenfit.core.correction import Correction
 from whenfit.core.errors import InputError
+from whenfit.core.files import write_whole
 from whenfit.core.periods import to_iso
 from whenfit.core.settings import Frozen, Period
 from whenfit.core.view import Scope
@@ -39,12 +40,9 @@ class Corrections(Frozen):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         # Whole or not at all, since serving code may be reading it.
-        draft = Path(f"{os.fspath(path)}.{os.getpid()}.partial")
         try:
-            draft.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
-            draft.replace(path)
+            write_whole(Path(path), f"{self.model_dump_json(indent=2)}\n".encode())
         except OSError as error:
-            draft.unlink(missing_ok=True)
             raise InputError(str(path), f"it cannot be written ({error.strerror}).", "Choose another file.") from None
 
 
