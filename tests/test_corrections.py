@@ -72,3 +72,10 @@ def test_horizons_are_counted_in_steps_where_times_are():
     Path("saved.json").write_text(FORMAT_1)
     rows = pl.DataFrame({"city": "oslo", "day": [11, 13], "issue": 10, "point": 10, "lo": 9, "hi": 12})
     assert whenfit.correct(rows, "saved.json")["hi"].to_list() == [12, 14]
+
+
+def test_corrections_are_not_saved_over_the_log(command):
+    scored_log(3).write_parquet("log.parquet")
+    before = Path("log.parquet").read_bytes()
+    assert command("plan", "log.parquet", "--corrections", "log.parquet").status == 2
+    assert Path("log.parquet").read_bytes() == before

@@ -1,18 +1,16 @@
 """A plan's corrections as a file that serving code can apply. docs/corrections.md defines the format."""
 
 import os
-from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
 from pydantic import Field, PositiveFloat
 
 from whenfit.core.correction import Correction
-from whenfit.core.errors import InputError
-from whenfit.core.files import write_whole
 from whenfit.core.periods import to_iso
 from whenfit.core.settings import Frozen, Period
 from whenfit.core.view import Scope
+from whenfit.report.result import saved
 
 
 class Entry(Correction):
@@ -39,11 +37,7 @@ class Corrections(Frozen):
     corrections: tuple[Entry, ...]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        # Whole or not at all, since serving code may be reading it.
-        try:
-            write_whole(Path(path), f"{self.model_dump_json(indent=2)}\n".encode())
-        except OSError as error:
-            raise InputError(str(path), f"it cannot be written ({error.strerror}).", "Choose another file.") from None
+        saved(self.model_dump_json(indent=2) + "\n", path, own_suffix=".json")
 
 
 def corrections_of(rows: pl.DataFrame, scope: Scope) -> Corrections:

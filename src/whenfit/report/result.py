@@ -61,12 +61,12 @@ class Paged(Result):
         return saved(write_page(list(sections.values()), title), path)
 
 
-def saved(text: str, path: Destination) -> str:
+def saved(text: str, path: Destination, own_suffix: str = "") -> str:
     """`text`, after writing it to `path` in one step, if there is one."""
     if path is None:
         return text
     target = Path(path).expanduser()
-    if target.suffix.lower() in _INPUTS:
+    if target.suffix.lower() in _INPUTS - {own_suffix}:
         raise InputError(str(path), "a report under this name could replace your data.", "Name another file.")
     try:
         if target.exists() and not target.is_file():
