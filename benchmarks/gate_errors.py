@@ -4,7 +4,8 @@ import numpy as np
 from scipy import signal, stats
 
 from whenfit.act.gate import judge
-from whenfit.core.gate import GateRule, Holdout, Served
+from whenfit.core.gate import GateRule, Holdout
+from whenfit.core.loss import Served
 
 TRIALS = 2000
 

@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss
 import whenfit
 from whenfit.act.gate import judge
 from whenfit.act.paired import student
-from whenfit.core.gate import GateRule, Holdout, Served
+from whenfit.core.gate import GateRule, Holdout
+from whenfit.core.loss import Served
 
 
 def table(incumbent, candidate, actual=100.0, **more):

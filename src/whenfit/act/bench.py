@@ -12,7 +12,7 @@ from whenfit.act.packing import Packed, pack, unpack
 from whenfit.act.work import Loop, carry_out
 from whenfit.core.arrays import Array
 from whenfit.core.decisions import Decision, Fit, Order, Standing
-from whenfit.core.gate import Served
+from whenfit.core.loss import Served
 from whenfit.core.trainer import Model, Trainer, TrainerError
 
 Outcome: TypeAlias = tuple[list[Decision], dict[Fit, bytes]]

@@ -10,7 +10,8 @@ from whenfit.act.models import serve
 from whenfit.core.arrays import Array, logit
 from whenfit.core.calibration import newton_step
 from whenfit.core.correction import Correction, corrected
-from whenfit.core.gate import GateRule, Holdout, Ruling, Served
+from whenfit.core.gate import GateRule, Holdout, Ruling
+from whenfit.core.loss import Served
 
 _KEEP = np.array([0.0, 0.5, 0.8])
 """What a period counts for against the next one. The rate that has served best is used."""

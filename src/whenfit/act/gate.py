@@ -9,7 +9,8 @@ import polars as pl
 from whenfit.act.paired import Sample
 from whenfit.core import words
 from whenfit.core.arrays import Array
-from whenfit.core.gate import Cause, GateRule, Holdout, Loss, Ruling, Served
+from whenfit.core.gate import Cause, GateRule, Holdout, Loss, Ruling
+from whenfit.core.loss import Served
 
 _OF_PROBABILITIES = ("log", "brier")
 _LARGEST = 1e60

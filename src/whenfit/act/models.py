@@ -11,7 +11,8 @@ from whenfit.act.gate import row_losses
 from whenfit.core.arrays import Array
 from whenfit.core.correction import Correction
 from whenfit.core.decisions import UNCORRECTED, Fit
-from whenfit.core.gate import Loss, Served
+from whenfit.core.gate import Loss
+from whenfit.core.loss import Served
 from whenfit.core.trainer import Model, Trainer, TrainerError
 from whenfit.core.training import Training
 

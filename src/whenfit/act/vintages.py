@@ -10,7 +10,7 @@ import numpy as np
 from whenfit.act.models import predict, train
 from whenfit.core.arrays import Array
 from whenfit.core.decisions import Fit
-from whenfit.core.gate import Served
+from whenfit.core.loss import Served
 from whenfit.core.trainer import Model, Trainer, TrainerError
 from whenfit.core.training import Training
 

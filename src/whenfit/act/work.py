@@ -10,8 +10,9 @@ from whenfit.act.gate import find_fault, judge, row_losses
 from whenfit.act.models import Workshop, known_losses, serve
 from whenfit.core.arrays import Array, known, mean
 from whenfit.core.decisions import Decision, Fit, Kind, Order, Proposal, Standing, Version
-from whenfit.core.gate import Holdout, Ruling, Served
+from whenfit.core.gate import Holdout, Ruling
 from whenfit.core.loop import LoopSettings
+from whenfit.core.loss import Served
 from whenfit.core.periods import MICROSECOND
 from whenfit.core.trainer import TrainerError
 from whenfit.core.training import Cases, Training

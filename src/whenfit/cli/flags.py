@@ -33,6 +33,7 @@ READING = {
     "proxy": ("COLUMN", "A fast stand-in for the outcome."),
     "proxy_delay": ("LENGTH", "How long the proxy takes. Default: known at once."),
     "pool": ("COLUMN", "The group that a segment borrows strength from."),
+    "uncorrected": ("COLUMN", "The model's own output, where the prediction was corrected."),
     "adjacency": ("TABLE", "Which segments lie next to which: the columns segment and neighbour."),
     "classes": ("PAIRS", "Each class's probability column, such as cat=p_cat,dog=p_dog,fox=p_fox."),
     "quantiles": ("PAIRS", "Each quantile's column, such as 0.1=p10,0.9=p90. Default: columns named like q0.1."),
@@ -51,9 +52,15 @@ READING = {
     "decimal": ("MARK", "The decimal mark, where a file leaves it unclear."),
     "encoding": ("NAME", "The encoding of a text file."),
 }
+LOSS = {
+    "loss": ("NAME", "log, brier, absolute, squared, pinball, interval or file.py:name. Default: suits the data."),
+    "error_costs": ("PAIRS", "What wrong decisions cost, such as false_positive=1,false_negative=13."),
+}
 SPENDING = {
+    **LOSS,
     "budget": ("N", "Refit cost earned each period. A refit costs 1 by default. Needs --period."),
     "banked": ("N", "What earlier periods left unspent."),
+    "can_correct": ("BOOL", "With false, corrections will not be served, so refits are worth more. Default: true."),
     "weights": ("PAIRS", "Each segment's worth, such as lisbon=3,porto=2. Default: 1."),
     "costs": ("PAIRS", "The cost of a refit, by segment or shared model, or one number for all."),
     "models": ("PAIRS", "Segments that share a model, such as lisbon=south,porto=south, or one name for all."),

@@ -24,20 +24,6 @@ class GateRule(Frozen):
 
 
 @dataclass(frozen=True)
-class Served:
-    """One model's predictions for the rows of a holdout."""
-
-    prediction: Array
-    lower: Array | None = None
-    upper: Array | None = None
-
-    def where(self, rows: Array | slice) -> "Served":
-        if self.lower is None or self.upper is None:
-            return Served(self.prediction[rows])
-        return Served(self.prediction[rows], self.lower[rows], self.upper[rows])
-
-
-@dataclass(frozen=True)
 class Holdout:
     """Rows that neither model was trained on, in any order. An unknown outcome is NaN."""
 

@@ -26,7 +26,7 @@ Task = Literal["classifier", "regression", "forecast"]
 EVERY_OTHER = "*"
 ROLES = (
     *("time", "prediction", "id", "actual", "actual_at", "trained_through", "model_version", "issued_at"),
-    *("lower", "upper", "decision", "weight", "proxy", "pool"),
+    *("lower", "upper", "decision", "weight", "proxy", "pool", "uncorrected"),
 )
 """The settings that name one column."""
 
@@ -139,6 +139,13 @@ class Prices(Frozen):
     """The chance that a new model is worse."""
 
 
+class ErrorCosts(Frozen):
+    """What each kind of wrong decision costs, in one currency."""
+
+    false_positive: PositiveFloat
+    false_negative: PositiveFloat
+
+
 class Settings(Frozen):
     time: str | None = None
     prediction: str | None = None
@@ -155,6 +162,7 @@ class Settings(Frozen):
     weight: str | None = None
     proxy: str | None = None
     pool: str | None = None
+    uncorrected: str | None = None
     classes: Annotated[dict[str, str], BeforeValidator(_named)] = {}
     """The column that holds each class's probability."""
     quantiles: Annotated[dict[Share, str], BeforeValidator(_named)] = {}
@@ -165,6 +173,9 @@ class Settings(Frozen):
     task: Task | None = None
     positive: str | bool | int | None = None
     threshold: float | None = None
+    loss: Any = None
+    """A name, a function, or a reference to one. By default, the one that suits the data."""
+    error_costs: Annotated[ErrorCosts | None, BeforeValidator(_named)] = None
     level: Share = 0.8
     label_delay: Duration | None = None
     proxy_delay: Duration = timedelta(0)
@@ -184,6 +195,7 @@ class Settings(Frozen):
 
     budget: float | None = Field(default=None, ge=0)
     banked: float = Field(default=0, ge=0)
+    can_correct: bool = True
     weights: Annotated[dict[str, NonNegativeFloat], BeforeValidator(_pairs)] = {}
     costs: Annotated[dict[str, PositiveFloat], BeforeValidator(_pairs)] = {}
     models: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}

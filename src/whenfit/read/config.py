@@ -103,7 +103,7 @@ def _read_file(path: Path) -> dict[str, Any]:
             raise InputError(str(path), f"{name} cannot be {saved[name]!r}.", "Give one file, folder or glob.")
         saved[name] = placed(saved[name], path.parent)
     saved |= {name: _home(saved[name], path.parent) for name in _HOMES if name in saved}
-    for name in ("trainer", "policy"):
+    for name in ("trainer", "policy", "loss"):
         if isinstance(saved.get(name), str):
             saved[name] = anchored(saved[name], path.parent)
     return saved

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from whenfit.core.errors import InputError, suggest
-from whenfit.core.gate import GateRule, Holdout, Loss, Served
+from whenfit.core.gate import GateRule, Holdout, Loss
+from whenfit.core.loss import Served
 from whenfit.core.periods import to_instant
 from whenfit.core.settings import Instant, Names, Settings, check_options, check_settings
 from whenfit.read.classes import read_classes

@@ -12,7 +12,7 @@ from whenfit.act.models import predict, train
 from whenfit.act.packing import Packed, pack, unpack
 from whenfit.act.vintages import Vintages
 from whenfit.core.errors import Failure, InputError
-from whenfit.core.gate import Served
+from whenfit.core.loss import Served
 from whenfit.core.past import Past
 from whenfit.core.trainer import Trainer
 from whenfit.core.training import NEVER, Training

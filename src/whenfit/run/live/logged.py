@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from whenfit.core.decisions import Fit, Standing, Version
-from whenfit.core.gate import Served
+from whenfit.core.loss import Served
 from whenfit.core.settings import Settings
 from whenfit.core.training import Cases
 from whenfit.core.view import View

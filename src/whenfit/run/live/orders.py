@@ -9,7 +9,7 @@ from typing import Any
 from whenfit.act.bench import Assignment, Outcome, kept_fit
 from whenfit.core.decisions import Action, Decision, Fit, Order, Standing
 from whenfit.core.errors import Failure
-from whenfit.core.gate import Served
+from whenfit.core.loss import Served
 from whenfit.core.past import NO_ADVICE
 from whenfit.core.trainer import TrainerError
 from whenfit.core.view import Progress
