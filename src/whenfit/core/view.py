@@ -26,6 +26,8 @@ class Column:
     key: str
     """Its name in the canonical frames, where no user's name can collide with a role."""
     numeric: bool
+    is_identifier: bool = False
+    """Its values name people or things, so none may be saved or shown."""
 
 
 @dataclass(frozen=True)

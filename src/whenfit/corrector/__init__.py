@@ -1,0 +1,1 @@
+"""Corrections: learning them from a log, and applying them."""
