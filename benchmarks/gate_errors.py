@@ -5,7 +5,7 @@ from scipy import signal, stats
 
 from whenfit.act.gate import judge
 from whenfit.core.gate import GateRule, Holdout
-from whenfit.core.loss import Served
+from whenfit.core.loss import Absolute, Log, Served
 
 TRIALS = 2000
 
@@ -19,7 +19,7 @@ def wander(rng, persistence, *shape):
 def values(rng, days, rows, persistence, saving):
     """Each model's error is its own AR(1) series by day, and with several rows a day, as much noise again."""
     errors = np.repeat(wander(rng, persistence, 2, days), rows, axis=1) + (rows > 1) * rng.normal(size=(2, days * rows))
-    return errors[0], (1 - saving) * errors[1], np.zeros(days * rows), "absolute"
+    return errors[0], (1 - saving) * errors[1], np.zeros(days * rows), Absolute()
 
 
 def classes(rng, days, rows, persistence, saving):
@@ -27,7 +27,7 @@ def classes(rng, days, rows, persistence, saving):
     odds = rng.normal(-2.5, 1, days * rows)
     old, new, _, _ = values(rng, days, rows, persistence, saving)
     actual = (rng.random(len(odds)) < stats.logistic.cdf(odds)).astype(float)
-    return stats.logistic.cdf(odds + 0.5 * old), stats.logistic.cdf(odds + 0.5 * new), actual, "log"
+    return stats.logistic.cdf(odds + 0.5 * old), stats.logistic.cdf(odds + 0.5 * new), actual, Log()
 
 
 def share_promoted(world, days, rows, persistence, saving, *, has_time=True):

@@ -10,7 +10,7 @@ import whenfit
 from whenfit.act.gate import judge
 from whenfit.act.paired import student
 from whenfit.core.gate import GateRule, Holdout
-from whenfit.core.loss import Served
+from whenfit.core.loss import Absolute, Served
 
 
 def table(incumbent, candidate, actual=100.0, **more):
@@ -60,7 +60,7 @@ def test_luck_that_lasts_is_not_taken_for_skill():
     errors = signal.lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(600, 2, 300)))[..., 100:]
 
     def promoted(time, scale=1.0):
-        holdout = Holdout(np.zeros(200), "absolute", time)
+        holdout = Holdout(np.zeros(200), Absolute(), time)
         return np.mean([judge(Served(old), Served(scale * new), holdout, GateRule()).promote for old, new in errors])
 
     assert promoted(np.arange(200)) < 0.07 < 0.15 < promoted(None)

@@ -5,20 +5,20 @@ from functools import lru_cache
 
 import numpy as np
 
-from whenfit.act.gate import judge, row_losses
+from whenfit.act.gate import judge
 from whenfit.act.models import serve
 from whenfit.core.arrays import Array, logit
 from whenfit.core.calibration import newton_step
 from whenfit.core.correction import Correction, corrected
 from whenfit.core.gate import GateRule, Holdout, Ruling
-from whenfit.core.loss import Served
+from whenfit.core.loss import Absolute, Interval, Served
 
 _KEEP = np.array([0.0, 0.5, 0.8])
 """What a period counts for against the next one. The rate that has served best is used."""
 _WITHIN_PERIOD = 0.75**7
 """At the quickest rate, what a period's first row counts for against its last."""
 _SMALLEST, _LARGEST = 0.02, 50.0
-_WORTH_A_CHANGE = {"absolute": 0.02, "interval": 0.02, "log": 0.002}
+_WORTH_A_CHANGE = {"value": 0.02, "logit": 0.002}
 """The least share of the loss that a correction must save."""
 
 
@@ -27,11 +27,12 @@ def recalibrate(
 ) -> tuple[Correction, Ruling]:
     """What should now be installed. `batch` numbers the periods in which the outcomes arrived, ascending from 0."""
     weight = np.ones(len(batch)) if holdout.weight is None else holdout.weight
-    on, fitted = ("logit", _on_logit) if holdout.loss == "log" else ("value", _on_value)
+    on, fitted = ("logit", _on_logit) if holdout.loss.link == "logit" else ("value", _on_value)
     intercept, slope = fitted(raw.prediction, holdout.actual, weight, batch)
     tried = corrected(raw.prediction, on, intercept[:, batch], slope[:, batch])
-    best = int(np.argmin(row_losses(Served(tried), holdout.actual, holdout.loss) @ weight))
-    ruling = _judge_later(Served(raw.prediction), Served(tried[best]), holdout, batch, rule)
+    best = int(np.argmin([holdout.losses(Served(each)) @ weight for each in tried]))
+    of_points = replace(holdout, loss=Absolute()) if isinstance(holdout.loss, Interval) else holdout
+    ruling = _judge_later(Served(raw.prediction), Served(tried[best]), of_points, batch, rule)
     level = {"on": on, "intercept": intercept[best, -1], "slope": slope[best, -1]} if ruling.promote else {}
     return Correction.model_validate(level | {"factor": installed.factor}), ruling
 
@@ -49,14 +50,14 @@ def rewiden(
     needed = (np.sort(stretch[:end])[int(holdout.level * end)] for end in np.cumsum(np.bincount(batch)))
     factors = np.maximum([1.0, *needed], 1)
     tried = Served(centre, *(centre + factors[batch] * (end - centre) for end in (bare.lower, bare.upper)))
-    ruling = _judge_later(bare, tried, replace(holdout, loss="interval"), batch, rule)
+    ruling = _judge_later(bare, tried, replace(holdout, loss=Interval(holdout.level)), batch, rule)
     return installed.model_copy(update={"factor": float(factors[-1]) if ruling.promote else 1.0}), ruling
 
 
 def _judge_later(bare: Served, tried: Served, holdout: Holdout, batch: Array, rule: GateRule) -> Ruling:
     """The first period had nothing to be corrected from."""
     later = slice(int(batch.searchsorted(1)), None)
-    rule = rule.model_copy(update={"margin": max(rule.margin, _WORTH_A_CHANGE[holdout.loss])})
+    rule = rule.model_copy(update={"margin": max(rule.margin, _WORTH_A_CHANGE[holdout.loss.link])})
     return judge(bare.where(later), tried.where(later), holdout.where(later), rule)
 
 

@@ -9,29 +9,19 @@ import polars as pl
 from whenfit.act.paired import Sample
 from whenfit.core import words
 from whenfit.core.arrays import Array
-from whenfit.core.gate import Cause, GateRule, Holdout, Loss, Ruling
-from whenfit.core.loss import Served
+from whenfit.core.gate import Cause, GateRule, Holdout, Ruling
+from whenfit.core.loss import Interval, Loss, Served
 
-_OF_PROBABILITIES = ("log", "brier")
 _LARGEST = 1e60
 """Beyond this a number is as good as infinite, and its squares' squares would overflow."""
 
 
-def row_losses(served: Served, actual: Array, loss: Loss, level: float = 0.8) -> Array:
-    """`interval` is the weighted interval score, which is on the scale of the absolute error."""
-    if loss == "log":
-        return np.asarray(-np.log(np.maximum(np.where(actual > 0.5, served.prediction, 1 - served.prediction), 1e-6)))
-    error = np.abs(actual - served.prediction)
-    if loss == "interval" and served.lower is not None and served.upper is not None:
-        outside = np.maximum(served.lower - actual, 0) + np.maximum(actual - served.upper, 0)
-        return np.asarray((error / 2 + (1 - level) / 2 * (served.upper - served.lower) + outside) / 1.5)
-    return np.asarray(error**2 if loss in ("squared", "brier") else error)
-
-
 def find_fault(served: Served, loss: Loss) -> str | None:
     """What makes these predictions unfit to serve, whatever the outcomes."""
+    if isinstance(loss, Interval) and not loss.is_default and served.lower is None:
+        return "no intervals for the interval loss to score"
     is_bad, fault = ~(np.abs(served.prediction) < _LARGEST), "a missing or non-finite prediction"
-    if not is_bad.any() and loss in _OF_PROBABILITIES:
+    if not is_bad.any() and loss.link == "logit":
         is_bad, fault = (served.prediction < 0) | (served.prediction > 1), "a probability outside 0 to 1"
     if not is_bad.any() and served.lower is not None and served.upper is not None:
         is_bad = ~((served.lower > -_LARGEST) & (served.lower <= served.upper) & (served.upper < _LARGEST))
@@ -50,7 +40,7 @@ def judge(incumbent: Served, candidate: Served, holdout: Holdout, rule: GateRule
             return Ruling("invalid", f"The {name} does not have one prediction for each row.", rows)
         if fault := find_fault(served, holdout.loss):
             return Ruling("invalid", f"The {name} has {fault}.", rows)
-    if holdout.loss == "interval" and (incumbent.lower is None) != (candidate.lower is None):
+    if isinstance(holdout.loss, Interval) and (incumbent.lower is None) != (candidate.lower is None):
         return Ruling("invalid", "Only one of the models has intervals.", rows)
     if (np.abs(holdout.actual) >= _LARGEST).any():
         return Ruling("invalid", "Some outcomes are infinite.", rows)
@@ -72,17 +62,17 @@ class _Pair:
         return _Pair(incumbent.where(wanted), candidate.where(wanted), self.holdout.where(wanted))
 
     def _losses(self, actual: Array) -> list[Array]:
-        return [row_losses(served, actual, self.holdout.loss, self.holdout.level) for served in self.models]
+        return [self.holdout.loss.of(served, actual) for served in self.models]
 
     def compare(self, confidence: float) -> tuple[float, float, float]:
         """Each model's loss, and how far their difference may be out."""
-        before, after = self._losses(self.holdout.actual)
+        before, after = map(self.holdout.losses, self.models)
         reach = self.sample.reach(after - before, confidence, self._chance_variance()) if self.rows > 1 else math.inf
         return self.sample.mean(before), self.sample.mean(after), reach
 
     def _chance_variance(self) -> float:
         """What the probabilities themselves imply. A holdout that happens to lack a rare class shows far less."""
-        if self.holdout.loss not in _OF_PROBABILITIES:
+        if self.holdout.loss.link != "logit":
             return 0.0
         (old_no, new_no), (old_yes, new_yes) = self._losses(np.zeros(1)), self._losses(np.ones(1))
         chance = (self.models[0].prediction + self.models[1].prediction) / 2
@@ -138,7 +128,7 @@ def _miscalibrations(pair: _Pair, rule: GateRule) -> Iterator[str]:
         excess = sign * mean(after) - abs(mean(before)) - allowed
         return excess > 0 and excess > pair.sample.reach(after, max(rule.confidence, 0.95))
 
-    if pair.holdout.loss in _OF_PROBABILITIES:
+    if pair.holdout.loss.link == "logit":
         old, new = (served.prediction for served in pair.models)
         allowed = rule.tolerance * mean(np.abs(old - actual))
         if is_worse(old - actual, new - actual, allowed, np.sign(mean(new - actual))):

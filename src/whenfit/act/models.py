@@ -7,11 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from whenfit.act.gate import row_losses
 from whenfit.core.arrays import Array
 from whenfit.core.correction import Correction
 from whenfit.core.decisions import UNCORRECTED, Fit
-from whenfit.core.gate import Loss
 from whenfit.core.loss import Served
 from whenfit.core.trainer import Model, Trainer, TrainerError
 from whenfit.core.training import Training
@@ -54,12 +52,6 @@ def serve(raw: Served, correction: Correction) -> Served:
         return raw
     ends = (correction.apply_to_end(end, raw.prediction) for end in (raw.lower, raw.upper) if end is not None)
     return Served(correction.apply(raw.prediction), *ends)
-
-
-def known_losses(prediction: Array, actual: Array, loss: Loss) -> Array:
-    """Unknown without an outcome or a usable prediction."""
-    is_usable = (prediction >= 0) & (prediction <= 1) if loss == "log" else np.isfinite(prediction)
-    return np.where(is_usable & ~np.isnan(actual), row_losses(Served(prediction), actual, loss), np.nan)
 
 
 def _parts(answer: Any) -> list[Any]:

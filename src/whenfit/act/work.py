@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from whenfit.act.correctors import recalibrate, rewiden
-from whenfit.act.gate import find_fault, judge, row_losses
-from whenfit.act.models import Workshop, known_losses, serve
+from whenfit.act.gate import find_fault, judge
+from whenfit.act.models import Workshop, serve
 from whenfit.core.arrays import Array, known, mean
 from whenfit.core.decisions import Decision, Fit, Kind, Order, Proposal, Standing, Version
 from whenfit.core.gate import Holdout, Ruling
@@ -99,8 +99,7 @@ class _Attempt:
         return self._say("promoted" if ruling.promote else "rejected", ruling.reason, version, ruling)
 
     def _holdout(self, rows: Array) -> Holdout:
-        cases, training = self._cases, self._training
-        return Holdout(cases.actual, training.loss, cases.time, cases.weight, cases.segment, training.level).where(rows)
+        return self._training.holdout(self._order.segment, rows)
 
     def _served(self, version: Version, rows: Array) -> Served:
         return serve(self._loop.workshop.predict(version.fit, rows), version.correction)
@@ -142,14 +141,14 @@ class _Attempt:
     def _inspect(self, fit: Fit, usual_loss: float | None) -> str | None:
         """What is wrong with a model that no holdout can vouch for, on the newest of its own rows."""
         rows = self._training.newest(fit)
-        served, actual, loss = self._served(Version(fit), rows), self._cases.actual[rows], self._training.loss
-        if fault := find_fault(served, loss):
+        served, holdout = self._served(Version(fit), rows), self._holdout(rows)
+        if fault := find_fault(served, holdout.loss):
             return f"The candidate has {fault}."
         if usual_loss is None or (serving := self._standing.serving) is None:
             return None
-        before = known(mean(known_losses(self._served(serving, rows).prediction, actual, loss)))
-        after = row_losses(served, actual, loss).mean()
-        if after > _ABSURD * max(float(before), usual_loss) + 1e-9 * np.abs(actual).max():
+        before = known(mean(holdout.losses(self._served(serving, rows))))
+        after = holdout.losses(served).mean()
+        if after > _ABSURD * max(float(before), usual_loss) + 1e-9 * np.abs(holdout.actual).max():
             return "Refitted on all the rows, it misses the newest of them by far more than the incumbent does."
         return None
 
@@ -223,5 +222,5 @@ def _has_uneven_delays(cases: Cases, instant: int, least: int) -> bool:
 
 
 def _loss(served: Served, holdout: Holdout) -> float:
-    losses = row_losses(served, holdout.actual, holdout.loss)
+    losses = holdout.losses(served)
     return float(losses.sum() if holdout.weight is None else losses @ holdout.weight)

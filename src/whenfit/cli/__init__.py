@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from whenfit.cli import allocation, live, logs, replay, start
+from whenfit.cli import allocation, gate, live, logs, replay, start
 from whenfit.core.errors import Failure, InputError
 from whenfit.core.words import printable
 
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (
     *(logs.demo, start.init, logs.plan, logs.explain, logs.monitor, logs.latency),
-    *(*replay.COMMANDS, *live.COMMANDS),
+    *(*replay.COMMANDS, gate.gate, *live.COMMANDS),
     *(allocation.allocate, allocation.equivalence, allocation.simulate),
 ):
     # A summary that is given is wrapped. One that Typer finds for itself is cut short.

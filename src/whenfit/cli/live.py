@@ -1,4 +1,4 @@
-"""The commands that judge and change what is served."""
+"""The commands that change what is served."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -10,23 +10,8 @@ from whenfit.cli.flags import READING, SPENDING, Log, with_flags
 from whenfit.cli.output import Html, Json, Title, progress_bar, save_page, show
 from whenfit.cli.replay import TRAINING, prints_diverted
 
-FAILED, REJECTED = 1, 3
+FAILED = 1
 
-_GATING = {
-    "incumbent": ("COLUMN", "The predictions of the model that serves now."),
-    "candidate": ("COLUMN", "The predictions of the model that would replace it."),
-    "time": ("COLUMN", "Each row's time, so that the interval allows for correlation."),
-    **{name: READING[name] for name in ("actual", "segment", "positive", "level")},
-    "weight": ("COLUMN", "Each row's worth."),
-    "after": ("TIME", "Judge only later rows: give the end of both models' training data."),
-    "loss": ("LOSS", "absolute, squared, log, brier or interval. Default: from the columns."),
-    "confidence": ("SHARE", "How sure the saving must be. Default: 0.95."),
-    "margin": ("SHARE", "Of the incumbent's loss, what must be saved; below 0, what may be added. Default: 0."),
-    "tolerance": ("SHARE", "How much worse a segment or the calibration may get. Default: 0.1."),
-    "min_rows": ("N", "Fewer outcomes never pass. Default: 5."),
-    "timezone": ("ZONE", "Places times that have no zone. Default: UTC."),
-    **{name: READING[name] for name in ("date_format", "decimal", "encoding")},
-}
 _LEDGER = {
     "ledger": ("PLACE", "A file or a PostgreSQL URL. Default: whenfit-ledger.db."),
     "config": READING["config"],
@@ -42,23 +27,6 @@ _APPLYING = {
     **_STORE,
     **_LEDGER,
 }
-
-
-@with_flags(_GATING)
-def gate(
-    table: Annotated[str, typer.Argument(help="Rows with incumbent, candidate and actual; perhaps segment and time.")],
-    as_json: Json = False,
-    shared: Annotated[bool, typer.Option("--shared", help="One model serves all segments: rule once.")] = False,
-    html: Html = None,
-    title: Title = None,
-    **options: Any,
-) -> None:
-    """Say whether a candidate should replace the incumbent. Exits with 3 if any is rejected."""
-    result = whenfit.gate(table, shared=shared, **options)
-    show(result, as_json)
-    save_page(result, html, title)
-    if not result.promote:
-        raise typer.Exit(REJECTED)
 
 
 @with_flags(_APPLYING | READING | SPENDING)
@@ -120,4 +88,4 @@ def override(
     show(whenfit.override(segment, action, reason=reason, **options), as_json)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (gate, apply, history, rollback, override)
+COMMANDS: tuple[Callable[..., None], ...] = (apply, history, rollback, override)

@@ -9,12 +9,13 @@ from typing import Annotated, Any
 import typer
 
 import whenfit
-from whenfit.cli.flags import READING, SPENDING, with_flags
+from whenfit.cli.flags import LOSS, READING, SPENDING, with_flags
 from whenfit.cli.output import Html, Json, Title, progress_bar, save_page, show
 
 _OF_TRAINING_DATA = (
     *("config", "as_of", "period", "timezone", "time", "segment", "actual", "actual_at", "label_delay", "level"),
     *("weight", "positive", "task", "features", "categorical", "ignore", "date_format", "decimal", "encoding"),
+    "threshold",
 )
 TRAINING = {
     "trainer": ("CODE", "file.py:name or module:name. Default: the built-in forecaster."),
@@ -30,7 +31,7 @@ _REPLAYING = {
     "start": ("TIME", "When the first models are fitted."),
     "jobs": ("N", "How many models to train at once. Default: one for each core, up to 8."),
 }
-_TERMS = {name: SPENDING[name] for name in ("weights", "costs", "models", "max_age", "cooldown")}
+_TERMS = {name: SPENDING[name] for name in (*LOSS, "prices", "weights", "costs", "models", "max_age", "cooldown")}
 
 
 @contextmanager

@@ -1,14 +1,16 @@
 """What the gate is given, and what it answers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
 
 from whenfit.core.arrays import Array
+from whenfit.core.loss import Loss, Served
 from whenfit.core.settings import Frozen
+from whenfit.core.suited import Suited, suit
 
-Loss = Literal["absolute", "squared", "log", "brier", "interval"]
 Cause = Literal["better", "invalid", "too_few", "identical", "worse", "unproven", "segment", "calibration"]
 
 
@@ -34,12 +36,22 @@ class Holdout:
     segment: Array | None = None
     """Each row's segment by name, where one model serves several."""
     level: float = 0.8
+    threshold: float | None = None
+    """Where predictions become decisions: one at or above it is a yes."""
+
+    @cached_property
+    def suited(self) -> Suited:
+        return suit(self.loss, self.actual, self.segment)
+
+    def losses(self, served: Served) -> Array:
+        """By row, under the loss that suits each segment. Unknown without an outcome or a usable prediction."""
+        return self.suited.known(served, self.actual)
 
     def where(self, rows: Array | slice) -> "Holdout":
         time, weight, segment = (
             None if each is None else each[rows] for each in (self.time, self.weight, self.segment)
         )
-        return Holdout(self.actual[rows], self.loss, time, weight, segment, self.level)
+        return Holdout(self.actual[rows], self.loss, time, weight, segment, self.level, self.threshold)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import polars as pl
 
 from whenfit.core.arrays import Array
 from whenfit.core.decisions import Fit
-from whenfit.core.gate import Loss
+from whenfit.core.gate import Holdout
+from whenfit.core.loss import Loss
 from whenfit.core.periods import Periods
 from whenfit.core.settings import Task
 from whenfit.core.trainer import Job
@@ -52,10 +53,9 @@ class Training:
     has_arrivals: bool
     """The table says when each outcome arrived."""
     notes: tuple[str, ...]
-
-    @property
-    def loss(self) -> Loss:
-        return "log" if self.task == "classifier" else "absolute"
+    loss: Loss
+    """Before it is suited to a segment's outcomes, as a `Holdout` does."""
+    threshold: float | None
 
     @cached_property
     def _period_of_label(self) -> dict[str, int]:
@@ -97,6 +97,11 @@ class Training:
     def inputs(self, segment: str, rows: Array) -> pl.DataFrame:
         frame = self.cases[segment].inputs
         return frame.slice(int(rows[0]), len(rows)) if len(rows) and (np.diff(rows) == 1).all() else frame[rows]
+
+    def holdout(self, segment: str, rows: Array) -> Holdout:
+        cases = self.cases[segment]
+        whole = Holdout(cases.actual, self.loss, cases.time, cases.weight, cases.segment, self.level, self.threshold)
+        return whole.where(rows)
 
     def job_for(self, fit: Fit) -> Job:
         return Job(fit.segment, self.task, self.periods.unit, self.features, self.level, fit.exclude, fit.factor)

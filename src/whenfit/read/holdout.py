@@ -6,11 +6,12 @@ from typing import Any
 import polars as pl
 
 from whenfit.core.errors import InputError, suggest
-from whenfit.core.gate import GateRule, Holdout, Loss
-from whenfit.core.loss import Served
+from whenfit.core.gate import GateRule, Holdout
+from whenfit.core.loss import Loss, Served
 from whenfit.core.periods import to_instant
 from whenfit.core.settings import Instant, Names, Settings, check_options, check_settings
 from whenfit.read.classes import read_classes
+from whenfit.read.losses import read_loss
 from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.roles import find_role, segment_name
 from whenfit.read.tables import Source, Table, open_table
@@ -24,6 +25,9 @@ _READING = {
     "time",
     "weight",
     "positive",
+    "loss",
+    "error_costs",
+    "threshold",
     "level",
     "timezone",
     "date_format",
@@ -35,7 +39,6 @@ _READING = {
 class GateOptions(GateRule):
     incumbent: str = "incumbent"
     candidate: str = "candidate"
-    loss: Loss | None = None
     shared: bool = False
     after: Instant | None = None
 
@@ -80,14 +83,18 @@ def read_holdout(source: Source, options: GateOptions, settings: Settings) -> tu
         rows = rows.filter(pl.col("time") > to_instant(options.after, settings.timezone))
         if rows.is_empty():
             raise InputError(table.name, f"it has no row after {options.after}.", "Give an earlier --after.")
-    return rows, _choose_loss(rows, options.loss, table.name)
+    return rows, _choose_loss(rows, settings)
 
 
-def to_arrays(rows: pl.DataFrame, loss: Loss, level: float) -> tuple[Served, Served, Holdout]:
+def to_arrays(rows: pl.DataFrame, loss: Loss, settings: Settings) -> tuple[Served, Served, Holdout]:
     arrays = {column.name: column.to_numpy() for column in rows.iter_columns()}
     incumbent, candidate = (Served(arrays[name], *(arrays.get(f"{name}_{end}") for end in _ENDS)) for name in MODELS)
     time, weight, segment = map(arrays.get, ("time", "weight", "segment"))
-    return incumbent, candidate, Holdout(arrays["actual"], loss, time, weight, segment, level)
+    return (
+        incumbent,
+        candidate,
+        Holdout(arrays["actual"], loss, time, weight, segment, settings.level, settings.threshold),
+    )
 
 
 def _find_intervals(table: Table, models: dict[str, str]) -> dict[str, str]:
@@ -97,17 +104,12 @@ def _find_intervals(table: Table, models: dict[str, str]) -> dict[str, str]:
     return {role: table.require(name) for role, name in wanted.items()}
 
 
-def _choose_loss(rows: pl.DataFrame, asked: Loss | None, place: str) -> Loss:
+def _choose_loss(rows: pl.DataFrame, settings: Settings) -> Loss:
     scores = pl.col("incumbent").fill_nan(None)
     are_binary, are_shares, are_graded = rows.select(
         binary=pl.col("actual").is_in([0.0, 1.0]).all(),
         shares=scores.is_between(0, 1).all(),
         graded=pl.any_horizontal(pl.col(MODELS).is_between(0, 1, closed="none")).any(),
     ).row(0)
-    has_intervals = "candidate_lower" in rows.columns
-    if asked in ("log", "brier") and not are_binary:
-        raise InputError(place, f"{asked} loss needs outcomes of 0 and 1.", "Name the class scored with --positive.")
-    if asked == "interval" and not has_intervals:
-        repair = "Add the columns incumbent_lower, incumbent_upper, candidate_lower and candidate_upper."
-        raise InputError(place, "it has no intervals.", repair)
-    return asked or ("interval" if has_intervals else "log" if are_binary and are_shares and are_graded else "absolute")
+    is_classifier = are_binary and (settings.loss in ("log", "brier") or (are_shares and are_graded))
+    return read_loss(settings, is_classifier=is_classifier, has_intervals="candidate_lower" in rows.columns)

@@ -30,6 +30,11 @@ def read_loss(settings: Settings, *, is_classifier: bool, has_intervals: bool = 
     return loss
 
 
+def read_loop_loss(settings: Settings, *, is_classifier: bool) -> Loss:
+    """For models that are yet to be trained. Their intervals are scored only where the user asks for that."""
+    return read_loss(settings, is_classifier=is_classifier, has_intervals=settings.loss is not None)
+
+
 def _decision_cost(settings: Settings, *, is_classifier: bool) -> Loss:
     costs = settings.error_costs
     assert costs is not None

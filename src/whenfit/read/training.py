@@ -13,6 +13,7 @@ from whenfit.read.classes import read_classes
 from whenfit.read.config import Request
 from whenfit.read.features import read_features
 from whenfit.read.intake import with_steps
+from whenfit.read.losses import read_loop_loss
 from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.outcomes import is_known, known_at
 from whenfit.read.roles import as_text, find_role, segment_name
@@ -68,6 +69,8 @@ def read_training(request: Request) -> Training:
         window=request.loop.window // MICROSECOND if request.loop.window else None,
         has_arrivals="arrival" in rows.columns,
         notes=(*table.noted("training data"), *stepped, *notes, *note_lookalikes(names)),
+        loss=read_loop_loss(settings, is_classifier=task == "classifier"),
+        threshold=settings.threshold,
     )
 
 

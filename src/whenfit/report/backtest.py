@@ -25,11 +25,24 @@ if TYPE_CHECKING:
 _WORTH_A_CHANGE = 0.01
 _BAR, _LEAST_SPREAD = 40, 0.05
 """A full bar is at least this share of the loss, so that noise is not drawn large."""
-_LOSSES = {"absolute": "mean absolute error", "log": "log loss"}
+_LOSSES = {
+    "absolute": "mean absolute error",
+    "squared": "mean squared error",
+    "mixed": "mean absolute error (scaled squared error for sparse segments)",
+    "log": "log loss",
+    "brier": "Brier score",
+    "pinball": "pinball loss",
+    "interval": "weighted interval score",
+    "cost": "cost of wrong decisions per row",
+    "custom": "your own loss",
+}
 
 
 @dataclass(frozen=True)
 class Findings:
+    metric: str
+    money: float | None
+    """What one unit of the mean loss costs over the whole replay, where that is known."""
     budget: float
     recommended_budget: float
     is_priced: bool
@@ -62,6 +75,10 @@ class Backtest(Paged):
         return self._findings.notes
 
     @property
+    def _loss_name(self) -> str:
+        return _LOSSES.get(self._findings.metric, self._findings.metric)
+
+    @property
     def failed(self) -> bool:
         return bool(self._policies["failed"].sum())
 
@@ -92,7 +109,8 @@ class Backtest(Paged):
         return {
             "schema": SCHEMA,
             "task": self._training.task,
-            "metric": self._training.loss,
+            "metric": found.metric,
+            "metric_name": self._loss_name,
             "period": periods.unit,
             "start": to_iso(int(periods.edges[self._first])),
             "periods": len(periods) - self._first,
@@ -130,6 +148,9 @@ class Backtest(Paged):
                 yield "No timer that was tried matches it."
             elif found.budget:
                 yield f"A timer needs {words.roughly(found.timer_matches_at / found.budget)} times the budget to match."
+        if (money := ours["money_saved"]) is not None:
+            more = "less" if money >= 0 else "more"
+            yield f"In money, its errors cost {words.number(abs(money))} {more} than the timer's over the whole replay."
         if lead := found.over_corrected_timer:
             if _is_clear(*lead[:2]):
                 yield f"Against a timer with the same gate and corrections it saves {_with_interval(*lead)}."
@@ -167,7 +188,7 @@ class Backtest(Paged):
             )
             for row in self._policies.sort("loss", maintain_order=True).rows(named=True)
         )
-        footer = [f"Loss is {_LOSSES[training.loss]}. Intervals are 95%.", *(f"Note: {note}" for note in self.notes)]
+        footer = [f"Loss: {self._loss_name}. Intervals are 95%.", *(f"Note: {note}" for note in self.notes)]
         return Group(
             *(plain(title, "bold"), "", grid(headings, rows), "", self._bars(), ""),
             *map(plain, self._summary()),
@@ -192,7 +213,7 @@ class Backtest(Paged):
 
         periods = len(self._training.periods) - self._first
         spend = alt.X("spend:Q", title=f"Spent a {self._training.periods.unit}", scale=alt.Scale(type="symlog"))
-        loss = alt.Y("loss:Q", title=_LOSSES[self._training.loss].capitalize(), scale=alt.Scale(zero=False))
+        loss = alt.Y("loss:Q", title=self._loss_name.capitalize(), scale=alt.Scale(zero=False))
 
         def chart(frame: pl.DataFrame) -> alt.Chart:
             values = records(frame.select("name", "loss", spend=pl.col("spent") / periods))

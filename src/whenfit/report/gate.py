@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from whenfit.core import words
-from whenfit.core.gate import Loss, Ruling
+from whenfit.core.gate import Ruling
 from whenfit.report.page.document import Section
 from whenfit.report.page.loop import gate_section
 from whenfit.report.result import Paged, grid, plain, records
@@ -24,7 +24,7 @@ class Gate(Paged):
     """A ruling for every segment. docs/gate.md defines the fields."""
 
     _rulings: dict[str, Ruling]
-    loss: Loss
+    loss: str
     confidence: float
     notes: tuple[str, ...]
 

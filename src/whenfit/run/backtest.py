@@ -130,6 +130,8 @@ def _report(stage: Stage, workshop: Vintages, runs: list[Run], others: list[Run]
     corrected = next((run for run in runs if run.entrant.name == "timer_corrected"), None)
     prices = stage.project.request.settings.prices
     findings = Findings(
+        metric=stage.loss.name,
+        money=_price_of_loss(stage) * scores.worth or None,
         budget=ours.entrant.budget,
         recommended_budget=_recommend(curve.filter(name="whenfit"), prices, scores.worth),
         is_priced=bool(prices and prices.refit),
@@ -140,8 +142,16 @@ def _report(stage: Stage, workshop: Vintages, runs: list[Run], others: list[Run]
         notes=(*stage.training.notes, *scores.notes(ours), *_note_failures(runs)),
     )
     table = pl.DataFrame([scores.describe(run, timer) for run in runs], schema_overrides={"spent": pl.Float64})
+    saved = (scores.loss(timer) - pl.col("loss")) * pl.lit(findings.money, pl.Float64)
+    table = table.with_columns(money_saved=saved)
     replays = {run.entrant.name: (run.decisions, partial(run.log.to_frame, NEVER - 1)) for run in runs}
     return Backtest(stage.training, stage.first, table.fill_nan(None), curve, findings, replays)
+
+
+def _price_of_loss(stage: Stage) -> float:
+    """What one unit of loss costs, or 0 where that is not known."""
+    prices = stage.project.request.settings.prices
+    return prices.loss if prices and "loss" in prices.model_fields_set else float(stage.training.loss.is_money)
 
 
 def _recommend(own: pl.DataFrame, prices: Prices | None, worth: float) -> float:

@@ -24,10 +24,10 @@ def gate(table: Source, **options: Any) -> Gate:
     rule, settings = read_options(options)
     rows, loss = read_holdout(table, rule, settings)
     parts = {(WHOLE_LOG,): rows} if rule.shared else rows.partition_by("segment", as_dict=True, include_key=False)
-    rulings = {name: judge(*to_arrays(part, loss, settings.level), rule) for (name,), part in sorted(parts.items())}
+    rulings = {name: judge(*to_arrays(part, loss, settings), rule) for (name,), part in sorted(parts.items())}
     notes = []
     if "time" not in rows.columns:
         notes.append("There is no time column, so rows count as independent. Name one with --time.")
     if unknown := rows["actual"].null_count():
         notes.append(f"Rows left out for want of an outcome: {unknown:,}.")
-    return Gate(rulings, loss, rule.confidence, tuple(notes))
+    return Gate(rulings, loss.name, rule.confidence, tuple(notes))

@@ -5,15 +5,16 @@ from functools import partial
 
 import polars as pl
 
-from whenfit.act.models import known_losses
 from whenfit.budget.terms import read_terms
 from whenfit.core.arrays import Array
 from whenfit.core.decisions import Standing
-from whenfit.core.gate import Loss
+from whenfit.core.loss import Loss, Served
 from whenfit.core.past import Past, advice_from
 from whenfit.core.periods import on_clocks
 from whenfit.core.settings import Settings
+from whenfit.core.suited import suit
 from whenfit.core.view import View
+from whenfit.read.losses import read_loop_loss
 from whenfit.report.plan import Plan
 
 
@@ -30,13 +31,14 @@ def past_of(plan: Plan, view: View, settings: Settings, standings: Mapping[str, 
 def _read_log(view: View, settings: Settings, models: pl.Series) -> pl.DataFrame:
     rows = view.rows.sort("time", "segment", maintain_order=True).collect()
     scope, place = view.scope, rows["segment"].to_numpy()
-    prediction, actual = rows["prediction"].to_numpy(), rows["actual"].to_numpy()
+    served = Served(*(rows[part].to_numpy() for part in ("prediction", "lower", "upper") if part in rows.columns))
     weight = read_terms(settings, scope.segments["segment"]).weight[place]
     weight = weight * rows["weight"].to_numpy() if "weight" in rows.columns else weight
     inputs = rows.select(**{column.name: column.key for column in scope.columns[:-1]})
     inputs = pl.DataFrame([scope.segments["segment"].gather(place), *inputs])
     cases = describe_cases(models.cast(pl.Enum(models.unique().sort())).gather(place), inputs, rows["time"], weight)
-    return with_outcomes(cases, prediction, actual, "log" if scope.task == "classifier" else "absolute")
+    loss = read_loop_loss(settings, is_classifier=scope.task == "classifier")
+    return with_outcomes(cases, served, rows["actual"].to_numpy(), loss)
 
 
 def describe_cases(model: pl.Series, inputs: pl.DataFrame, time: Array | pl.Series, weight: Array) -> pl.DataFrame:
@@ -45,6 +47,7 @@ def describe_cases(model: pl.Series, inputs: pl.DataFrame, time: Array | pl.Seri
     return pl.DataFrame(columns | ({"inputs": inputs.drop("segment").to_struct()} if inputs.width > 1 else {}))
 
 
-def with_outcomes(cases: pl.DataFrame, prediction: Array, actual: Array, loss: Loss) -> pl.DataFrame:
-    columns = {"prediction": prediction, "actual": actual, "loss": known_losses(prediction, actual, loss)}
+def with_outcomes(cases: pl.DataFrame, served: Served, actual: Array, loss: Loss) -> pl.DataFrame:
+    losses = suit(loss, actual, cases["segment"]).known(served, actual)
+    columns = {"prediction": served.prediction, "actual": actual, "loss": losses}
     return cases.hstack([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])

@@ -83,7 +83,7 @@ def foresee(stage: Stage, workshop: Workshop, money: float, each: Callable[..., 
             fit, rows = stage.training.fit_at(name, instant), stage.rows_from(name, instant)
             with suppress(TrainerError):
                 if fit is not None:
-                    losses = known(stage.losses(workshop.predict(fit, stage.case[rows]).prediction, rows))
+                    losses = known(stage.losses(workshop.predict(fit, stage.case[rows]), rows))
                     loss[vintage] = np.bincount(stage.period[rows], losses * stage.weight[rows], stage.shape[1])
         # A segment that starts late is served by its first model from the start, at no loss before then.
         loss[0] = loss[np.isfinite(loss[:, 0]).argmax()]

@@ -19,7 +19,7 @@ from whenfit.run.replay.stage import Stage
 _ONE_SIDE = 0.975
 _SPELL = 4
 """The periods over which a refit's effect, or a model's being wrong, is judged."""
-_WRONG = {"absolute": 1.25, "log": 1.02}
+_WRONG = {"value": 1.25, "logit": 1.02}
 """Loss against that of a model refitted every period."""
 _DOMINANT, _BLOCKED = 0.2, 0.05
 _UNLABELLED, _SELECTED = 0.05, 0.1
@@ -30,7 +30,7 @@ class Scores:
         self._stage, self._workshop = stage, workshop
         self._is_scored = stage.weight > 0
         for run in runs:
-            self._is_scored &= ~np.isnan(stage.losses(run.log.prediction))
+            self._is_scored &= ~np.isnan(stage.losses(run.log.served))
         if not self._is_scored.any():
             fault = "no row from the start on has both an outcome and a prediction."
             raise InputError("backtest", fault, "Choose an earlier --start, or check the label delay and the trainer.")
@@ -48,7 +48,7 @@ class Scores:
         return float(self._worth.sum())
 
     def _cells(self, run: Run) -> Array:
-        return self._stage.total(np.where(self._is_scored, self._stage.losses(run.log.prediction), 0))
+        return self._stage.total(np.where(self._is_scored, self._stage.losses(run.log.served), 0))
 
     def _series(self, run: Run) -> Array:
         return ratio(self._cells(run).sum(axis=0), self._worth.sum(axis=0))[self._periods]
@@ -99,15 +99,15 @@ class Scores:
             rows = stage.rows_from(each.segment, each.at)
             rows = rows[: stage.period[rows].searchsorted(stage.period[rows[:1]].sum() + _SPELL)]
             if len(rows := rows[self._is_scored[rows]]):
-                tried = np.array([self._workshop.predict(fit, stage.case[rows]).prediction for fit in (old, new)])
-                before, after = stage.losses(tried, rows) @ stage.weight[rows]
+                tried = (self._workshop.predict(fit, stage.case[rows]) for fit in (old, new))
+                before, after = (stage.losses(served, rows) @ stage.weight[rows] for served in tried)
                 judged, harmful = judged + 1, harmful + bool(after > before)
         return judged, harmful
 
     def _time_wrong(self, run: Run) -> tuple[float, float, float]:
         if self._fresh is None:
             return np.nan, np.nan, np.nan
-        excess = self._cells(run) - _WRONG[self._stage.training.loss] * self._fresh
+        excess = self._cells(run) - _WRONG[self._stage.training.loss.link] * self._fresh
         is_scored = self._worth > 0
         is_wrong = is_scored & (excess + known(preceding(excess, _SPELL - 1)).sum(axis=2) > 0)
         shares = ratio(is_wrong.sum(axis=0), is_scored.sum(axis=0))[self._periods]

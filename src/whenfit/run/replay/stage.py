@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from whenfit.act.models import known_losses, serve
+from whenfit.act.models import serve
 from whenfit.act.vintages import Vintages
 from whenfit.budget.terms import read_terms
 from whenfit.core.arrays import Array
 from whenfit.core.decisions import Version
 from whenfit.core.errors import InputError, suggest
+from whenfit.core.loss import Served
 from whenfit.core.periods import on_clocks
 from whenfit.core.settings import EVERY_OTHER, Settings
+from whenfit.core.suited import suit
 from whenfit.core.training import NEVER, Cases
 from whenfit.core.view import View
 from whenfit.read.config import Request
@@ -23,7 +25,7 @@ from whenfit.run.project import Project
 
 _ABOUT_THE_FLEET = {
     *("period", "timezone", "level", "threshold", "label_delay", "baseline_periods", "accept", "events"),
-    *("weights", "costs", "models", "max_age", "cooldown", "prices"),
+    *("weights", "costs", "models", "max_age", "cooldown", "prices", "loss", "error_costs"),
     *("baseline", "psi_threshold", "alerts_per_month", "past_incidents"),
 }
 """The settings that carry over to a regenerated log, whose columns have their roles' names."""
@@ -68,9 +70,11 @@ class Stage:
         self.weight = self.row_weight * terms.weight[self.inputs["segment"].cast(pl.Enum(segments)).to_physical()]
         model = pl.Series(self.names, dtype=pl.Enum(self.names)).gather(self.model)
         self.described = describe_cases(model, self.inputs, self.time, self.weight)
+        self.loss = suit(self.training.loss, self.actual, self.inputs["segment"])
+        """For scoring alone, since it has seen every outcome."""
 
-    def losses(self, prediction: Array, rows: Array | slice = slice(None)) -> Array:
-        return known_losses(prediction, self.actual[rows], self.training.loss)
+    def losses(self, served: Served, rows: Array | slice = slice(None)) -> Array:
+        return self.loss.known(served, self.actual[rows], rows)
 
     def total(self, values: Array) -> Array:
         """Weighted, by model and period."""
@@ -89,6 +93,10 @@ class Log:
         self._stage, self.workshop, self._has_intervals = stage, workshop, False
         self.prediction, self._lower, self._upper = np.full((3, len(stage.time)), np.nan)
         self._trained = np.full(len(stage.time), NEVER)
+
+    @property
+    def served(self) -> Served:
+        return Served(self.prediction, self._lower, self._upper) if self._has_intervals else Served(self.prediction)
 
     def install(self, version: Version, instant: int) -> None:
         rows = self._stage.rows_from(version.fit.segment, instant)
@@ -122,7 +130,7 @@ class Log:
     def for_policies(self, instant: int) -> pl.DataFrame:
         stage, rows = self._stage, self._served_before(instant)
         actual = np.where(stage.known[rows] <= instant, stage.actual[rows], np.nan)
-        return with_outcomes(stage.described[rows], self.prediction[rows], actual, stage.training.loss)
+        return with_outcomes(stage.described[rows], self.served.where(rows), actual, stage.training.loss)
 
     def view(self, instant: int, budget: float, banked: float) -> tuple[View, Settings]:
         """What a live run would read at that instant."""

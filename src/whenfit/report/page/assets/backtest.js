@@ -1,7 +1,5 @@
 // A backtest: loss against spend for each policy, and what each one did.
 
-const LOSSES = { absolute: "Mean absolute error", log: "Log loss" };
-
 /** The labels that cover no earlier one. The rest are a hover away. */
 function uncrowded(labels) {
   const collide = (a, b) => Math.abs(a.top - b.top) < 12 && a.left < b.left + 6.5 * b.name.length && b.left < a.left + 6.5 * a.name.length;
@@ -14,7 +12,7 @@ function lossCurve(backtest) {
     name, colour, shape: name === "timer" ? "dash" : "line", points: backtest.curve.filter((each) => each.name === name).map(point).sort((a, b) => a.x - b.x),
   }));
   const others = backtest.policies.slice(2).filter((each) => isKnown(each.loss)).map(point), all = [...others, ...curves.flatMap((curve) => curve.points)];
-  const title = `${LOSSES[backtest.metric]} against budget`, place = { x: onX("x"), y: onY("y") };
+  const title = `${backtest.metric_name[0].toUpperCase()}${backtest.metric_name.slice(1)} against budget`, place = { x: onX("x"), y: onY("y") };
   const [, most] = spanOf([0, ...all.map((each) => each.x)]), [best, worst] = spanOf(all.map((each) => each.y));
   const [low, high] = [best - (worst - best) / 8, worst + (worst - best) / 16];
   const share = ({ x, y }) => [Math.sqrt(Math.max(x, 0) / most), (high - y) / (high - low)];

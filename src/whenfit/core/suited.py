@@ -1,0 +1,50 @@
+"""One loss for rows of several segments, some of which may be sparse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from whenfit.core.arrays import Array
+from whenfit.core.loss import Loss, Served
+
+
+@dataclass(frozen=True)
+class Suited:
+    """The loss of each of some rows."""
+
+    loss: Loss
+    size: Array | None = None
+    """Where only some segments are sparse: by row, the usual size of such a segment's other outcomes, else 0."""
+
+    @property
+    def name(self) -> str:
+        return self.loss.name if self.size is None else "mixed"
+
+    def known(self, served: Served, actual: Array, rows: Array | slice = slice(None)) -> Array:
+        """Like `Loss.known`. `rows` says which of the rows these are."""
+        losses = self.loss.known(served, actual)
+        if self.size is None:
+            return losses
+        # Divided by that size, the squared error of a forecast of zeros is its absolute error, so the two can be added.
+        size = self.size[rows]
+        return np.where(size > 0, self.loss.suited_to(1.0).known(served, actual) / np.where(size > 0, size, 1), losses)
+
+
+def suit(loss: Loss, actual: Array, segment: Array | pl.Series | None = None) -> Suited:
+    """Each segment gets the loss that suits its known outcomes."""
+    if loss.suited_to(1.0) == loss or not (is_zero := actual == 0).any():
+        return Suited(loss)
+    group = np.zeros(len(actual), np.intp) if segment is None else pl.Series(segment).rank("dense").to_numpy() - 1
+    size = np.where(np.isfinite(actual), np.abs(actual), 0)
+    zeros, outcomes, total, squares = (
+        np.bincount(group, each) for each in (is_zero, ~np.isnan(actual), size, np.minimum(size, 1e100) ** 2)
+    )
+    is_sparse = np.array([loss.suited_to(share) != loss for share in zeros / np.maximum(outcomes, 1)])
+    # Where every outcome is zero, any loss favours zeros, and rightly.
+    is_sparse &= total > 0
+    if not is_sparse.any():
+        return Suited(loss)
+    if is_sparse[total > 0].all():
+        return Suited(loss.suited_to(1.0))
+    return Suited(loss, (is_sparse * squares / np.where(total > 0, total, 1))[group])
