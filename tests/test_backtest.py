@@ -166,7 +166,7 @@ def test_outcomes_only_for_accepted_cases_bring_a_warning(is_selected):
     actual = np.where((risk if is_selected else luck) < 0.7, chance < risk, np.nan)
     rows = pl.DataFrame({"time": np.datetime64("2024-01-01") + day, "risk": risk, "actual": actual})
     model = type("Model", (), {"predict": lambda self, rows: rows["risk"]})()
-    notes = whenfit.backtest(rows, **QUICK, trainer=lambda *_: model).notes
+    notes = whenfit.backtest(rows, **QUICK, trainer=lambda *_: model, label_delay=0).notes
     assert any("feedback loop" in note and "high" in note for note in notes) == is_selected
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from whenfit.act.steps import Steps, find_steps, on_grid
 from whenfit.core.arrays import Array, count, known, pick
+from whenfit.core.loss import SPARSE
 from whenfit.core.trainer import Job
 
 _MEMORY = {4: (4, 2), 12: (5, 3), 1: (26, 4), 7: (8, 14), 168: (4, 168)}
@@ -33,7 +34,9 @@ class SeasonalForecaster:
         (cycles, recent), cycle, step = _MEMORY[steps.cycle], steps.cycle, steps.count(rows)
         first = step[-1] - cycles * cycle
         place, actual = step[step >= first] - first, rows["actual"].to_numpy()[step >= first]
-        is_logarithmic = actual.min() >= 0 and actual.mean() >= _LEAST_FOR_LOGARITHMS
+        # The mean of logarithms is far below the mean of outcomes that are often zero.
+        is_sparse = np.mean(actual == 0) >= SPARSE and np.count_nonzero(np.diff(actual == 0)) > 1
+        is_logarithmic = actual.min() >= 0 and actual.mean() >= _LEAST_FOR_LOGARITHMS and not is_sparse
         values = np.log1p(actual) if is_logarithmic else actual
         grid = on_grid(place, values, cycles * cycle + 1)
         # The usual move out of each step of the cycle. Neither a trend nor one jump in level passes for a season.

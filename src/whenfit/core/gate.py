@@ -11,7 +11,19 @@ from whenfit.core.loss import Loss, Served
 from whenfit.core.settings import Frozen
 from whenfit.core.suited import Suited, suit
 
-Cause = Literal["better", "invalid", "too_few", "identical", "worse", "unproven", "segment", "calibration"]
+Cause = Literal[
+    "better",
+    "invalid",
+    "too_few",
+    "identical",
+    "worse",
+    "unproven",
+    "ranking",
+    "decisions",
+    "sparse",
+    "segment",
+    "calibration",
+]
 
 
 class GateRule(Frozen):
@@ -21,7 +33,7 @@ class GateRule(Frozen):
     margin: float = Field(0.0, gt=-1, lt=1)
     """The share of the incumbent's loss that the candidate must save. Below zero, what it may add."""
     tolerance: float = Field(0.1, ge=0)
-    """How much worse one segment, or the calibration, may get."""
+    """How much worse one segment, the ranking or the calibration may get."""
     min_rows: int = Field(5, ge=2)
 
 
@@ -38,6 +50,8 @@ class Holdout:
     level: float = 0.8
     threshold: float | None = None
     """Where predictions become decisions: one at or above it is a yes."""
+    sparse_mean: Array | None = None
+    """Where earlier outcomes are at hand: by row, their recent mean if they are sparse, else 0."""
 
     @cached_property
     def suited(self) -> Suited:
@@ -48,10 +62,9 @@ class Holdout:
         return self.suited.known(served, self.actual)
 
     def where(self, rows: Array | slice) -> "Holdout":
-        time, weight, segment = (
-            None if each is None else each[rows] for each in (self.time, self.weight, self.segment)
-        )
-        return Holdout(self.actual[rows], self.loss, time, weight, segment, self.level, self.threshold)
+        by_row = (self.time, self.weight, self.segment, self.sparse_mean)
+        time, weight, segment, sparse_mean = (None if each is None else each[rows] for each in by_row)
+        return Holdout(self.actual[rows], self.loss, time, weight, segment, self.level, self.threshold, sparse_mean)
 
 
 @dataclass(frozen=True)

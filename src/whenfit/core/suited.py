@@ -6,7 +6,10 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array
-from whenfit.core.loss import Loss, Served
+from whenfit.core.loss import SPARSE, Loss, Served
+
+_SALES = 8
+"""How many outcomes other than zero set the recent mean. With so many it is seldom out by half."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,30 @@ class Suited:
         return np.where(size > 0, self.loss.suited_to(1.0).known(served, actual) / np.where(size > 0, size, 1), losses)
 
 
+def gives_way(loss: Loss) -> bool:
+    """Whether another loss takes its place on sparse outcomes."""
+    return loss.suited_to(1.0) != loss
+
+
+def sparse_means(actual: Array, segment: Array | None) -> Array | None:
+    """By row: the recent mean of its segment's outcomes up to that row, where they are sparse, else 0."""
+    if not (actual == 0).any():
+        return None
+    frame = pl.DataFrame({"segment": np.zeros(len(actual)) if segment is None else segment}).with_row_index()
+    means = np.zeros(len(actual))
+    for members in frame.group_by("segment").agg("index")["index"]:
+        rows = members.to_numpy()
+        outcomes = np.nan_to_num(actual[rows])
+        sales, totals = np.cumsum(outcomes != 0), np.concatenate([[0], np.cumsum(outcomes)])
+        first, end = sales.searchsorted(sales - _SALES, side="right") * (sales > _SALES), np.arange(len(rows)) + 1
+        is_sparse = np.minimum(sales, _SALES) <= (1 - SPARSE) * (end - first)
+        means[rows] = is_sparse * (totals[end] - totals[first]) / (end - first)
+    return means
+
+
 def suit(loss: Loss, actual: Array, segment: Array | pl.Series | None = None) -> Suited:
     """Each segment gets the loss that suits its known outcomes."""
-    if loss.suited_to(1.0) == loss or not (is_zero := actual == 0).any():
+    if not gives_way(loss) or not (is_zero := actual == 0).any():
         return Suited(loss)
     group = np.zeros(len(actual), np.intp) if segment is None else pl.Series(segment).rank("dense").to_numpy() - 1
     size = np.where(np.isfinite(actual), np.abs(actual), 0)

@@ -13,6 +13,7 @@ from whenfit.core.gate import Holdout
 from whenfit.core.loss import Loss
 from whenfit.core.periods import Periods
 from whenfit.core.settings import Task
+from whenfit.core.suited import gives_way, sparse_means
 from whenfit.core.trainer import Job
 
 NEVER = np.iinfo(np.int64).max
@@ -35,6 +36,10 @@ class Cases:
     segment: Array | None
     """Each row's segment, where there are several."""
     id: pl.Series | None
+
+    @cached_property
+    def sparse_mean(self) -> Array | None:
+        return sparse_means(self.actual, self.segment)
 
     def known_by(self, instant: int) -> int:
         """How many rows had their outcomes by then."""
@@ -100,7 +105,10 @@ class Training:
 
     def holdout(self, segment: str, rows: Array) -> Holdout:
         cases = self.cases[segment]
-        whole = Holdout(cases.actual, self.loss, cases.time, cases.weight, cases.segment, self.level, self.threshold)
+        usual = cases.sparse_mean if gives_way(self.loss) else None
+        whole = Holdout(
+            cases.actual, self.loss, cases.time, cases.weight, cases.segment, self.level, self.threshold, usual
+        )
         return whole.where(rows)
 
     def job_for(self, fit: Fit) -> Job:

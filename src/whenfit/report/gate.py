@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _SHOWN = 40
+_SAID = {"cost": "the cost of decisions", "mixed": "absolute loss, or squared where sparse,"}
 _FIGURES = ("incumbent_loss", "candidate_loss", "difference", "low", "high")
 
 
@@ -24,9 +25,15 @@ class Gate(Paged):
     """A ruling for every segment. docs/gate.md defines the fields."""
 
     _rulings: dict[str, Ruling]
-    loss: str
+    _losses: dict[str, str]
     confidence: float
     notes: tuple[str, ...]
+
+    @property
+    def loss(self) -> str:
+        """Its name, or `mixed` where only some segments are sparse."""
+        names = set(self._losses.values())
+        return names.pop() if len(names) == 1 else "mixed"
 
     @property
     def promote(self) -> bool:
@@ -38,7 +45,10 @@ class Gate(Paged):
 
     def to_frame(self) -> pl.DataFrame:
         """One row for each segment."""
-        rows = [{"segment": name, "promote": each.promote, **vars(each)} for name, each in self._rulings.items()]
+        rows = [
+            {"segment": name, "promote": each.promote, **vars(each), "loss": self._losses[name]}
+            for name, each in self._rulings.items()
+        ]
         return pl.DataFrame(rows, schema_overrides=dict.fromkeys(_FIGURES, pl.Float64))
 
     def to_dict(self) -> dict[str, Any]:
@@ -56,7 +66,8 @@ class Gate(Paged):
 
     def _heading(self) -> str:
         passed = sum(each.promote for each in self._rulings.values())
-        title = f"{passed:,} of {words.counted(len(self._rulings), 'segment')} passed, by {self.loss} loss"
+        loss = _SAID.get(self.loss, f"{self.loss} loss")
+        title = f"{passed:,} of {words.counted(len(self._rulings), 'segment')} passed, by {loss}"
         return f"{title} at {100 * self.confidence:g}% confidence"
 
     def _sections(self) -> list[Section]:

@@ -82,6 +82,7 @@ def backtest(
     request = read_request({"training": training, "jobs": jobs, **settings}, config, needs="training")
     require_period(request.settings)
     project = open_project(request)
+    _require_delay(project)
     stage = Stage(project, _first_period(project, options))
     budget = request.settings.budget
     if budget is None:
@@ -97,6 +98,14 @@ def backtest(
     workshop = Vintages(project.trainer, project.training)
     runs = replay_all([*entrants, *others], stage, workshop, request.loop.jobs, progress)
     return _report(stage, workshop, runs[: len(entrants)], runs[len(entrants) :])
+
+
+def _require_delay(project: Project) -> None:
+    """A classifier's outcomes are seldom known at once, and a replay that takes them to be overstates every saving."""
+    training = project.training
+    if training.task == "classifier" and not training.has_arrivals and project.request.settings.label_delay is None:
+        repair = "Name the column with --actual-at, or give --label-delay, such as 14d, or 0 if they are known at once."
+        raise InputError("training", "it does not say when the outcomes became known.", repair)
 
 
 def _first_period(project: Project, options: _Options) -> int:

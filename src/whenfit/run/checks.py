@@ -48,7 +48,8 @@ def check_trainer(
 
 def _on_generated_rows(request: Request, *, is_binary: bool = False) -> Request:
     given = read_request({"training": generated_history(is_binary=is_binary), "period": "week"}, None, needs="training")
-    return replace(given, loop=request.loop, folder=request.folder)
+    judged = {name: getattr(request.settings, name) for name in ("loss", "error_costs", "threshold")}
+    return replace(given, settings=given.settings.model_copy(update=judged), loop=request.loop, folder=request.folder)
 
 
 def _broken_promises(trainer: Trainer, training: Training) -> Iterator[str]:

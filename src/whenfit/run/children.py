@@ -56,7 +56,7 @@ class Crew(Generic[Held]):
     def ask(self, task: Callable[[Held, Any], T], about: Any, seconds: float | None = None) -> T:
         """`task(held, about)`. Raises its `InputError`, `Failure` if the process dies, or `TimeoutError`."""
         child = self._take_ready()
-        child.send(pickle.dumps((task, about), protocol=5))
+        child.send(cloudpickle.dumps((task, about), protocol=5))
         answer: T = child.receive(seconds)
         self._idle.append(child)
         return answer
@@ -160,6 +160,6 @@ def work() -> None:
         held = next(messages)()
         _say(answers, pickle.dumps(True))
         for task, about in messages:
-            _say(answers, pickle.dumps(task(held, about), protocol=5))
+            _say(answers, cloudpickle.dumps(task(held, about), protocol=5))
     except InputError as error:
         _say(answers, pickle.dumps(error))

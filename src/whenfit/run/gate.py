@@ -3,7 +3,7 @@
 from typing import Any
 
 from whenfit.act.gate import judge
-from whenfit.read.holdout import read_holdout, read_options, to_arrays
+from whenfit.read.holdout import read_holdout, read_options
 from whenfit.read.roles import WHOLE_LOG
 from whenfit.read.tables import Source
 from whenfit.report.gate import Gate
@@ -16,18 +16,18 @@ def gate(table: Source, **options: Any) -> Gate:
         table: Both models' predictions for rows that neither was trained on: the columns `incumbent`, `candidate`
             and `actual`, and optionally `segment` and `time`. A path, or a Polars, pandas or Arrow frame.
         **options: Column names such as `candidate="v2"`, and the rule: `confidence`, `margin`, `tolerance`,
-            `min_rows`, `loss`, `shared` and `after`. docs/reference.md describes them.
+            `min_rows`, `loss`, `error_costs`, `threshold`, `shared` and `after`.
+            docs/reference.md describes them.
 
     Raises:
         InputError: With the place, the fault and the repair.
     """
     rule, settings = read_options(options)
-    rows, loss = read_holdout(table, rule, settings)
+    paired = read_holdout(table, rule, settings)
+    rows = paired.rows
     parts = {(WHOLE_LOG,): rows} if rule.shared else rows.partition_by("segment", as_dict=True, include_key=False)
-    rulings = {name: judge(*to_arrays(part, loss, settings), rule) for (name,), part in sorted(parts.items())}
-    notes = []
-    if "time" not in rows.columns:
-        notes.append("There is no time column, so rows count as independent. Name one with --time.")
-    if unknown := rows["actual"].null_count():
-        notes.append(f"Rows left out for want of an outcome: {unknown:,}.")
-    return Gate(rulings, loss.name, rule.confidence, tuple(notes))
+    rulings, losses = {}, {}
+    for (name,), part in sorted(parts.items()):
+        incumbent, candidate, holdout = paired.to_arrays(part)
+        rulings[name], losses[name] = judge(incumbent, candidate, holdout, rule), holdout.suited.name
+    return Gate(rulings, losses, rule.confidence, paired.notes)
