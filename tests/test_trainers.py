@@ -1,14 +1,21 @@
 """The built-in forecaster, the adapters and the checks."""
 
+import os
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from histories import Constant, Mean, series, week
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, StackingRegressor, VotingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -17,6 +24,7 @@ from whenfit.act.forecaster import SeasonalForecaster
 from whenfit.act.models import predict
 from whenfit.example.series import generated_history
 from whenfit.read.plugins import load_plugin
+from whenfit.run.children import Crew
 
 JOB = whenfit.Job("a", "forecast", "week")
 SCRIPT = """\
@@ -32,9 +40,9 @@ else:
 
 
 def seasonal(every, cycle, steps):
-    time = pl.select(pl.lit(week(0)).dt.offset_by(pl.format(f"{{}}{every}", pl.int_range(steps)))).to_series()
+    times = pl.select(pl.lit(week(0)).dt.offset_by(pl.format(f"{{}}{every}", pl.int_range(steps)))).to_series()
     actual = 100 + 10 * np.sin(2 * np.pi * np.arange(steps) / cycle)
-    return pl.DataFrame({"segment": "a", "time": time, "actual": actual})
+    return pl.DataFrame({"segment": "a", "time": times, "actual": actual})
 
 
 @pytest.mark.parametrize(("every", "cycle"), [("h", 168), ("d", 7), ("w", 1), ("mo", 12), ("q", 4)])
@@ -60,6 +68,56 @@ def test_an_estimator_predicts_as_it_would_by_itself():
     job, inputs = whenfit.Job("a", "classifier", "week", ("x1", "x2")), rows.select("x1", "x2").to_numpy()
     direct = LogisticRegression().fit(inputs, rows["actual"], rows["weight"]).predict_proba(inputs)[:, 1]
     assert whenfit.SklearnTrainer(LogisticRegression()).fit(rows, job).predict(rows) == pytest.approx(direct)
+
+
+def scaled(estimator):
+    return make_pipeline(StandardScaler(), estimator)
+
+
+WEIGHTED = pl.DataFrame(
+    {"segment": "a", "x": np.arange(60.0) // 3, "actual": [0, 0, 1] * 20, "weight": [1, 1, 18] * 20}
+)
+"""The outcomes average 1/3, and 0.9 by weight."""
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        scaled(LinearRegression()),
+        GridSearchCV(LinearRegression(), {"positive": [True, False]}),
+        GridSearchCV(scaled(DummyRegressor(strategy="constant")), {"dummyregressor__constant": [1 / 3, 0.9]}),
+        GridSearchCV(scaled(LinearRegression()), {"linearregression": [scaled(LinearRegression())]}, scoring="r2"),
+        VotingRegressor([("bare", LinearRegression()), ("scaled", scaled(LinearRegression()))]),
+        StackingRegressor([("scaled", scaled(LinearRegression()))]),
+        TransformedTargetRegressor(transformer=StandardScaler()),
+        TransformedTargetRegressor(scaled(LinearRegression()), transformer=StandardScaler()),
+        CalibratedClassifierCV(scaled(LogisticRegression())),
+    ],
+    ids=lambda each: type(each).__name__,
+)
+def test_weights_reach_the_models_within_a_wrapper(estimator):
+    before = repr(estimator)
+    model = whenfit.SklearnTrainer(estimator).fit(WEIGHTED, whenfit.Job("a", "classifier", "week", ("x",)))
+    assert model.predict(WEIGHTED) == pytest.approx(0.9, abs=0.02)
+    assert repr(estimator) == before
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        KNeighborsRegressor(),
+        GridSearchCV(scaled(LinearRegression()), {"linearregression": [LinearRegression(), KNeighborsRegressor()]}),
+        CalibratedClassifierCV(KNeighborsClassifier()),
+    ],
+)
+def test_a_model_that_would_drop_weights_is_refused(estimator):
+    with pytest.raises(whenfit.Failure, match=r"KNeighbors\w+ takes no sample_weight"):
+        whenfit.SklearnTrainer(estimator).fit(WEIGHTED, whenfit.Job("a", "classifier", "week", ("x",)))
+
+
+def test_the_forecaster_keeps_the_mean_of_sparse_demand():
+    rows = seasonal("w", 1, 40).with_columns(actual=pl.Series([0.0, 0, 0, 100] * 10))
+    assert predict(SeasonalForecaster().fit(rows, JOB), rows[-1:]).prediction == pytest.approx([25])
 
 
 def test_a_bare_estimator_copes_with_categories_gaps_and_no_features():
@@ -99,6 +157,23 @@ def test_a_command_gets_its_arguments_and_files_and_no_shell():
 def test_a_failing_command_is_explained(arguments, message):
     with pytest.raises(whenfit.Failure, match=message):
         whenfit.check_trainer(arguments)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot fork")
+@pytest.mark.parametrize("kind", ["function", "detached", "command"])
+def test_a_trainer_that_forks_and_dies_is_not_waited_for(kind):
+    code = (
+        f"import os, time\nif os.fork() == 0:\n    {'os.setsid(); ' * (kind == 'detached')}time.sleep(8)\nos._exit(7)"
+    )
+    began, crew = time.monotonic(), Crew(dict, 1, "It ended ({}).")
+    if kind == "command":
+        with pytest.raises(whenfit.Failure, match="status 7"):
+            whenfit.CommandTrainer([sys.executable, "-c", code]).fit(seasonal("d", 7, 7), JOB)
+    else:
+        with pytest.raises(whenfit.Failure, match="status 7"):
+            crew.ask(lambda _, text: exec(text), code)
+    crew.close()
+    assert time.monotonic() - began < 8
 
 
 def test_a_command_that_hangs_is_stopped():

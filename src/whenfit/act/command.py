@@ -4,13 +4,13 @@ import json
 import os
 import subprocess
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import polars as pl
 
-from whenfit.core.trainer import Job, TrainerError
+from whenfit.core.trainer import Job, Model, TrainerError
 
 
 @dataclass(frozen=True)
@@ -36,22 +36,31 @@ class CommandTrainer:
         return CommandModel(self, saved)
 
     def run(self, verb: str, *paths: Path) -> None:
-        try:
-            done = subprocess.run(
-                [*self.arguments, verb, *paths],
-                cwd=self.folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=self.seconds,
-                check=False,
+        program = self.arguments[0]
+        if not Path(self.folder).is_dir():
+            raise TrainerError(
+                f"{program} was set to run in {self.folder}, which is gone. If the project has moved, name its "
+                "settings file with config, or refit."
             )
-        except subprocess.TimeoutExpired:
-            raise TrainerError(f"{self.arguments[0]} did not {verb} within {self.seconds:g} seconds.") from None
-        except OSError as error:
-            raise TrainerError(f"{self.arguments[0]} cannot be started ({error.strerror}).") from None
-        if done.returncode:
-            last = " ".join(done.stderr.decode(errors="replace").split())[-300:]
-            raise TrainerError(f"{self.arguments[0]} failed to {verb}, with status {done.returncode}. {last}".strip())
+        # Into a file, since a pipe stays open for as long as any process that the command leaves behind.
+        with TemporaryFile() as errors:
+            try:
+                status = subprocess.call(
+                    [*self.arguments, verb, *paths],
+                    cwd=self.folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    timeout=self.seconds,
+                )
+            except subprocess.TimeoutExpired:
+                raise TrainerError(f"{program} did not {verb} within {self.seconds:g} seconds.") from None
+            except OSError as error:
+                raise TrainerError(f"{program} cannot be started ({error.strerror}).") from None
+            if status:
+                errors.seek(0)
+                last = " ".join(errors.read().decode(errors="replace").split())[-300:]
+                raise TrainerError(f"{program} failed to {verb}, with status {status}. {last}".strip())
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,22 @@ class CommandModel:
                 raise TrainerError(f"{self.trainer.arguments[0]} wrote no predictions.")
             answer = pl.read_csv(out.read_bytes(), infer_schema=False)
         return answer.select(pl.all().str.strip_chars().cast(pl.Float64, strict=False))
+
+
+def moved(model: Model, homes: Sequence[str | os.PathLike[str]]) -> Model:
+    """A command's model whose folder is gone, set to run in the first of `homes` that has the project in it."""
+    if not isinstance(model, CommandModel) or (old := Path(model.trainer.folder)).is_dir():
+        return model
+    for home in (Path(each).resolve() for each in homes):
+        arguments = [
+            str(home / Path(word).relative_to(old)) if Path(word).is_relative_to(old) else word
+            for word in model.trainer.arguments
+        ]
+        named = (home / word for word in (*arguments, "whenfit.toml"))
+        # Unlike Path.is_file, it does not raise on an argument that is too long to be a path.
+        if any(path.is_relative_to(home) and os.path.isfile(path) for path in named):  # noqa: PTH113
+            return replace(model, trainer=replace(model.trainer, arguments=arguments, folder=home))
+    return model
 
 
 def _write(rows: pl.DataFrame, path: Path) -> None:

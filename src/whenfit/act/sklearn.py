@@ -38,7 +38,8 @@ class SklearnTrainer:
         from sklearn import __version__
         from sklearn.base import clone, is_classifier
         from sklearn.pipeline import Pipeline, make_pipeline
-        from sklearn.utils.validation import has_fit_parameter
+
+        from whenfit.act.weights import accept_weights
 
         if tuple(map(int, re.findall(r"\d+", __version__)[:2])) < _OLDEST:
             raise TrainerError(
@@ -52,10 +53,11 @@ class SklearnTrainer:
         inputs, actual = _inputs(rows, columns), rows["actual"].to_numpy()
         is_whole = isinstance(getattr(estimator, "estimator", estimator), Pipeline)
         pipeline = estimator if is_whole else make_pipeline(_encoder(inputs, estimator), estimator)
-        name, last = pipeline.steps[-1] if isinstance(pipeline, Pipeline) else (None, None)
-        is_weighted = "weight" in rows.columns and "weight" not in job.features
-        weights = {f"{name}__sample_weight": rows["weight"].to_numpy()} if is_weighted and name else {}
-        pipeline.fit(inputs, actual, **(weights if weights and has_fit_parameter(last, "sample_weight") else {}))
+        if "weight" in rows.columns and "weight" not in job.features:
+            accept_weights(pipeline)
+            pipeline.fit(inputs, actual, sample_weight=rows["weight"].to_numpy())
+        else:
+            pipeline.fit(inputs, actual)
         return SklearnModel(pipeline, columns, is_classifier(estimator))
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from typing import Annotated
@@ -53,7 +54,17 @@ def _tune_process() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 
+def _allow_accents() -> None:
+    """In an ASCII locale Python can neither read an accented argument nor open such a file, except in UTF-8 mode."""
+    if sys.getfilesystemencoding() == "ascii":
+        os.environ["PYTHONUTF8"] = "1"  # For trainers too.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def main() -> None:
+    _allow_accents()
     _tune_process()
     try:
         app(prog_name="whenfit")

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -49,7 +50,10 @@ class Result(ABC):
         return console
 
     def __repr__(self) -> str:
-        return "\n".join(line.rstrip() for line in self._recorded().export_text().splitlines())
+        text = "\n".join(line.rstrip() for line in self._recorded().export_text().splitlines())
+        # Escaped where standard output lacks a character, so that printing cannot fail.
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return text.encode(encoding, "backslashreplace").decode(encoding)
 
     def _repr_html_(self) -> str:
         page = '<pre style="line-height:1.3;overflow-x:auto">{code}</pre>'

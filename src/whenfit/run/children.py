@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 _START = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); from {__name__} import work; work()"
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_LAST_WORDS = 1.0
+"""Seconds for a process that is ending to be heard out."""
 
 
 class Crew(Generic[Held]):
@@ -91,8 +93,17 @@ class _Child:
         command, pipe = [sys.executable, "-P", "-c", _START, json.dumps(sys.path, default=str)], subprocess.PIPE
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, start_new_session=True)
         self._answers: SimpleQueue[bytes | None] = SimpleQueue()
-        Thread(target=_listen, args=(self._process.stdout, self._answers), daemon=True).start()
+        self._listener = Thread(target=_listen, args=(self._process.stdout, self._answers), daemon=True)
+        self._listener.start()
+        Thread(target=self._watch, daemon=True).start()
         self._if_ended, self.is_ready = if_ended, False
+
+    def _watch(self) -> None:
+        """A process that it forked holds the pipe open, so the pipe alone does not show that it has died."""
+        self._process.wait()
+        _kill_group(self._process.pid)
+        self._listener.join(_LAST_WORDS)
+        self._answers.put(None)
 
     def send(self, message: bytes) -> None:
         with suppress(OSError, ValueError):  # It has died or been closed, which `receive` will find.
@@ -106,8 +117,7 @@ class _Child:
             raise TimeoutError from None
         if message is None:
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(1)
-            _kill_group(self._process.pid)
+                self._process.wait(_LAST_WORDS)
             self.close()
             status = self._process.wait()
             how = f"exit status {status}" if status >= 0 else f"signal {-status}, {signal.strsignal(-status)}"

@@ -1,7 +1,7 @@
 """`whenfit.load_model`. It needs only the store: no ledger, no training data."""
 
 import os
-import time
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,23 +9,17 @@ from typing import Any, Literal, TypeAlias, overload
 
 import polars as pl
 
+from whenfit.act.command import moved
 from whenfit.act.models import predict, serve
 from whenfit.act.packing import unpack
 from whenfit.act.registry import CARD_FILE, FIT_FILE, open_store
 from whenfit.act.store import Card, read_card
 from whenfit.core.correction import Correction
 from whenfit.core.errors import InputError
-from whenfit.core.periods import on_clocks
-from whenfit.core.settings import Settings
-from whenfit.core.training import Training
-from whenfit.core.view import Column
 from whenfit.read.config import read_request
-from whenfit.read.features import values_of
-from whenfit.read.intake import with_steps
-from whenfit.read.numbers import Numbers
-from whenfit.read.roles import segment_name
-from whenfit.read.tables import Source, Table, open_table
-from whenfit.read.times import read_instants
+from whenfit.read.serving import InputReader
+from whenfit.read.serving import describe_inputs as describe_inputs
+from whenfit.read.tables import Source
 from whenfit.run.recall import model_of
 
 _Place: TypeAlias = str | os.PathLike[str] | None
@@ -34,66 +28,28 @@ _Place: TypeAlias = str | os.PathLike[str] | None
 class ServingModel:
     """The model that serves a segment, with any correction that is installed."""
 
-    def __init__(self, segment: str, card: Card, fit: bytes) -> None:
+    def __init__(self, segment: str, card: Card, fit: bytes, homes: Sequence[Path] = ()) -> None:
+        """`homes` are where the project may be, should it have moved."""
         packed = unpack(fit)
-        self.segment, self.model = segment, packed.model
+        self.segment, self.model = segment, moved(packed.model, homes)
         self.version: int = card["version"]
         """The id of the event that promoted it."""
         self.trained_through = datetime.fromisoformat(card["trained_through"])
         self.correction = Correction.model_validate(card["correction"])
-        self._inputs, self._settings = packed.inputs, Settings.model_validate(packed.inputs["settings"])
+        self._reader = InputReader(packed.inputs, segment)
 
     def __repr__(self) -> str:
         return f"<ServingModel {self.segment!r}, version {self.version}, trained through {self.trained_through:%F}>"
 
     def predict(self, rows: Source) -> pl.DataFrame:
-        """`prediction`, any `lower` and `upper`, and `trained_through`, for rows laid out like the training data."""
-        rows = _as_frame(rows) if isinstance(rows, dict | list) else rows
-        table, features = open_table(rows, "rows", self._settings.encoding), self._inputs["features"]
-        columns = {table.require(name): Column(name, name, is_number) for name, is_number in features.items()}
-        numbers = Numbers(table, [name for name, column in columns.items() if column.numeric], self._settings.decimal)
-        values = [values_of(table, name, column, numbers).alias(column.name) for name, column in columns.items()]
-        inputs = table.frame.with_columns(
-            self._segment(table).alias("segment"), self._time(table).alias("time"), *values
-        )
-        frame = inputs.select("segment", "time", *features).collect()
-        frame = frame.with_columns(time=on_clocks(frame["time"], self._settings.timezone).dt.replace_time_zone(None))
-        served = serve(predict(self.model, frame), self.correction)
+        """`prediction`, any `lower` and `upper`, and `trained_through`, for rows laid out like the training data.
+
+        Raises:
+            InputError: If a feature is absent, or holds a value of another kind than it did in training.
+        """
+        served = serve(predict(self.model, self._reader.read(rows)), self.correction)
         parts = {name: part for name, part in vars(served).items() if part is not None}
         return pl.DataFrame(parts).with_columns(trained_through=pl.lit(self.trained_through))
-
-    def _segment(self, table: Table) -> pl.Expr:
-        columns = self._settings.segment or ("segment" if table.find("segment") else "unique_id",)
-        return segment_name(table, columns) if all(map(table.find, columns)) else pl.lit(self.segment)
-
-    def _time(self, table: Table) -> pl.Expr:
-        column = table.find(self._settings.time or "time") or table.find("ds")
-        if column is None and self._inputs["task"] != "forecast":
-            return pl.lit(time.time_ns() // 1000)
-        column = column or table.require(self._settings.time or "time")
-        settings = with_steps(table, column, self._settings)[0]
-        return read_instants(table, column, "time", settings, required=True)
-
-
-def _as_frame(rows: dict[str, Any] | list[Any]) -> pl.DataFrame:
-    """Every value has its say in a column's type, or whole numbers at the top would truncate fractions below."""
-    try:
-        return pl.DataFrame(rows, strict=False, infer_schema_length=None)
-    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-        fault = f"they do not make a table ({str(error).splitlines()[0]})."
-        raise InputError("rows", fault, "Give a dict of columns of one length, or a list of dicts.") from None
-
-
-def describe_inputs(training: Training, settings: Settings) -> dict[str, Any]:
-    """What is stored beside a model, for `ServingModel` to read new rows as the training data was read."""
-    schema = next(iter(training.cases.values())).inputs.schema
-    return {
-        "task": training.task,
-        "features": {name: schema[name].is_numeric() for name in training.features},
-        "settings": settings.model_dump(
-            include={"segment", "time", "timezone", "period", "date_format", "decimal", "encoding"}
-        ),
-    }
 
 
 @overload
@@ -121,7 +77,8 @@ def load_model(
     if card is None and not missing_ok:
         repair = "Check its name and the store, or run whenfit apply. With missing_ok=True you get None instead."
         raise InputError(models.name, f'no model serves "{segment}".', repair)
-    return ServingModel(segment, card, models.get(card["fit"])) if card else None
+    homes = (Path(request.loop.store).expanduser().parent, request.folder)
+    return ServingModel(segment, card, models.get(card["fit"]), homes) if card else None
 
 
 def _load_pyfunc(folder: str) -> Any:
