@@ -36,6 +36,13 @@ class Engine:
         """Each piece's result, one after another unless they `merge`. A cache saves them, so they must not be rows."""
         return query.collect()
 
+    def judge(self, query: pl.LazyFrame, decide: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        """What `decide` makes of a few rows, taken from all pieces at once. A cache saves that, and not the rows."""
+        return decide(self.gather(query))
+
+    def forget(self) -> None:
+        """Drop what this run has saved."""
+
     def count(self, rows: pl.LazyFrame, wanted: pl.Expr | None = None) -> int:
         by_piece = self.gather(rows.select(pl.len() if wanted is None else wanted.sum()))
         return int(by_piece.to_series().cast(pl.Int64).sum())

@@ -119,12 +119,15 @@ class NumberSlots:
 class CategorySlots:
     """One row for each segment, or one for all. The last two slots pool the rest: in the baseline, and not."""
 
-    vocabulary: list[str]
+    hashes: list[int]
+    """Of the categories that are told apart, ascending. A category's code is its place here."""
     slot_of_code: Array
     code_of_slot: Array
     """-1 for a slot that is pooled or unused."""
     is_complete: bool
     """Every category in the sample has its own slot."""
+    names: tuple[str | None, ...] = ()
+    """By code, once they have been counted. None for one that may not be shown."""
 
     @property
     def width(self) -> int:

@@ -27,7 +27,7 @@ class Column:
     """Its name in the canonical frames, where no user's name can collide with a role."""
     numeric: bool
     is_identifier: bool = False
-    """Its values name people or things, so none may be saved or shown."""
+    """Its values name people or things, so none may be saved or shown. It is not `numeric`, even if they are."""
 
 
 @dataclass(frozen=True)

@@ -72,8 +72,8 @@ def find_column_breaks(evidence: Evidence, watch: Watch) -> list[Break]:
     return sorted(breaks, key=lambda found: places[found.column or ""])
 
 
-def _likeness(track: Track) -> tuple[bool, int]:
-    return track.column.numeric, track.held.shape[1]
+def _likeness(track: Track) -> tuple[bool, bool, int]:
+    return track.column.numeric, track.column.is_identifier, track.held.shape[1]
 
 
 def _stacked(tracks: Sequence[Track]) -> Track:
@@ -107,6 +107,8 @@ class _ColumnChecks:
         yield from self._frozen()
         if track.held.shape[1]:
             yield from self._default()
+        if track.column.is_identifier:
+            return
         if not track.column.numeric:
             yield from find_renamings(track, self._was_varied)
         elif not self._is_prediction:
@@ -164,9 +166,11 @@ class _ColumnChecks:
         def value_at(period: Array) -> Array:
             if not track.held.shape[1]:
                 return np.asarray(carried(low[runs.row])[np.arange(len(runs)), period])
-            commonest = pick(track.values[runs.row], track.held[runs.row, :, period].argmax(axis=1))
+            slot = track.held[runs.row, :, period].argmax(axis=1)
             if not track.column.numeric:
-                return commonest
+                # A category may have no name, so its slot stands for it.
+                return np.asarray(slot)
+            commonest = pick(track.values[runs.row], slot)
             return np.where((low == high)[runs.row, period], low[runs.row, period].astype(np.float32), commonest)
 
         # A column such as the month is constant within a period, yet moves on.
@@ -180,6 +184,7 @@ class _ColumnChecks:
             # Trees have few values to give, so where a period has few rows they have repeated before.
             runs = runs.where(~((runs.before(ratio(most, present)) > 0.1) & (runs.before(present) < FEW_ROWS)))
         value, before = value_at(runs.start), runs.before(ratio(most, present), present)
+        value = value if track.column.numeric else pick(track.values[runs.row], value)
         yield (
             self._kind("constant"),
             runs,
@@ -262,4 +267,6 @@ class _ColumnChecks:
 
 
 def _say(value: object) -> str:
+    if value is None:
+        return "one value"
     return number(float(value)) if isinstance(value, float | np.floating) else f'"{value}"'

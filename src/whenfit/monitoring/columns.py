@@ -8,14 +8,12 @@ import polars as pl
 from whenfit.core.arrays import Array, count_true, last_true, pick, ratio
 from whenfit.core.blocks import in_pieces
 from whenfit.core.metrics import Comparison, Track
+from whenfit.core.privacy import PLACEHOLDERS
 from whenfit.core.summary import CategorySlots, ColumnSummary, Counts, NumberSlots, Sums
 from whenfit.monitoring import histograms
 from whenfit.monitoring.alerts import beyond_noise
 from whenfit.monitoring.cells import CellCounts, held_rows, log_moments_of, moments_of, present_rows
 
-PLACEHOLDERS = frozenset(
-    ["", "-", "-1", "?", "default", "missing", "n/a", "nan", "none", "null", "undefined", "unk", "unknown", "unset"]
-)
 QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
 _VALUES_AT_ONCE, _OTHER_VALUES = 400_000, 10
 """A cell takes room for its slots and a few sums."""
@@ -43,7 +41,7 @@ class ColumnMetrics:
         table = self._in_pieces(lambda segments: self._rows(CellCounts(self._summary, segments), bounds), by_cell=True)
         if not isinstance(self._layout, CategorySlots):
             return {**table}
-        names = pl.Series([*self._layout.vocabulary, None], dtype=pl.String)
+        names = pl.Series([*self._layout.names, None], dtype=pl.String)
         return {**table, "unseen_value": names.gather(table["unseen_value"])}
 
     def _rows(self, own: CellCounts, bounds: tuple[Array, Array] | None) -> Sums:
@@ -51,7 +49,8 @@ class ColumnMetrics:
         held, occupied = held_rows(counts, own.by_cell(self._slots)), count_true(own.slots > 0)
         cardinality = occupied.astype(np.int64)
         if counts.sketch is not None:
-            unsure = np.flatnonzero((held.sum(axis=1) != present) & (occupied < present))
+            is_pooled = (held.sum(axis=1) != present) | self._summary.column.is_identifier
+            unsure = np.flatnonzero(is_pooled & (occupied < present))
             estimate = np.round(histograms.distinct(counts.sketch[unsure]))
             cardinality[unsure] = np.clip(estimate, occupied[unsure], present[unsure])
         index, noise = own.psi()
@@ -62,6 +61,8 @@ class ColumnMetrics:
     def _of_names(self, own: CellCounts, present: Array, held: Array) -> Sums:
         assert isinstance(self._layout, CategorySlots)
         unseen, has_baseline = own.slots * own.beside(own.baseline == 0), own.beside(own.baseline.sum(axis=1) > 0)
+        # Identifiers are counted in groups, which do not say whether one is new.
+        has_baseline = has_baseline & (not self._summary.column.is_identifier)
         commonest = np.argmax(unseen * own.by_cell(self._slots >= 0), axis=1)
         code = own.by_segment(self._layout.code_of_slot)[own.cells.segment, commonest]
         return {
@@ -158,8 +159,8 @@ def _compare(own: CellCounts, recent: Array, latest: Array) -> Sums:
 def _followed(layout: NumberSlots | CategorySlots | None) -> tuple[Array, Array, Array]:
     """By layout row: the values that have a slot of their own, those slots, and which are placeholders."""
     if isinstance(layout, CategorySlots):
-        names = np.array([*layout.vocabulary, None], dtype=object)
-        blank = np.array([name.strip().lower() in PLACEHOLDERS for name in layout.vocabulary] + [False])
+        names = np.array([*layout.names, None], dtype=object)
+        blank = np.array([name is not None and name.strip().lower() in PLACEHOLDERS for name in names])
         codes = layout.code_of_slot
         return names[codes], np.where(codes >= 0, np.arange(layout.width), -1), blank[codes]
     if layout is None:

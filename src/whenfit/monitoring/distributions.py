@@ -5,6 +5,7 @@ import numpy as np
 from whenfit.core.arrays import Array, carried, highest, known, lowest, ratio, shifted
 from whenfit.core.exhibits import Distributions
 from whenfit.core.metrics import Track
+from whenfit.core.privacy import FEWEST_NAMED_ROWS
 from whenfit.core.summary import NumberSlots
 from whenfit.monitoring import histograms
 from whenfit.monitoring.columns import slot_bounds
@@ -12,8 +13,6 @@ from whenfit.monitoring.columns import slot_bounds
 _FEATURES, _BINS, _CATEGORIES = 5, 20, 6
 _TAIL, _MARGIN, _STEEPEST = 0.03, 0.2, 8
 _STEPS = np.array([1, 2, 5, 10])
-_LEAST_NAMED = 10
-"""A category with fewer rows may be one person's, so it is not named."""
 
 
 def compare_columns(tracks: tuple[Track, ...], segments: Array) -> Distributions:
@@ -84,7 +83,7 @@ def _tilt(counts: Array, starts: Array, ends: Array) -> Array:
 
 def _bin_categories(names: Array, counts: Array) -> tuple[Array, Array]:
     """The commonest on either side, and then the rest in one bin with no name."""
-    can_be_named = np.not_equal(names, np.array(None)) & (counts.sum(axis=0) >= _LEAST_NAMED)
+    can_be_named = np.not_equal(names, np.array(None)) & (counts.sum(axis=0) >= FEWEST_NAMED_ROWS)
     size = known(ratio(counts, counts.sum(axis=2, keepdims=True))).max(axis=0) * can_be_named
     order = np.argsort(-size, axis=1, kind="stable")[:, :_CATEGORIES]
     is_named = np.take_along_axis(can_be_named, order, axis=1)

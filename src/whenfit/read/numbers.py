@@ -37,6 +37,10 @@ def _fits(text: pl.Expr, mark: str) -> pl.Expr:
     return _signed(text).str.contains(f"{_GROUPED.format(group=_OTHER[mark], mark=mark)}|{_PLAIN.format(mark=mark)}")
 
 
+def _is_unsure(text: pl.Expr) -> pl.Expr:
+    return (_fits(text, ".") | _fits(text, ",")) & text.str.contains(",", literal=True)
+
+
 @dataclass(frozen=True)
 class _Texts:
     """How many of a column's values are of each kind. `point` and `comma` are numbers only with that decimal mark."""
@@ -48,8 +52,8 @@ class _Texts:
     dressed: int
     point: int
     comma: int
-    unsure: str | None
-    """The first that has a comma."""
+    unsure: int
+    """Numbers that have a comma."""
 
 
 def _count_texts(table: Table, columns: list[str]) -> dict[str, _Texts]:
@@ -58,10 +62,8 @@ def _count_texts(table: Table, columns: list[str]) -> dict[str, _Texts]:
     point, comma = _fits(value, "."), _fits(value, ",")
     kinds = {"odd": pl.lit(True), "missing": is_missing(value), "dates": value.str.contains(_DATE)}
     kinds |= {"dressed": point | comma, "point": point, "comma": comma}
-    counts = pl.struct(
-        *((rows * is_it).sum().alias(name) for name, is_it in kinds.items()),
-        unsure=value.filter(point | comma, value.str.contains(",", literal=True)).min(),
-    )
+    kinds["unsure"] = _is_unsure(value)
+    counts = pl.struct((rows * is_it).sum().alias(name) for name, is_it in kinds.items())
 
     def summary(column: str) -> pl.Expr:
         text = table.text(column).alias("text")
@@ -72,7 +74,7 @@ def _count_texts(table: Table, columns: list[str]) -> dict[str, _Texts]:
     for pieces in table.gather(*map(summary, columns)) if columns else ():
         odd = pieces.struct["odd"].struct
         sums = {name: int(odd[name].sum()) for name in kinds}
-        found[pieces.name] = _Texts(int(pieces.struct["present"].sum()), **sums, unsure=odd["unsure"].min())  # type: ignore[arg-type]
+        found[pieces.name] = _Texts(int(pieces.struct["present"].sum()), **sums)
     return found
 
 
@@ -126,8 +128,10 @@ class Numbers:
     def _infer_mark(self, column: str) -> str:
         if lead := self._lead(column) or self._table_lead:
             return "." if lead > 0 else ","
-        if (unsure := self._texts[column].unsure) is None:
+        if not self._texts[column].unsure:
             return "."
+        text = self._table.text(column)
+        unsure = self._table.gather(text.filter(_is_unsure(text)).min()).min().item()
         raise InputError(
             self._table.name,
             f'"{unsure}" in column "{column}" could have a decimal comma or a thousands separator.',

@@ -12,6 +12,7 @@ from whenfit.core.view import Scope, Split, View, segment_code
 from whenfit.read.adjacency import read_adjacency
 from whenfit.read.canonical import canonical_rows, read_times
 from whenfit.read.config import Request
+from whenfit.read.identifiers import mark_identifiers, note_identifiers
 from whenfit.read.intake import open_inputs, settled
 from whenfit.read.layouts.inputs import Inputs
 from whenfit.read.outcomes import with_outcomes
@@ -34,7 +35,13 @@ from whenfit.read.times import read_as_of
 
 
 def read_view(request: Request) -> View:
-    return view_inputs(settled(open_inputs(request)), request.adjacency)
+    inputs = settled(open_inputs(request))
+    try:
+        return view_inputs(inputs, request.adjacency)
+    except InputError:
+        # A column in the wrong role has had its values listed, and so has the row that a message quotes.
+        inputs.log.engine.forget()
+        raise
 
 
 def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
@@ -76,6 +83,8 @@ def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
         notes += note_vanished(inputs.reference, log, settings)
     periods = lay_periods(found.first, last, unit, settings.timezone, len(segments), log.name)
     refuse_identifiers(len(segments), len(periods), found.rows, roles.segment, log.name)
+    columns = mark_identifiers(unjoined, columns, engine)
+    notes += note_identifiers(columns)
     if settings.date_format == STEPS:
         periods = replace(periods, first_step=step_of(found.first, unit, settings.timezone))
     scope = Scope(

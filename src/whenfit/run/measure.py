@@ -64,7 +64,7 @@ class _Passes:
 
     def shapes(self, features: tuple[Track, ...]) -> Shapes | None:
         """Where there are many features, of those that have moved most."""
-        if not features:
+        if not (features := tuple(track for track in features if not track.column.is_identifier)):
             return None
         moved = np.argsort([-known(track.psi[self.recent]).sum() for track in features], kind="stable")[:_MOST_SHAPED]
         columns = [features[place].column for place in sorted(moved)]

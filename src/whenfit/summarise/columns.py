@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array
-from whenfit.core.summary import Baseline, Cells, ColumnSummary, Counts
+from whenfit.core.privacy import FEWEST_NAMED_ROWS
+from whenfit.core.summary import Baseline, CategorySlots, Cells, ColumnSummary, Counts
 from whenfit.core.view import Column, Progress
 from whenfit.summarise.batches import segments_of
 from whenfit.summarise.counter import Batch, Counter, Extras, Layout
+from whenfit.summarise.names import find_names, hashed
 from whenfit.summarise.passes import BySegment, Pass, Scan
 from whenfit.summarise.sample import Sample
 from whenfit.summarise.slots import Drawn, fit_category_slots, fit_number_slots
@@ -57,13 +61,37 @@ class ColumnPass:
         given = {key: BySegment(layout) for key, layout in layouts.items()}
         Pass(view, ["made", *layouts], "Counting features", progress, extras=extras, **given).count(_count, **totals)
         references, summaries = self._count_reference(layouts, extras), []
+        counts = {key: _counts(each, self._rows) for key, each in totals.items()}
+        layouts |= self._named(columns, layouts, counts, references)
         for column in columns:
             reference, own = references.get(column.key), self._baseline
             if reference is not None:
                 own = Baseline(own.early & (reference.sums["rows"] == 0)[:, None], None)
-            counts = _counts(totals[column.key], self._rows)
-            summaries.append(ColumnSummary(column, cells, layouts[column.key], counts, own, reference))
+            summaries.append(ColumnSummary(column, cells, layouts[column.key], counts[column.key], own, reference))
         return summaries
+
+    def _named(
+        self,
+        columns: Sequence[Column],
+        layouts: dict[str, Layout],
+        counts: dict[str, Counts],
+        references: dict[str, Counts],
+    ) -> dict[str, CategorySlots]:
+        """The layouts of categories, with the names that may be shown."""
+        own, wanted = {key: each for key, each in layouts.items() if isinstance(each, CategorySlots)}, {}
+        for column in (column for column in columns if column.key in own):
+            layout = own[column.key]
+            rows = _rows_by_code(layout, counts[column.key], self._cells.segment)
+            if reference := references.get(column.key):
+                rows += _rows_by_code(layout, reference, np.arange(len(reference.slots)))
+            wanted[column.key] = (
+                [] if column.is_identifier else list(compress(layout.hashes, rows >= FEWEST_NAMED_ROWS))
+            )
+        if not own:
+            return {}
+        samples = [each for each in (self._sample.values, self._sample.reference) if each is not None]
+        names = find_names(self._view, samples, wanted)
+        return {key: replace(each, names=tuple(map(names[key].get, each.hashes))) for key, each in own.items()}
 
     def _lay_out(self, column: Column) -> Layout:
         if self._is_plain and column.key == "prediction":
@@ -74,13 +102,13 @@ class ColumnPass:
     def _draw(self, column: Column) -> Drawn:
         sample, segments, row = self._sample, self._cells.shape[0], self._sample.segment
         if sample.reference is None or sample.reference.is_empty() or column.key not in self._in_reference:
-            return Drawn(sample.values[column.key], row, sample.block, sample.is_even, segments)
+            return Drawn(hashed(sample.values[column.key]), row, sample.block, sample.is_even, segments)
         if sample.is_reference_shared:
             segments, row = 1, np.zeros_like(row)
         reference_row = segments_of(sample.reference)
         lacks_reference = np.bincount(reference_row, minlength=segments)[row] == 0
         return Drawn(
-            pl.concat([sample.values[column.key], sample.reference[column.key]]),
+            pl.concat([hashed(sample.values[column.key]), hashed(sample.reference[column.key])]),
             np.r_[row, reference_row],
             np.r_[sample.block, reference_row + sample.block.max(initial=0) + 1],
             np.r_[sample.is_even & lacks_reference, np.ones(len(reference_row), dtype=bool)],
@@ -101,13 +129,24 @@ class ColumnPass:
 def _count(scan: Scan, totals: dict[str, Totals], extras: Extras, **layouts: Layout) -> None:
     # A change of units is looked for in features alone.
     own = {key: None if (key, extras) == ("prediction", "sizes") else extras for key in totals}
-    counters = {key: Counter(layouts[key], each, own[key]) for key, each in totals.items()}
+    identifiers = {column.key for column in scan.scope.columns if column.is_identifier}
+    counters = {key: Counter(layouts[key], totals[key], own[key], is_identifier=key in identifiers) for key in totals}
     places = next(iter(totals.values())).places
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         for batch in scan.batches("segment", "made", *totals):
             rows = Batch(places.of(batch, "made"), segments_of(batch))
             for work in [pool.submit(counter.add, batch[key], rows) for key, counter in counters.items()]:
                 work.result()
+
+
+def _rows_by_code(layout: CategorySlots, counts: Counts, row: Array) -> Array:
+    """`row` is the layout's, for each of the `counts`. Rows in a pooled slot count for no category."""
+    if len(layout.code_of_slot) == 1:
+        codes, rows = layout.code_of_slot[0], counts.slots.sum(axis=0)
+    else:
+        starts = np.flatnonzero(np.diff(row, prepend=-1))
+        codes, rows = layout.code_of_slot[row[starts]], np.add.reduceat(counts.slots, starts, dtype=np.uint64)
+    return np.bincount(codes.ravel() + 1, rows.ravel(), len(layout.hashes) + 1)[1:]
 
 
 def _counts(totals: Totals, rows: Array) -> Counts:

@@ -7,6 +7,7 @@ import polars as pl
 
 from whenfit.core.arrays import Array
 from whenfit.core.summary import CategorySlots, NumberSlots
+from whenfit.summarise.names import grouped
 from whenfit.summarise.slots import Vocabulary, find_slots
 from whenfit.summarise.totals import Runs, Totals
 
@@ -35,14 +36,14 @@ class Batch(Runs):
 
 
 class Counter:
-    def __init__(self, layout: Layout, totals: Totals, extras: Extras) -> None:
+    def __init__(self, layout: Layout, totals: Totals, extras: Extras, *, is_identifier: bool) -> None:
         self._layout, self._totals, self._has_sizes = layout, totals, extras == "sizes"
-        self._sketch = None
+        self._is_identifier, self._sketch = is_identifier, None
         if layout is not None:
             self._slots = totals.held("slots", np.add, layout.width, dtype=np.uint32)
         if isinstance(layout, CategorySlots):
-            self._vocabulary = Vocabulary(layout.vocabulary)
-        if extras == "sketch" and not (isinstance(layout, CategorySlots) and layout.is_complete):
+            self._vocabulary = Vocabulary(layout.hashes)
+        if extras == "sketch" and (is_identifier or not (isinstance(layout, CategorySlots) and layout.is_complete)):
             self._sketch = totals.held("sketch", np.maximum, 1 << _SKETCH_BITS, dtype=np.uint32)
 
     def add(self, values: pl.Series, batch: Batch) -> None:
@@ -52,14 +53,16 @@ class Counter:
         else:
             self._add_numbers(layout, batch.ordered(values.to_numpy()), batch)
 
-    def _add_categories(self, layout: CategorySlots, values: pl.Series, batch: Batch) -> None:
+    def _add_categories(self, layout: CategorySlots, own: pl.Series, batch: Batch) -> None:
+        values = grouped(own) if self._is_identifier else own
         codes = batch.ordered(self._vocabulary.codes(values))
         if len(layout.slot_of_code) > 1:
             codes += batch.row * layout.slot_of_code.shape[1]
         present = batch.ordered(values.is_not_null().to_numpy()) if values.has_nulls() else None
         self._add_slots(batch, layout.slot_of_code.reshape(-1).take(codes, mode="wrap"), present)
         if self._sketch is not None:
-            _add_hashes(self._sketch, batch, batch.ordered(values.hash().to_numpy().astype(np.uint32)), present)
+            hashes = batch.ordered(own.hash().to_numpy().astype(np.uint32))
+            _add_hashes(self._sketch, batch, _blurred(hashes) if self._is_identifier else hashes, present)
 
     def _add_numbers(self, layout: NumberSlots | None, values: Array, batch: Batch) -> None:
         with np.errstate(over="ignore"):
@@ -101,6 +104,13 @@ def _scramble(bits: Array) -> Array:
     mixed *= np.uint32(0x297A2D39)
     mixed ^= mixed >> 15
     return np.asarray(mixed)
+
+
+def _blurred(hashes: Array) -> Array:
+    """With their buckets, and five bits of their distance from the top: enough to count by, but not to test a guess."""
+    bucket = np.uint32((1 << _SKETCH_BITS) - 1)
+    distance = ((~hashes >> 1).astype(np.float32).view(np.uint32) & np.uint32(0xFFF80000)).view(np.float32)
+    return np.asarray(~((distance * 2.04).clip(max=2**32 - 512).astype(np.uint32) | bucket) | hashes & bucket)
 
 
 def _add_hashes(sketch: Array, batch: Batch, hashes: Array, present: Array | None) -> None:

@@ -13,6 +13,7 @@ from whenfit.core.arrays import Array, known, last_true, ratio
 from whenfit.core.summary import Baseline
 from whenfit.core.view import Progress, Scope, View
 from whenfit.summarise.batches import segments_of, side_by_side
+from whenfit.summarise.names import hashed, without_identifiers
 from whenfit.summarise.passes import ByCell, Pass, Scan
 from whenfit.summarise.tally import only, scorable
 
@@ -158,13 +159,15 @@ def _reduced(rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
         error = np.where(is_scored, (rows["actual"] - rows["prediction"]).to_numpy(), np.nan)
         rows = rows.with_columns(about=about.astype(np.int32), error=error).drop("actual")
     numbers = {column.key for column in scope.columns[:-1] if column.numeric}
-    return pl.DataFrame([each.cast(pl.Float32) if each.name in numbers else each for each in rows.drop("time")])
+    rows = without_identifiers(rows.drop("time"), scope.columns)
+    return pl.DataFrame([each.cast(pl.Float32) if each.name in numbers else each for each in rows])
 
 
 def _draw_apart(scan: Scan, levels: Array, even: Array) -> pl.DataFrame:
-    """Each column is sorted on its own, so what leaves a piece is no longer rows."""
+    """Each column is sorted on its own, so what leaves a piece is no longer rows. Categories leave as hashes."""
     groups, keys = ["segment", "period", "is_even", "level"], [column.key for column in scan.scope.columns]
-    return draw(scan, levels, even).group_by(groups).agg(pl.col(keys).sort()).sort(groups).explode(keys)
+    rows = pl.DataFrame([hashed(values) for values in draw(scan, levels, even)])
+    return rows.group_by(groups).agg(pl.col(keys).sort()).sort(groups).explode(keys)
 
 
 def _sample_reference(reference: pl.LazyFrame, rows: Array, scope: Scope) -> pl.DataFrame:
@@ -177,4 +180,5 @@ def _sample_reference(reference: pl.LazyFrame, rows: Array, scope: Scope) -> pl.
     drawn = reference.with_columns(hash=pl.struct(pl.exclude("segment"), name.alias("segment")).hash())
     drawn = drawn.with_columns(hash=pl.struct("hash", pl.int_range(pl.len()).over("hash")).hash())
     numbers = pl.selectors.float() - pl.selectors.by_name("prediction", require_all=False)
-    return drawn.filter(pl.col("hash") / 2.0**64 < rate).cast({numbers: pl.Float32}).collect()
+    chosen = drawn.filter(pl.col("hash") / 2.0**64 < rate).collect()
+    return without_identifiers(chosen, scope.columns).cast({numbers: pl.Float32})

@@ -157,26 +157,25 @@ def _rank_within(sorted_groups: Array) -> Array:
 
 
 class Vocabulary:
-    """Looks categories up by hash, which is several times quicker than comparing their text."""
+    """Looks categories up among ascending hashes, which is several times quicker than comparing their text."""
 
-    def __init__(self, words: list[str]) -> None:
-        self._enum = pl.Enum(words)
-        hashes = pl.Series(words, dtype=pl.String).hash().to_numpy()
-        self._hashes = np.r_[hashes, np.uint64(0)]
-        self._code_in_bucket = np.full(_BUCKETS, len(words), dtype=np.intp)
-        self._code_in_bucket[hashes % _BUCKETS] = np.arange(len(words))
+    def __init__(self, hashes: list[int]) -> None:
+        self._hashes = np.array([*hashes, 0], dtype=np.uint64)
+        self._code_in_bucket = np.full(_BUCKETS, len(hashes), dtype=np.intp)
+        self._code_in_bucket[self._hashes[:-1] % _BUCKETS] = np.arange(len(hashes))
 
     def codes(self, values: pl.Series) -> Array:
         """Each value's place in the vocabulary; one past its end for a null or a value outside it."""
-        hashes = values.hash().to_numpy()
+        hashes, known_hashes = values.hash().to_numpy(), self._hashes[:-1]
         codes = self._code_in_bucket.take(hashes.view(np.int64) & (_BUCKETS - 1), mode="wrap")
         if len(missed := np.flatnonzero(self._hashes.take(codes, mode="wrap") != hashes)):
-            looked_up = values.gather(missed).cast(self._enum, strict=False).to_physical().cast(pl.UInt16)
-            codes[missed] = looked_up.fill_null(len(self._hashes) - 1).to_numpy()
+            nearest = np.searchsorted(known_hashes, hashes[missed])
+            codes[missed] = np.where(self._hashes[nearest] == hashes[missed], nearest, len(known_hashes))
         return codes
 
 
 def fit_category_slots(drawn: Drawn, *, fine: bool) -> CategorySlots:
+    """The `drawn` values are hashes."""
     seen, most = drawn.values.drop_nulls().unique().sort(), 62 if fine else 14
     if len(seen) <= most:
         # Few enough for every segment to have them all, whatever its own sample held.
@@ -185,16 +184,16 @@ def fit_category_slots(drawn: Drawn, *, fine: bool) -> CategorySlots:
         return CategorySlots(seen.to_list(), slot_of_code[None], code_of_slot[None], is_complete=True)
     pairs = _weigh_categories(drawn, most)
     commonest = pairs.group_by("value").agg(pl.sum("weight")).sort("weight", "value", descending=[True, False])
-    vocabulary = commonest["value"].head(MOST_CATEGORIES).sort().to_list()
-    pairs = pairs.with_columns(code=pl.col("value").cast(pl.Enum(vocabulary), strict=False).to_physical())
-    pairs = pairs.drop_nulls("code").sort("row", "weight", "code", descending=[False, True, False])
+    vocabulary = commonest["value"].head(MOST_CATEGORIES).sort()
+    pairs = pairs.join(vocabulary.to_frame().with_row_index("code"), on="value")
+    pairs = pairs.sort("row", "weight", "code", descending=[False, True, False])
     pairs = pairs.with_columns(is_named=_rank_within(pairs["row"].to_numpy()) < most).sort("row", "code")
     row, code, in_baseline, named = (pairs[name].to_numpy() for name in ("row", "code", "in_baseline", "is_named"))
     slot_of_code = np.full((drawn.rows, len(vocabulary) + 1), most + 1, dtype=np.uint8)
     slot_of_code[row[in_baseline], code[in_baseline]] = most
     code_of_slot, slot = np.full((drawn.rows, most + 2), -1), _rank_within(row[named])
     slot_of_code[row[named], code[named]], code_of_slot[row[named], slot] = slot, code[named]
-    return CategorySlots(vocabulary, slot_of_code, code_of_slot, is_complete=False)
+    return CategorySlots(vocabulary.to_list(), slot_of_code, code_of_slot, is_complete=False)
 
 
 def _weigh_categories(drawn: Drawn, most: int) -> pl.DataFrame:

@@ -22,7 +22,7 @@ def find_suspects(view: View) -> dict[str, str]:
     suspects = {}
     for column in scope.columns[:-1]:
         values = rows[column.key].drop_nulls()
-        if len(values) >= _FEWEST_ROWS and values.n_unique() > 0.95 * len(values) and _is_label(values, column.name):
+        if column.is_identifier and len(values) >= _FEWEST_ROWS and values.n_unique() > 0.95 * len(values):
             suspects[column.name] = "looks like an id: nearly every row has its own value"
         elif _follows_outcome(rows, column.key):
             suspects[column.name] = "may leak the outcome: it is filled only where the outcome is known"
@@ -34,15 +34,6 @@ def find_suspects(view: View) -> dict[str, str]:
             )
             suspects[column.name] = f"may leak the outcome: {explained}"
     return suspects
-
-
-def _is_label(values: pl.Series, name: str) -> bool:
-    """Text, or whole numbers that count rows or are called an id. Amounts may well all differ."""
-    if values.dtype == pl.String:
-        return True
-    steps = values.unique().sort().diff()
-    is_even = (steps == steps.median()).sum() > 0.9 * len(steps)
-    return bool((values == values.floor()).all() and (is_even or name.lower().endswith(("id", "key", "number"))))
 
 
 def _follows_outcome(rows: pl.DataFrame, key: str) -> bool:

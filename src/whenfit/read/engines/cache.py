@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,7 @@ def _read(table: _Table, piece: int, _: list[str] | None) -> pl.LazyFrame:
 
 class _Saved(Piece):
     def __init__(self, store: Store, query: str, name: str, mark: str, bind: Callable[[], Bound] | None = None) -> None:
-        self._store, self._query, self._name, self._mark = store, query, name, mark
+        self._store, self._query, self._name, self.mark = store, query, name, mark
         self._bound = bind and cache(bind)
 
     def rows(self) -> pl.LazyFrame:
@@ -67,7 +68,7 @@ class _Saved(Piece):
     def remembered(
         self, title: str, given: object, own: Mapping[str, object], make: Callable[[list[str]], Named]
     ) -> Named:
-        mark, lacking = digest(self._mark, given), {}
+        mark, lacking = digest(self.mark, given), {}
         for name, each in own.items():
             key = f"{self._query} {title} {name}", self._name, digest(mark, each)
             if (saved := self._store.get(*key)) is None:
@@ -123,19 +124,41 @@ class Cache(Engine):
     def each(
         self, rows: pl.LazyFrame, columns: Sequence[str], work: Callable[[Piece], Named], merge: Merge | None = None
     ) -> Iterator[tuple[str, pl.DataFrame]]:
+        for piece in self._pieces(rows) or [Piece(rows)]:
+            yield from work(piece)
+        self._store.save()
+
+    def _pieces(self, rows: pl.LazyFrame) -> Iterator[_Saved] | None:
+        """None where the `rows` come from no table of the cache."""
         plan = rows.serialize()
         if not (tables := self._tables.among(plan)):
-            yield from super().each(rows, columns, work)
-            return
+            return None
         text = plan + b"".join(table.made_by for table in tables)
         for place, table in enumerate(self._tables.all):
             text = text.replace(table.source.token.encode(), b"table %d" % place)
         is_cut = bool(self._as_of) and self._as_of in text
         query = digest(_code(), text.replace(self._as_of, b"as_of") if is_cut else text)
-        for piece, name in enumerate(tables[0].pieces):
+
+        def saved(piece: int, name: str) -> _Saved:
             mark = digest([table.marks[piece] for table in tables], is_cut and not self._uncut[name] and self._as_of)
-            yield from work(_Saved(self._store, query, name, mark, partial(self._tables.bound, plan, piece)))
-        self._store.save()
+            return _Saved(self._store, query, name, mark, partial(self._tables.bound, plan, piece))
+
+        return starmap(saved, enumerate(tables[0].pieces))
+
+    def judge(self, query: pl.LazyFrame, decide: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        sizes = self._by_piece(query.select(pl.len()))
+        holders = [piece for piece, size in zip(self._pieces(query) or (), sizes, strict=True) if size.item()]
+        if not holders:
+            return decide(pl.DataFrame(schema=query.collect_schema()))
+
+        def make(_: list[str]) -> Named:
+            return [("", decide(pl.concat(piece.rows().collect() for piece in holders)))]
+
+        ((_, found),) = holders[0].remembered("judged", [piece.mark for piece in holders], {"": None}, make)
+        return found
+
+    def forget(self) -> None:
+        self._store.forget()
 
     def cut(self, as_of: int, rows: pl.LazyFrame, instants: pl.Expr) -> pl.Expr:
         query = rows.select(instants.max())

@@ -101,6 +101,11 @@ def from_parcels(
         yield {token: pl.concat(each, rechunk=True) for token, each in parts.items()}
 
 
+def judge_parcels(decide: Callable[[pl.DataFrame], pl.DataFrame], batches: Iterator[Any]) -> Iterator[Any]:
+    if parts := [pl.read_ipc_stream(data) for _, data in _opened(batches)]:
+        yield _parcels("", decide(pl.concat(parts)))
+
+
 def merge_parcels(merge: Merge, batches: Iterator[Any]) -> Iterator[Any]:
     parts = defaultdict(list)
     for name, data in _opened(batches):

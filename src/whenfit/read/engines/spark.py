@@ -19,6 +19,7 @@ from whenfit.read.engines.executors import (
     collect_piece,
     from_arrow,
     from_parcels,
+    judge_parcels,
     merge_parcels,
     run_work,
     typed,
@@ -89,6 +90,14 @@ class Spark(Engine):
         parts = [rows for _, rows in self.each(query, schema.names(), collect_piece, merge)]
         found = pl.concat(parts or [pl.DataFrame(schema=schema)], how="vertical_relaxed", rechunk=True)
         return found if merge is None else merge(found)
+
+    def judge(self, query: pl.LazyFrame, decide: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        """On one executor, so that the rows never reach the driver."""
+        schema = query.collect_schema()
+        parcels = _run(self._tables, query, schema.names(), collect_piece)
+        with running():
+            found = parcels.repartition(1).mapInArrow(partial(judge_parcels, decide), PARCELS).collect()
+        return pl.read_ipc_stream(bytes(found[0]["rows"])) if found else decide(pl.DataFrame(schema=schema))
 
     def each(
         self, rows: pl.LazyFrame, columns: Sequence[str], work: Callable[[Piece], Named], merge: Merge | None = None

@@ -16,14 +16,16 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.errors import Failure
-from whenfit.read.engines.sources import to_bytes
 
 FILE = "summaries.sqlite"
 _UNUSED_SECONDS = 45 * 86_400
 _PENDING_BYTES = 50_000_000
 _FEW_ROWS = 500
+_EDITION = "private "
+"""Starts the name of each query. Results without it are from releases that saved identifiers, and are purged."""
 _TABLES = """
 PRAGMA auto_vacuum = FULL;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS results (query, piece, mark, value, PRIMARY KEY (query, piece));
 CREATE TABLE IF NOT EXISTS uses (name PRIMARY KEY, last);
 CREATE TABLE IF NOT EXISTS pieces (home, piece, PRIMARY KEY (home, piece));
@@ -35,11 +37,21 @@ class Store:
         self._path, self._lock = folder / FILE, threading.RLock()
         self._pending: list[tuple[str, str, str, bytes]] = []
         self._pending_bytes, self._used = 0, set[str]()
+        self._written: list[tuple[str, str]] = []
         with self._guarded():
-            folder.mkdir(parents=True, exist_ok=True)
+            _make_private(self._path)
             self._database = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
             weakref.finalize(self, self._database.close)
             self._database.executescript(_TABLES)
+            self._purge()
+
+    def _purge(self) -> None:
+        with self._database as database:
+            # As a range, which the index answers.
+            purged = database.execute("DELETE FROM results WHERE query < ?1 OR query > ?1 || '~'", (_EDITION,)).rowcount
+        if purged:
+            # Earlier releases also left what they had deleted in the file's unused space.
+            self._database.execute("VACUUM")
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -50,6 +62,7 @@ class Store:
             raise Failure(f"The cache {self._path} cannot be used ({error}). It is safe to delete.") from None
 
     def get(self, query: str, piece: str, mark: str) -> pl.DataFrame | None:
+        query = _EDITION + query
         with self._guarded():
             self._used.add(query)
             ask = "SELECT value FROM results WHERE query = ? AND piece = ? AND mark = ?"
@@ -60,9 +73,11 @@ class Store:
             return None
 
     def put(self, query: str, piece: str, mark: str, value: pl.DataFrame) -> None:
-        data = to_bytes(value)
+        # In the newer layout, a few strings take with them the whole buffer that they were picked from.
+        data = value.write_ipc_stream(None, compression="zstd", compat_level=pl.CompatLevel.oldest()).getvalue()
         with self._lock:
-            self._pending.append((query, piece, mark, data))
+            self._pending.append((_EDITION + query, piece, mark, data))
+            self._written.append((_EDITION + query, piece))
             self._pending_bytes += len(data)
             if self._pending_bytes > _PENDING_BYTES:
                 self.save()
@@ -72,6 +87,12 @@ class Store:
             database.executemany("REPLACE INTO results VALUES (?, ?, ?, ?)", self._pending)
             database.executemany("REPLACE INTO uses VALUES (?, ?)", ((each, time.time()) for each in self._used))
             self._pending, self._pending_bytes, self._used = [], 0, set()
+
+    def forget(self) -> None:
+        """Drop the results that were put since the store was opened."""
+        with self._guarded(), self._database as database:
+            database.executemany("DELETE FROM results WHERE query = ? AND piece = ?", self._written)
+            self._pending, self._pending_bytes, self._written = [], 0, []
 
     def prune(self, home: str, pieces: Iterable[str]) -> None:
         """Forget the files that have left the table `home`, and the queries and tables that no run uses any more."""
@@ -88,6 +109,15 @@ class Store:
                 database.executemany(f"DELETE FROM {table} WHERE {column} = ?", unused)
             if gone or unused:
                 database.execute("DELETE FROM results WHERE piece NOT IN (SELECT piece FROM pieces)")
+
+
+def _make_private(path: Path) -> None:
+    """SQLite gives its journal the file's mode. A folder that holds other things too is not ours to close."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    path.touch(0o600)
+    path.chmod(0o600)
+    if all(each.name.startswith(FILE) for each in path.parent.iterdir()):
+        path.parent.chmod(0o700)
 
 
 class _Writer(pickle.Pickler):
