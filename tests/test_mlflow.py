@@ -2,6 +2,7 @@
 
 import os
 
+import polars as pl
 import pytest
 import shops
 from shops import slope_of
@@ -47,3 +48,30 @@ def test_a_store_is_a_folder_or_a_plain_name(store):
     with pytest.raises(whenfit.InputError) as error:
         whenfit.load_model("north", store=store)
     assert "s3cret" not in str(error.value)
+
+
+@pytest.mark.parametrize("is_tagged", [True, False], ids=["new", "from_version_1"])
+def test_two_projects_whose_names_run_together_keep_their_own_models(mlflow, is_tagged):
+    def train(project, segment, level):
+        rows = shops.levels().filter(segment="calm").with_columns(pl.col("actual") * level, segment=pl.lit(segment))
+        assert whenfit.apply(training=rows, store=f"mlflow:{project}", ledger=f"{project}.db").ok
+
+    def level_of(project, segment):
+        model = whenfit.load_model(segment, store=f"mlflow:{project}", missing_ok=True)
+        return model and round(model.predict({"time": [shops.NOW]})["prediction"].item() / 100)
+
+    train("orders", "eu-madrid", 1)
+    if not is_tagged:
+        mlflow.MlflowClient().delete_registered_model_tag("orders-eu-madrid", "whenfit.segment")
+    assert level_of("orders-eu", "madrid") is None
+    train("orders-eu", "madrid", 3)
+    assert (level_of("orders", "eu-madrid"), level_of("orders-eu", "madrid")) == (1, 3)
+
+
+@pytest.mark.parametrize("uri", [None, "", " "])
+def test_a_registry_needs_a_tracking_address(monkeypatch, uri):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    if uri is not None:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    with pytest.raises(whenfit.InputError, match="MLFLOW_TRACKING_URI is not set"):
+        whenfit.apply(training=shops.levels(), store="mlflow:orders")

@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from whenfit.act.loop import Loop
 from whenfit.act.models import predict, train
 from whenfit.act.packing import Packed, pack, unpack
-from whenfit.act.work import Loop, carry_out
+from whenfit.act.work import carry_out
 from whenfit.core.arrays import Array
 from whenfit.core.decisions import Decision, Fit, Order, Standing
 from whenfit.core.loss import Served
@@ -48,6 +49,7 @@ class _Bench:
     def __init__(self, trainer: Trainer, assignment: Assignment) -> None:
         self._trainer, self._assignment = trainer, assignment
         self._training = assignment.loop.training
+        self._stored = dict(assignment.stored)
         self._models: dict[Fit, Model] = {}
         self.made: dict[Fit, bytes] = {}
 
@@ -65,8 +67,12 @@ class _Bench:
                 traceback.print_tb(error.__cause__.__traceback__)
             raise
 
+    def discard(self, fit: Fit) -> None:
+        self._stored.pop(fit, None)
+        self._models.pop(fit, None)
+
     def _bytes_of(self, fit: Fit) -> bytes:
-        if isinstance(stored := self._assignment.stored.get(fit), TrainerError):
+        if isinstance(stored := self._stored.get(fit), TrainerError):
             raise stored
         if stored is not None:
             return stored

@@ -27,6 +27,9 @@ class Workshop(Protocol):
             TrainerError: If the trainer or the model fails.
         """
 
+    def discard(self, fit: Fit) -> None:
+        """Put aside a stored model, so that it is trained again if it is asked for."""
+
 
 def train(trainer: Trainer, training: Training, fit: Fit) -> Model:
     rows = training.rows_for(fit)

@@ -7,14 +7,17 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from whenfit.act.store import Card, Folder, Store, digest, read_card, safe_name, verified
+from whenfit.act.store import Card, Folder, Store, digest, read_card, read_owner, safe_name, verified
 from whenfit.core.errors import Failure, InputError
+from whenfit.core.owner import Owner
 
 PREFIX, ALIAS = "mlflow:", "champion"
 FIT_FILE, CARD_FILE = "fit.pkl", "serving.json"
 _LOADER = "whenfit.run.serving"
 """Stored in every version, so this module must keep its `_load_pyfunc`."""
+_OWNER_TAG, _CARD_TAG, _SEGMENT_TAG = "whenfit.project", "whenfit.card", "whenfit.segment"
 
 
 def open_store(address: str) -> Store:
@@ -31,6 +34,9 @@ class Registry:
         if not re.fullmatch(r"\w[\w.-]{0,100}", self._project, re.ASCII):
             repair = 'Write store = "mlflow:NAME" with a name for this project, and set MLFLOW_TRACKING_URI.'
             raise InputError("store", f'what follows "{PREFIX}" is not a plain name.', repair)
+        if not os.environ.get("MLFLOW_TRACKING_URI", "").strip():
+            fault = "MLFLOW_TRACKING_URI is not set, so MLflow would keep the models in a local file."
+            raise InputError(address, fault, "Set it to your server's address.")
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         # MLflow would print links on standard output, where JSON must stand alone.
@@ -60,15 +66,29 @@ class Registry:
             path = self._client.download_artifacts(run, f"fit/{FIT_FILE}", folder)
             return verified(Path(path).read_bytes(), key, self.name)
 
+    def has(self, key: str) -> bool:
+        with self._explained():
+            return self._run_of(key) is not None
+
+    def owner(self) -> Owner | None:
+        with self._explained():
+            found = self._client.get_experiment_by_name(self._project)
+        return read_owner(found.tags[_OWNER_TAG], self.name) if found and _OWNER_TAG in found.tags else None
+
+    def claim(self, owner: Owner) -> None:
+        with self._explained():
+            self._client.set_experiment_tag(self._experiment(), _OWNER_TAG, owner.model_dump_json())
+
     def serve(self, card: Card) -> None:
         """Each version is a whole pyfunc model. One made before, by a killed run or for a rollback, is used again."""
         from mlflow.models import Model
 
-        name, text = self._model(card["segment"]), json.dumps(card)
+        text = json.dumps(card)
         mark, fit = digest(text.encode())[:32], self.get(card["fit"])
         with self._explained():
-            if not self._client.search_registered_models(f"name = '{name}'"):
-                self._client.create_registered_model(name)
+            name, registered = self._model(card["segment"])
+            if registered is None:
+                self._client.create_registered_model(name, tags={_SEGMENT_TAG: safe_name(card["segment"])})
             found = self._client.search_model_versions(f"name = '{name}' AND tags.`whenfit.mark` = '{mark}'")
             if found:
                 version = found[0]
@@ -77,27 +97,47 @@ class Registry:
                 model = Model().add_flavor("python_function", loader_module=_LOADER)
                 self._upload(run, mark, {"MLmodel": model.to_yaml().encode(), FIT_FILE: fit, CARD_FILE: text.encode()})
                 source = f"{self._client.get_run(run).info.artifact_uri}/{mark}"
-                tags = {"whenfit.mark": mark, "whenfit.card": text}
+                tags = {"whenfit.mark": mark, _CARD_TAG: text}
                 version = self._client.create_model_version(name, source, run, tags=tags)
             self._client.set_registered_model_alias(name, ALIAS, version.version)
 
     def withdraw(self, segment: str) -> None:
         with self._explained():
-            self._client.delete_registered_model_alias(self._model(segment), ALIAS)
+            self._client.delete_registered_model_alias(self._model(segment)[0], ALIAS)
 
     def serving(self, segment: str) -> Card | None:
-        name = self._model(segment)
         with self._explained():
-            models = self._client.search_registered_models(f"name = '{name}'")
-            if not models or ALIAS not in models[0].aliases:
+            name, registered = self._model(segment)
+            if registered is None or ALIAS not in registered.aliases:
                 return None
             tags = self._client.get_model_version_by_alias(name, ALIAS).tags
-        if "whenfit.card" not in tags:
+        if _CARD_TAG not in tags:
             raise InputError(name, f"its {ALIAS} was not made by whenfit.", "Remove the alias, or use another name.")
-        return read_card(tags["whenfit.card"], name)
+        return read_card(tags[_CARD_TAG], name)
 
-    def _model(self, segment: str) -> str:
-        return f"{self._project}-{safe_name(segment)}"
+    def _model(self, segment: str) -> tuple[str, Any]:
+        """A segment's name in the registry, and its registered model if there is one yet.
+
+        `orders` with `eu-madrid` and `orders-eu` with `madrid` have one plain name, so the later comer gets a digest.
+        """
+        plain = f"{self._project}-{safe_name(segment)}"
+        marked = f"{plain}--{digest(self._project.encode())[:12]}"
+        if registered := self._registered(marked):
+            return marked, registered
+        registered = self._registered(plain)
+        is_taken = registered is not None and self._segment_of(registered) not in (None, safe_name(segment))
+        return (marked, None) if is_taken else (plain, registered)
+
+    def _registered(self, name: str) -> Any:
+        return next(iter(self._client.search_registered_models(f"name = '{name}'")), None)
+
+    def _segment_of(self, registered: Any) -> str | None:
+        """Where the model has no tag, the card of its first version says whose it is."""
+        if _SEGMENT_TAG in registered.tags:
+            return str(registered.tags[_SEGMENT_TAG])
+        versions = self._client.search_model_versions(f"name = '{registered.name}'", order_by=["version_number ASC"])
+        cards = (read_card(each.tags[_CARD_TAG], registered.name) for each in versions if _CARD_TAG in each.tags)
+        return next((safe_name(card["segment"]) for card in cards), None)
 
     def _experiment(self) -> str:
         found = self._client.get_experiment_by_name(self._project)
@@ -106,7 +146,8 @@ class Registry:
     def _run_of(self, key: str) -> str | None:
         """Only a finished run has its whole file."""
         wanted = f"tags.`whenfit.fit` = '{key}' AND attributes.status = 'FINISHED'"
-        runs = self._client.search_runs([self._experiment()], wanted, max_results=1)
+        experiment = self._client.get_experiment_by_name(self._project)
+        runs = self._client.search_runs([experiment.experiment_id], wanted, max_results=1) if experiment else []
         return runs[0].info.run_id if runs else None
 
     def _upload(self, run: str | None, place: str, files: dict[str, bytes]) -> None:

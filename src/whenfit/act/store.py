@@ -10,8 +10,10 @@ from typing import Any, Protocol, TypeAlias
 
 from whenfit.core.errors import Failure, InputError
 from whenfit.core.files import write_whole
+from whenfit.core.owner import Owner
 
 FORMAT = 1
+_OWNER_FILE = "project.json"
 _CARD_KEYS = {"segment", "version", "fit", "trained_through", "correction"}
 
 Card: TypeAlias = dict[str, Any]
@@ -26,6 +28,12 @@ class Store(Protocol):
     def put(self, fit: bytes) -> str: ...
 
     def get(self, key: str) -> bytes: ...
+
+    def has(self, key: str) -> bool: ...
+
+    def owner(self) -> Owner | None: ...
+
+    def claim(self, owner: Owner) -> None: ...
 
     def serve(self, card: Card) -> None: ...
 
@@ -59,6 +67,13 @@ def read_card(text: str | bytes, place: str) -> Card:
     return card
 
 
+def read_owner(text: str | bytes, place: str) -> Owner:
+    try:
+        return Owner.model_validate_json(text)
+    except ValueError:
+        raise InputError(place, "it does not describe a project.", "Delete it, and run whenfit apply.") from None
+
+
 def verified(fit: bytes, key: str, place: str) -> bytes:
     if digest(fit) != key:
         raise Failure(f"{place}: the model {key[:12]} is damaged. Restore it from a backup, or roll back.")
@@ -66,7 +81,7 @@ def verified(fit: bytes, key: str, place: str) -> bytes:
 
 
 class Folder:
-    """`fits/DIGEST.pkl` and `serving/SEGMENT.json`."""
+    """`fits/DIGEST.pkl`, `serving/SEGMENT.json` and `project.json`."""
 
     def __init__(self, path: str) -> None:
         self.name, self._path = path, Path(path).expanduser()
@@ -79,6 +94,18 @@ class Folder:
     def get(self, key: str) -> bytes:
         with self._explained():
             return verified(self._fit(key).read_bytes(), key, self.name)
+
+    def has(self, key: str) -> bool:
+        with self._explained():
+            return self._fit(key).is_file()
+
+    def owner(self) -> Owner | None:
+        path = self._path / _OWNER_FILE
+        with self._explained():
+            return read_owner(path.read_bytes(), str(path)) if path.exists() else None
+
+    def claim(self, owner: Owner) -> None:
+        self._write(self._path / _OWNER_FILE, owner.model_dump_json(indent=2).encode())
 
     def serve(self, card: Card) -> None:
         self._write(self._card(card["segment"]), json.dumps(card, indent=2).encode())
@@ -100,7 +127,7 @@ class Folder:
 
     def _write(self, path: Path, data: bytes) -> None:
         with self._explained():
-            write_whole(path, data)
+            write_whole(path, data, private=True)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -30,6 +30,9 @@ class Vintages:
             raise TrainerError(made)
         return made[1].where(rows - made[0])
 
+    def discard(self, fit: Fit) -> None:
+        """Nothing is stored, and the same rows would give the same model."""
+
 
 def make_vintage(trainer: Trainer, training: Training, fit: Fit) -> Vintage:
     """From the model's own last period on, which the gate also looks at."""

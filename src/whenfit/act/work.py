@@ -1,65 +1,43 @@
 """Carrying out one segment's order: train, gate, and say what came of it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from whenfit.act.correctors import recalibrate, rewiden
 from whenfit.act.gate import find_fault, judge
-from whenfit.act.models import Workshop, serve
+from whenfit.act.loop import Loop
+from whenfit.act.models import serve
+from whenfit.act.probation import review_promotion
+from whenfit.act.replacement import replace_if_failing
 from whenfit.core.arrays import Array, known, mean
 from whenfit.core.decisions import Decision, Fit, Kind, Order, Proposal, Standing, Version
 from whenfit.core.gate import Holdout, Ruling
-from whenfit.core.loop import LoopSettings
 from whenfit.core.loss import Served
-from whenfit.core.periods import MICROSECOND
 from whenfit.core.trainer import TrainerError
-from whenfit.core.training import Cases, Training
+from whenfit.core.training import Cases
 
-_HOLDOUT_PERIODS, _CORRECTION_PERIODS, _SHADOW_HOLDOUTS = 2, 8, 3
+_CORRECTION_PERIODS, _SHADOW_HOLDOUTS = 8, 3
 _SURE = 0.95
 """The least confidence with which an earlier model may displace a refit."""
+_WITHOUT_PROBATION = 0.9
+"""The least confidence with which a model trained elsewhere is replaced, since it cannot be scored again."""
 _ABSURD = 10
 """How many times the incumbent's loss, on rows that it was itself trained on, marks a model as broken."""
 
 
-@dataclass(frozen=True)
-class Loop:
-    """What stays the same from step to step."""
-
-    training: Training
-    settings: LoopSettings
-    workshop: Workshop
-    cooldown: int = 0
-
-    @property
-    def holdout_length(self) -> int:
-        given = self.settings.holdout
-        return given // MICROSECOND if given else _HOLDOUT_PERIODS * self.training.periods.rhythm.length
-
-    def unseen(self, fit: Fit, order: Order) -> Array:
-        """The rows that a model was not trained on, and whose outcomes are in."""
-        return self.answered(fit, self.training.between(order.segment, fit.known_by, order.at, order.exclude))
-
-    def answered(self, fit: Fit, rows: Array) -> Array:
-        """A log may hold only a sample of the rows."""
-        return rows[~np.isnan(self.workshop.predict(fit, rows).prediction)] if fit.is_logged and len(rows) else rows
-
-    def recent(self, rows: Array, segment: str, length: int) -> Array:
-        """The last of these rows to arrive: this long a stretch, and more if the gate would find them too few."""
-        arrived = self.training.cases[segment].known[rows]
-        if len(rows) <= self.settings.gate.min_rows:
-            return rows
-        # The slack keeps a month of 28 days, or a week in which the clocks change, from adding a row.
-        edge = arrived[-1] - length + self.training.periods.rhythm.length // 10
-        edge = min(edge, arrived[-self.settings.gate.min_rows])
-        return rows[arrived.searchsorted(edge) :]
-
-
 def carry_out(order: Order, standing: Standing, loop: Loop) -> list[Decision]:
     """Pure but for the workshop: the same order on the same rows gives the same decisions."""
-    decisions, first = [], standing.serving
+    if not order.may_train:
+        return list(review_promotion(order, standing, loop))
+    if decisions := list(replace_if_failing(order, standing, loop)):
+        return decisions
+    for undone in review_promotion(order, standing, loop):
+        decisions, standing = [undone], standing.after(undone)
+        # The model that has come back may be corrected or refitted, but is not at once displaced by an older one.
+        order = replace(order, proposals=tuple(each for each in order.proposals if each.action != "restore"))
+    first = standing.serving
     for proposal in (*([None] if standing.shadow else []), *order.proposals):
         if first and standing.serving and standing.serving.fit != first.fit:
             break  # The other proposals were about a model that no longer serves.
@@ -106,8 +84,13 @@ class _Attempt:
 
     def _compare(self, incumbent: Fit, candidate: Fit, rows: Array) -> Ruling:
         """Both without corrections, since the incumbent's was fitted on these very rows."""
-        predict = self._loop.workshop.predict
-        return judge(predict(incumbent, rows), predict(candidate, rows), self._holdout(rows), self._rule)
+        predict, rule = self._loop.workshop.predict, self._rule
+        if incumbent.is_logged:
+            rule = rule.model_copy(update={"confidence": max(rule.confidence, _WITHOUT_PROBATION)})
+        ruling = judge(predict(incumbent, rows), predict(candidate, rows), self._holdout(rows), rule)
+        if incumbent.is_logged and ruling.promote:
+            return replace(ruling, reason=f"{ruling.reason} No probation follows: the old model was trained elsewhere.")
+        return ruling
 
     def _fit_at(self, instant: int) -> Fit | None:
         return self._training.fit_at(self._order.segment, instant, self._order.exclude, self._order.factor)
@@ -117,6 +100,8 @@ class _Attempt:
         fresh = self._fit_at(self._order.at)
         assert fresh is not None
         if serving is None or way in ("always", "shadow"):
+            if serving is not None and fresh == serving.fit:
+                self._loop.workshop.discard(fresh)
             if fault := self._inspect(fresh, None):
                 return self._say("rejected", fault, Version(fresh))
             if serving is not None and way == "shadow":

@@ -37,11 +37,15 @@ def apply(
         bool, typer.Option("--dry-run", help="Say what would be tried; train and write nothing.")
     ] = False,
     again: Annotated[bool, typer.Option("--again", help="Take another step in the same period.")] = False,
+    claim: Annotated[bool, typer.Option("--claim", help="Make the ledger and the store this project's.")] = False,
+    rewind: Annotated[bool, typer.Option("--rewind", help="Go back from a date that a stray row led to.")] = False,
     **settings: Any,
 ) -> None:
-    """Take this period's step: plan, train, gate and promote. Exits with 1 if a segment failed or is undone."""
+    """Take this period's step: plan, train, gate and promote. Exits with 1 on a failure, a loss or undone work."""
     with prints_diverted(), progress_bar() as progress:
-        result = whenfit.apply(log, dry_run=dry_run, again=again, progress=progress, **settings)
+        result = whenfit.apply(
+            log, dry_run=dry_run, again=again, claim=claim, rewind=rewind, progress=progress, **settings
+        )
     show(result, as_json)
     if not result.ok:
         raise typer.Exit(FAILED)

@@ -59,6 +59,8 @@ class Order:
     """Set aside for its refit."""
     exclude: tuple[str, ...] = ()
     factor: float = 1.0
+    may_train: bool = True
+    """False while its feed is broken. All that may then happen is that a promotion is undone."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Decision:
     version: Version | None = None
     """The candidate."""
     ruling: Ruling | None = None
+    is_repair: bool = False
+    """The incumbent was failing, so it must never come back."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,10 @@ class Standing:
     """Models that served before, newest first."""
     tried_at: int | None = None
     """When a refit was last attempted, whatever came of it."""
+    promoted_at: int | None = None
+    """When the serving model's refit was promoted."""
+    previous: Fit | None = None
+    """The model that this refit displaced, if it can be scored again."""
 
     def after(self, decision: Decision) -> "Standing":
         kind, version, now = decision.kind, decision.version, self
@@ -95,8 +103,13 @@ class Standing:
             now = replace(self, shadow=shadow, tried_at=decision.at if is_attempt else self.tried_at)
         if kind != "promoted" or version is None:
             return now
-        earlier = self.earlier
-        if self.serving is not None and self.serving.fit != version.fit:
-            served = (self.serving.fit, *earlier)
-            earlier = tuple(fit for fit in served if fit != version.fit and not fit.is_logged)[:_KEPT]
-        return Standing(version, now.shadow, earlier, now.tried_at)
+        if decision.action == "refit":
+            now = replace(now, promoted_at=decision.at)
+        if self.serving is None or self.serving.fit == version.fit:
+            return replace(now, serving=version)
+        if decision.is_repair:
+            return replace(now, serving=version, previous=None)
+        displaced = self.serving.fit
+        earlier = tuple(fit for fit in (displaced, *self.earlier) if fit != version.fit and not fit.is_logged)[:_KEPT]
+        previous = displaced if decision.action == "refit" and not displaced.is_logged else None
+        return replace(now, serving=version, earlier=earlier, previous=previous)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -24,9 +25,17 @@ class Advice:
     """Why nothing may change."""
     exclude: tuple[str, ...] = ()
     factor: float = 1.0
+    blames_model: bool = False
+    """Nothing is broken but the predictions, so the training rows are sound and the model may be at fault."""
+
+    @property
+    def allows_repair(self) -> bool:
+        """A model that fails may be trained anew."""
+        return self.blocked is None or self.blames_model
 
 
 NO_ADVICE = Advice()
+_OF_PREDICTIONS = ("null_prediction", "constant_prediction", "impossible_prediction")
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,10 @@ class Past:
     read_advice: Callable[[], Mapping[str, Advice]] = field(repr=False)
     budget: float | None = None
     """What each period earns."""
+    lost: frozenset[str] = frozenset()
+    """Serving models that the store no longer has."""
+    requested: frozenset[str] = frozenset()
+    """Those that a person has asked to have refitted."""
 
     @cached_property
     def log(self) -> pl.DataFrame:
@@ -71,6 +84,8 @@ def advice_from(plan: pl.DataFrame) -> dict[str, Advice]:
     """A shared model takes the verdict of its most pressing segment, and the blocks and exclusions of all."""
     is_blocked = pl.col("funding") == "blocked"
     why = pl.when(verdict="fix").then("reason").otherwise("funding_reason")
+    is_fix = pl.col("verdict") == "fix"
+    blames_model = is_fix & pl.col("cause").is_in(_OF_PREDICTIONS) & (pl.col("columns").list.len() <= 1)
     models = (
         plan.lazy()
         .sort(pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
@@ -82,8 +97,16 @@ def advice_from(plan: pl.DataFrame) -> dict[str, Advice]:
             why.filter(is_blocked).first().alias("blocked"),
             pl.col("exclude").list.explode(keep_nulls=False, empty_as_null=False).unique().sort(),
             pl.col("factor").max().fill_null(1.0),
+            (blames_model.any() & (blames_model | ~is_blocked).all()).alias("blames_model"),
+            pl.col("since").filter(blames_model).max(),
         )
         .sort("model")
         .collect()
     )
-    return {row[0]: Advice(row[1], row[2], row[3], row[4], row[5], tuple(row[6]), row[7]) for row in models.rows()}
+    return {row.pop("model"): _advice(**row) for row in models.iter_rows(named=True)}
+
+
+def _advice(exclude: list[str], since: date | None, **fields: Any) -> Advice:
+    """Periods in which only the predictions were broken are the very ones on which to try the model."""
+    kept = (period for period in exclude if not fields["blames_model"] or since is None or period < since.isoformat())
+    return Advice(exclude=tuple(kept), **fields)

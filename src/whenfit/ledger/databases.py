@@ -8,6 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from whenfit.core.errors import InputError
+from whenfit.core.files import make_private_file
 from whenfit.core.postgres import Server
 
 
@@ -27,6 +28,7 @@ class Sqlite:
         sa.event.listen(self.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
 
     def _connect(self) -> sqlite3.Connection:
+        make_private_file(self._path)
         return sqlite3.connect(self._path, timeout=60, isolation_level=None)
 
     def exists(self) -> bool:
@@ -35,8 +37,8 @@ class Sqlite:
     @contextmanager
     def lock(self, name: str, patience: float) -> Iterator[None]:
         """An open transaction on an empty file beside the ledger: SQLite knows how to lock on every system."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(f"{self._path}-{name}.lock", timeout=patience, isolation_level=None)) as holder:
+        make_private_file(path := Path(f"{self._path}-{name}.lock"))
+        with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as holder:
             try:
                 holder.executescript("PRAGMA journal_mode = OFF; BEGIN IMMEDIATE")
             except sqlite3.OperationalError as error:

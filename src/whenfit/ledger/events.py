@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from pydantic import TypeAdapter
 
 from whenfit.core.decisions import Decision, Order, Version
+from whenfit.core.owner import Owner
 from whenfit.core.periods import to_instant, to_iso
 
 Event: TypeAlias = dict[str, Any]
@@ -16,10 +17,10 @@ Event: TypeAlias = dict[str, Any]
 KINDS = (
     *("adopted", "held", "reviewed", "intended", "planned"),
     *("promoted", "rejected", "shadowed", "deferred", "failed", "finished"),
-    *("rolled_back", "overridden"),
+    *("rolled_back", "overridden", "claimed", "rewound"),
 )
 DECISIONS = ("promoted", "rejected", "shadowed", "failed")
-LASTING = (*DECISIONS, "adopted", "rolled_back", "overridden")
+LASTING = (*DECISIONS, "adopted", "rolled_back", "overridden", "claimed", "rewound")
 """The kinds that still matter once their step is over."""
 
 _INSTANTS = frozenset({"at", "known_by", "trained_through"})
@@ -48,6 +49,10 @@ def to_order(stored: Event) -> Order:
 def to_version(event: Event) -> Version:
     version: Version = _adapter(Version).validate_python(_with_instants(event["version"], instant_of))
     return version
+
+
+def to_owner(event: Event | None) -> Owner | None:
+    return Owner.model_validate(event["project"]) if event else None
 
 
 def _with_instants(fields: Event, convert: Callable[[Any], Any]) -> Event:

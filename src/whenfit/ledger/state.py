@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import reduce
 
 from whenfit.core.decisions import Decision, Fit, Order, Standing
+from whenfit.core.owner import Owner
 from whenfit.core.periods import Periods
 from whenfit.core.settings import EVERY_OTHER, Settings
-from whenfit.ledger.events import DECISIONS, LASTING, Event, instant_of, to_decision, to_order, to_version
+from whenfit.ledger.events import DECISIONS, LASTING, Event, instant_of, to_decision, to_order, to_owner, to_version
 from whenfit.ledger.ledger import Ledger
 
 
@@ -21,6 +22,7 @@ class State:
         """By segment, the promotion or adoption that is in force."""
         self.step: Event | None = None
         """The newest `planned` event. It closes its step's plan, so only results follow it."""
+        self.owner: Owner | None = None
         self._ledger = ledger
         self._since_step: defaultdict[str | None, list[Event]] = defaultdict(list)
         self._overrides: dict[str, Event] = {}
@@ -40,7 +42,11 @@ class State:
                 self.step, self._since_step = event, defaultdict(list)
                 continue
             self._since_step[name].append(event)
-            if kind == "overridden":
+            if kind == "claimed":
+                self.owner = to_owner(event)
+            elif kind == "rewound":
+                self.rewind(event["at"])
+            elif kind == "overridden":
                 if name == EVERY_OTHER and event["action"] == "clear":
                     self._overrides.clear()
                 self._overrides[name] = event
@@ -52,6 +58,17 @@ class State:
                 self.serving[name] = self._version(event)
             if kind in DECISIONS and event["action"] == "refit":
                 self._note_refit(name, kind)
+
+    def rewind(self, at: str) -> None:
+        """Whatever was decided at a later step counts as decided at this one."""
+
+        def moved(event: Event) -> Event:
+            return {**event, "at": at} if event["at"] and instant_of(event["at"]) > instant_of(at) else event
+
+        for by_name in (self.changes, self._decided):
+            by_name.update({name: [*map(moved, events)] for name, events in by_name.items()})
+        self._overrides = {name: moved(event) for name, event in self._overrides.items()}
+        self._standings.clear()
 
     def _version(self, change: Event) -> Event:
         """The event that made the version which a change leaves serving."""
@@ -107,13 +124,15 @@ class State:
         if self.step is None:
             return 1
         reached = instant_of(self.step["at"])
-        return -1 if at < reached else len(Periods.spanning(reached, at, periods.unit, periods.timezone)) - 1
+        between = len(Periods.spanning(min(reached, at), max(reached, at), periods.unit, periods.timezone)) - 1
+        return between if at >= reached else -max(between, 1)
 
     def funded(self, settings: Settings, elapsed: int) -> Settings:
-        """A plan adds one period's budget to what is banked, and a step may have earned none, or several."""
+        """A plan adds one period's budget to what is banked, and a step may have earned several, none, or less."""
         if settings.budget is None or self.step is None:
             return settings
-        return settings.model_copy(update={"banked": self.bank + settings.budget * (elapsed - 1)})
+        money = max(self.bank + settings.budget * elapsed, 0.0)
+        return settings.model_copy(update={"banked": money - settings.budget})
 
     @property
     def is_finished(self) -> bool:

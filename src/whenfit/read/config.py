@@ -3,19 +3,21 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from whenfit.core.errors import InputError, suggest
 from whenfit.core.loop import LoopSettings
+from whenfit.core.owner import DEFAULT_FILE
 from whenfit.core.settings import Settings, check_options, check_settings
 from whenfit.read.addresses import is_address, name_of, placed
 from whenfit.read.plugins import anchored
 from whenfit.read.tables import Source
 from whenfit.read.text import read_text
 
-FILE = Path("whenfit.toml")
+FILE = Path(DEFAULT_FILE)
 TABLES = ("log", "labels", "reference", "adjacency", "training", "cache")
 _NEEDED = {"log": ("log", "predictions.parquet"), "training": ("table of training data", "history.parquet")}
 _HOMES = ("store", "ledger")
@@ -33,6 +35,8 @@ class Request:
     loop: LoopSettings = field(default_factory=LoopSettings)
     folder: Path = Path()
     """That of the settings file."""
+    file: str | None = None
+    """The name of the settings file, if it is what says which project is meant."""
 
     @property
     def name(self) -> str:
@@ -44,9 +48,11 @@ def read_request(
 ) -> Request:
     """Keywords outrank the file. `./whenfit.toml` serves unless the table that the call `needs` is a frame."""
     given = {name: value for name, value in given.items() if value is not None}
+    is_place_alone = config is None and bool(given) and given.keys() <= {*_HOMES}
     if config is None and FILE.is_file() and isinstance(given.get(needs or "log", ""), str | os.PathLike):
         config = FILE
     saved = {} if config is None else _read_file(Path(config))
+    is_place_alone |= bool(saved.keys() & _HOMES) and saved.keys() <= {*_HOMES, "models", "timezone"}
     if "log" in given and "log" in saved and not _is_same_path(given["log"], saved["log"]):
         # Another log's outcomes would join on the wrong ids without a sound.
         saved = {name: value for name, value in saved.items() if name not in TABLES}
@@ -62,7 +68,22 @@ def read_request(
     if not isinstance(cache := tables["cache"] or Path(), str | os.PathLike) or is_address(cache):
         raise InputError("cache", "it is not the path of a folder.", "Give one on a disk, such as whenfit-cache.")
     settings, loop = _checked(merged, "options")
-    return Request(settings, **tables, loop=loop, folder=folder)
+    file = None if config is None or is_place_alone else Path(config).name
+    return Request(settings, **tables, loop=loop, folder=folder, file=file)
+
+
+def find_rival(request: Request, home: str) -> str | None:
+    """A settings file beside the request's that trains another project, and has the same `store` or `ledger`."""
+    if request.file is None:
+        return None
+    ours = request.training, request.settings.actual, request.settings.positive
+    for path in sorted(request.folder.glob("*.toml")):
+        with suppress(InputError):
+            other = read_request({}, path, needs="training")
+            is_another = (other.training, other.settings.actual, other.settings.positive) != ours
+            if path.name != request.file and is_another and getattr(other.loop, home) == getattr(request.loop, home):
+                return path.name
+    return None
 
 
 def _checked(options: Mapping[str, Any], place: str) -> tuple[Settings, LoopSettings]:

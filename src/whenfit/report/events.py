@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _SHOWN = 40
-_MARKS = ("planned", "finished", "reviewed")
+_MARKS = ("planned", "finished", "reviewed", "claimed")
 _ROUTINE = (*_MARKS, "intended", "adopted", "held")
+_INTERNAL = ("orders", "data")
 _TEXTS = ("recorded_at", "at", "kind", "segment", "action", "reason", "verdict", "outcome")
 _FIGURES = ("cost", "incumbent_loss", "candidate_loss", "usual_loss", "loss_after")
 
@@ -34,7 +35,7 @@ class History(Paged):
 
     @property
     def events(self) -> list[dict[str, Any]]:
-        return [{name: each for name, each in event.items() if name != "orders"} for event in self._events]
+        return [{name: each for name, each in event.items() if name not in _INTERNAL} for event in self._events]
 
     def to_dict(self) -> dict[str, Any]:
         return {"schema": SCHEMA, "notes": list(self.notes), "events": self.events}
@@ -53,7 +54,7 @@ class History(Paged):
 
     def _rows(self) -> list[dict[str, Any]]:
         """A view of one segment, or of routine events alone, folds nothing."""
-        is_narrow = len({event["segment"] for event in self._events} - {"*"}) == 1
+        is_narrow = len({event["segment"] for event in self._events if event["kind"] != "claimed"} - {"*"}) == 1
         notable = [event for event in self._events if event["kind"] not in _ROUTINE or event.get("outcome") == "worse"]
         return notable if notable and not is_narrow else list(self._events)
 
@@ -101,6 +102,8 @@ class Applied(History):
     banked_after: float
     unfinished: tuple[str, ...]
     """Segments whose work was cut off by the run's time limit."""
+    lost: tuple[str, ...]
+    """Segments whose serving model was missing from the store."""
 
     @property
     def failed(self) -> list[str]:
@@ -108,8 +111,8 @@ class Applied(History):
 
     @property
     def ok(self) -> bool:
-        """Nothing failed or was left undone. A rejection is routine."""
-        return not self.failed and not self.unfinished
+        """Nothing failed, was lost or was left undone. A rejection is routine."""
+        return not self.failed and not self.unfinished and not self.lost
 
     @property
     def spent(self) -> float:
@@ -119,6 +122,7 @@ class Applied(History):
 
     def to_dict(self) -> dict[str, Any]:
         run = {"as_of": self.as_of, "dry_run": self.is_dry_run, "ok": self.ok, "unfinished": list(self.unfinished)}
+        run["lost"] = list(self.lost)
         return {"schema": SCHEMA, **run, "spent": self.spent, "banked_after": self.banked_after, **super().to_dict()}
 
     def _heading(self) -> str:

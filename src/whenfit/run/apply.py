@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from typing import Any
 
@@ -18,6 +19,7 @@ from whenfit.run.live.journal import Journal
 from whenfit.run.live.orders import Work
 from whenfit.run.live.situation import Situation
 from whenfit.run.live.worker import hire
+from whenfit.run.ownership import check_ledger, check_store, claim_events, owner_of
 from whenfit.run.project import require_training
 
 _PATIENCE = 600.0
@@ -30,6 +32,8 @@ def apply(
     *,
     dry_run: bool = False,
     again: bool = False,
+    claim: bool = False,
+    rewind: bool = False,
     config: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **settings: Any,
@@ -44,6 +48,8 @@ def apply(
         labels: Outcomes, where the log lacks them.
         dry_run: Say what would be tried, without training or writing anything.
         again: Take another step in the same period, with what is left of the budget.
+        claim: Make the ledger and the store this project's, after its settings file, outcome or data has changed.
+        rewind: Take the step although the ledger has reached a later date, as a stray row may have made it do.
         config: A settings file. By default `./whenfit.toml` serves, unless `log` is a frame.
         progress: Called with the name of a stage and the share of it that is done.
         **settings: Those of `plan`, and `training`, `trainer`, `policy`, `gate`, `promote`, `holdout`, `window`,
@@ -62,34 +68,65 @@ def apply(
         closing(hire(request.loop, request.folder)) as workers,
         nullcontext() if dry_run else journal.ledger.lock("run", limit or _PATIENCE),
     ):
-        if not dry_run:
-            with journal.writing() as state:
-                journal.publish(state.serving)
-        situation = Situation(request, journal, progress)
-        is_due = situation.elapsed > 0 or again
-        events = state_intent(situation, journal) if is_due else []
+        if not claim:
+            check_ledger(request, journal.ledger)
+            check_store(request, journal.store, is_used=False)
+        with nullcontext() if dry_run else journal.writing():
+            lost = journal.find_lost()
+            if not dry_run:
+                journal.publish(journal.state.serving.keys() - lost)
+        situation = Situation(request, journal, progress, lost)
+        if not claim:
+            situation.refuse_other_projects()
+        situation.refuse_other_times(may_go_back=rewind)
+        is_due, expected = situation.elapsed != 0 or again or claim or bool(lost), situation.requested
+        events = _open_step(situation, journal, is_new_owner=claim) if is_due else []
         if is_due:
             workers.wait_until_ready()
             for name in situation.loop.training.cases.keys() - journal.state.serving.keys():
                 journal.checked_card(name)
         if dry_run:
             return _preview(situation, journal, events)
-        with journal.writing():
+        with journal.writing() as state:
             journal.record(events)
+            if state.owner and state.owner != journal.store.owner():
+                journal.store.claim(state.owner)
         unfinished = Work(situation, journal, workers, deadline).carry_out(progress)
-    notes = _notes(situation, is_due, bool(journal.written))
+    still_lost = journal.find_lost() if lost else lost
+    notes = (*_notes(situation, is_due, bool(journal.written)), *_notes_on_lost(lost, still_lost, journal))
     if unfinished:
         notes += (f"The time limit cut off {words.listed(unfinished)}. Run again to go on.",)
     zone, as_of = request.settings.timezone, to_iso(situation.as_of)
-    return Applied(journal.written, notes, zone, as_of, False, journal.state.bank, tuple(unfinished))
+    # A loss is an alarm even once it is made good, unless a person asked for that very repair.
+    alarming = tuple(sorted(still_lost | (lost - expected)))
+    return Applied(journal.written, notes, zone, as_of, False, journal.state.bank, tuple(unfinished), alarming)
+
+
+def _open_step(situation: Situation, journal: Journal, *, is_new_owner: bool) -> list[Event]:
+    state, at, owner = journal.state, to_iso(situation.as_of), owner_of(situation.request, situation.view)
+    events = claim_events(owner if is_new_owner else owner.filled_from(state.owner), state.owner, at)
+    if situation.elapsed < 0 and state.step:
+        events.append({"kind": "rewound", "segment": None, "at": at, "reason": f"It had reached {state.step['at']}."})
+        state.rewind(at)
+    return [*events, *state_intent(situation, journal)]
+
+
+def _notes_on_lost(lost: frozenset[str], still_lost: frozenset[str], journal: Journal) -> Iterator[str]:
+    if mended := sorted(lost - still_lost):
+        yield f"{journal.store.name} had lost the models of {words.listed(mended)}. New ones now serve."
+    if still_lost:
+        yield f"{journal.store.name} has lost the models of {words.listed(sorted(still_lost))}, so none serves there."
 
 
 def _preview(situation: Situation, journal: Journal, events: list[Event]) -> Applied:
     money, is_due = events[-1]["money"] if events else journal.state.bank, bool(events)
     events = events or [event for order in journal.state.open_orders() for event in intended(order)]
     left = max((money or 0) - sum(event["cost"] for event in events if event["kind"] == "intended"), 0.0)
-    notes = _notes(situation, is_due, bool(events))
-    return Applied(events, notes, situation.periods.timezone, to_iso(situation.as_of), True, left, ())
+    lost = situation.lost
+    notes = (*_notes(situation, is_due, bool(events)), *_notes_on_lost(lost, lost, journal))
+    return Applied(
+        events, notes, situation.periods.timezone, to_iso(situation.as_of), True, left, (), tuple(sorted(lost))
+    )
 
 
 def _notes(situation: Situation, is_due: bool, has_work: bool) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from whenfit.ledger.events import KINDS
 from whenfit.ledger.ledger import Ledger
 from whenfit.read.config import read_request
 from whenfit.report.events import History
+from whenfit.run.ownership import check_ledger
 from whenfit.run.recall import model_of
 
 
@@ -34,6 +35,7 @@ def history(
     for kind in sorted(set(wanted) - set(KINDS)):
         raise InputError("--kinds", f'"{kind}" is not a kind.', f"{suggest(kind, KINDS)}There are {', '.join(KINDS)}.")
     book = Ledger(request.loop.ledger)
+    check_ledger(request, book)
     names = () if segment is None else {str(segment), model_of(str(segment), request.settings), EVERY_OTHER}
     events = book.read(kinds=wanted, segments=names)
     reviews = [event for event in events if event["kind"] == "reviewed"]

@@ -14,6 +14,7 @@ from whenfit.read.amounts import check_instant
 from whenfit.read.config import read_request
 from whenfit.report.events import History
 from whenfit.run.live.journal import Journal
+from whenfit.run.ownership import check_ledger, claim_events, owner_of
 from whenfit.run.recall import model_of
 
 
@@ -49,17 +50,20 @@ def override(
     event = {"kind": "overridden", "segment": name, "action": action, **signed(reason, by)}
     journal = Journal(request.loop)
     with journal.writing() as state:
+        check_ledger(request, journal.ledger)
         if state.names and name not in (*state.names, EVERY_OTHER):
             repair = f"{suggest(name, state.names)}`whenfit history` shows the names."
             raise InputError(journal.ledger.name, f'it knows no segment "{segment}".', repair)
         reached = state.step and state.step["at"]
         if reached and end is not None and end <= instant_of(reached):
             raise InputError("--until", f"the loop has already reached {reached}.", "Give a later time.")
-        journal.record([{**event, "at": reached, "until": None if end is None else to_iso(end)}])
+        # A new ledger is this project's from its first event.
+        claim = claim_events(owner_of(request), None, None) if request.file and not state.last_id else []
+        journal.record([*claim, {**event, "at": reached, "until": None if end is None else to_iso(end)}])
     notes = [] if reached else [f"The ledger {journal.ledger.name} has no step yet, so the name was not checked."]
     if action == "refit":
         notes.append("It takes effect at the next period's step, or now with `whenfit apply --again`.")
-    return History(journal.written, tuple(notes), request.settings.timezone)
+    return History(journal.written[-1:], tuple(notes), request.settings.timezone)
 
 
 def signed(reason: str, by: str | None) -> dict[str, str]:

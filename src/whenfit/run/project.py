@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from whenfit.act.loop import Loop
 from whenfit.act.models import Workshop
-from whenfit.act.work import Loop
 from whenfit.budget.baselines import BASELINES
 from whenfit.budget.policies import corrected_timer, follow_plan, plan_refits
 from whenfit.core.errors import InputError, suggest

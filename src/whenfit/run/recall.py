@@ -1,6 +1,7 @@
 """What the ledger adds to a log: when each model was refitted, what is banked, and which segments a person holds."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,26 @@ def model_of(segment: str, settings: Settings) -> str:
     return settings.models.get(segment) or settings.models.get(EVERY_OTHER, segment)
 
 
+def models_in(view: View, settings: Settings) -> set[str]:
+    return {model_of(name, settings) for name in view.scope.segments["segment"]}
+
+
 def has_ledger(request: Request) -> bool:
+    """Whether there is one that its settings give the request a claim to."""
+    if not _finds_ledger(request):
+        return False
+    from whenfit.ledger.ledger import Ledger
+    from whenfit.run.ownership import ForeignError, check_ledger
+
+    ledger = Ledger(request.loop.ledger)
+    try:
+        check_ledger(request, ledger)
+    except ForeignError:
+        return False
+    return True
+
+
+def _finds_ledger(request: Request) -> bool:
     """A frame on its own belongs to no project."""
     is_loose = request.training is None and not isinstance(request.log, str | os.PathLike)
     address = request.loop.ledger.removeprefix("sqlite:///")
@@ -31,12 +51,20 @@ def has_ledger(request: Request) -> bool:
 
 def recall(request: Request, view: View) -> tuple[View, Settings, dict[str, str]]:
     """For `plan`, which pays for the ledger's imports only where there is one."""
-    if not has_ledger(request):
+    if not _finds_ledger(request):
         return view, request.settings, {}
     from whenfit.ledger.ledger import Ledger
     from whenfit.ledger.state import State
+    from whenfit.run.ownership import ForeignError, check_data, check_ledger
 
-    state, settings, scope = State(Ledger(request.loop.ledger)), request.settings, view.scope
+    ledger, settings, scope = Ledger(request.loop.ledger), request.settings, view.scope
+    state = State(ledger)
+    try:
+        check_ledger(request, ledger, view)
+        check_data(ledger.name, state, models_in(view, settings), view)
+    except ForeignError as error:
+        note = f"{error.place} was not used: {error.fault}"
+        return replace(view, scope=replace(scope, notes=(*scope.notes, note))), settings, {}
     if "banked" not in settings.model_fields_set and (elapsed := state.elapsed(scope.as_of, scope.periods)) > 0:
         settings = state.funded(settings, elapsed)
     return with_refits(view, state, settings), settings, state.overrides("hold", scope.as_of)

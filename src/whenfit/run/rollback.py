@@ -8,6 +8,7 @@ from whenfit.read.config import read_request
 from whenfit.report.events import History
 from whenfit.run.live.journal import Journal
 from whenfit.run.override import signed
+from whenfit.run.ownership import check_ledger, check_store
 from whenfit.run.recall import model_of
 
 
@@ -35,6 +36,8 @@ def rollback(
     request = read_request({"store": store, "ledger": ledger}, config, needs=None)
     name, signature = model_of(str(segment), request.settings), signed(reason or "No reason was given.", by)
     journal = Journal(request.loop)
+    check_ledger(request, journal.ledger)
+    check_store(request, journal.store, is_used=False)
     if name not in journal.state.serving:
         repair = f"{suggest(name, journal.state.serving)}`whenfit history` shows what was promoted."
         raise InputError(journal.ledger.name, f'it has no model for "{segment}".', repair)

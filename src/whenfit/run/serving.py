@@ -20,6 +20,7 @@ from whenfit.read.config import read_request
 from whenfit.read.serving import InputReader
 from whenfit.read.serving import describe_inputs as describe_inputs
 from whenfit.read.tables import Source
+from whenfit.run.ownership import check_store
 from whenfit.run.recall import model_of
 
 _Place: TypeAlias = str | os.PathLike[str] | None
@@ -74,6 +75,7 @@ def load_model(
     request = read_request({"store": store}, config, needs=None)
     models = open_store(request.loop.store)
     card = models.serving(model_of(str(segment), request.settings))
+    check_store(request, models, is_used=card is not None)
     if card is None and not missing_ok:
         repair = "Check its name and the store, or run whenfit apply. With missing_ok=True you get None instead."
         raise InputError(models.name, f'no model serves "{segment}".', repair)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, get_args
 
-from whenfit.act.work import Loop, carry_out
+from whenfit.act.loop import Loop
+from whenfit.act.probation import is_on_probation
+from whenfit.act.work import carry_out
 from whenfit.core.decisions import Action, Decision, Order, Proposal, Standing
 from whenfit.core.errors import Failure, InputError, suggest
 from whenfit.core.past import NO_ADVICE, Past, Policy
@@ -37,6 +39,8 @@ def draw_up(policy: Policy, past: Past, loop: Loop) -> Agenda:
     deferred, money, is_saving = [], past.money, False
     for proposal in _proposals(policy, past):
         name = proposal.segment
+        if name in past.lost:
+            continue
         cost = past.costs[name] if proposal.action == "refit" else 0.0
         if is_saving and proposal.is_routine and cost:
             continue
@@ -51,15 +55,29 @@ def draw_up(policy: Policy, past: Past, loop: Loop) -> Agenda:
             deferred.append(Decision("deferred", name, proposal.action, past.as_of, veto))
     for name in loop.training.cases:
         standing = past.standings.get(name, _NO_STANDING)
-        if standing.shadow is not None and not past.advice.get(name, NO_ADVICE).blocked:
+        if standing.serving is None or name in past.lost:
+            free = Proposal(name, reason="Its model is lost." if standing.serving else "It has no model.")
+            if not _veto(free, past, loop):
+                accepted[name] = {"refit": free}
+        elif _needs_review(name, standing, past, loop):
             accepted.setdefault(name, {})
-        elif standing.serving is None and not _veto(first := Proposal(name, reason="It has no model."), past, loop):
-            accepted[name] = {"refit": first}
     orders = []
     for name, chosen in accepted.items():
         advice, proposals = past.advice.get(name, NO_ADVICE), tuple(chosen[a] for a in _ACTIONS if a in chosen)
-        orders.append(Order(name, past.as_of, proposals, costs.get(name, 0.0), advice.exclude, advice.factor))
+        cost = costs.get(name, 0.0)
+        orders.append(Order(name, past.as_of, proposals, cost, advice.exclude, advice.factor, advice.allows_repair))
     return Agenda(tuple(orders), tuple(deferred))
+
+
+def _needs_review(name: str, standing: Standing, past: Past, loop: Loop) -> bool:
+    """Whether its models are tried on the newest outcomes, whatever the policy proposes."""
+    advice = past.advice.get(name, NO_ADVICE)
+    if advice.blocked and advice.verdict != "fix":
+        return False
+    is_suspect = advice.blames_model or name in past.requested
+    if advice.allows_repair and (standing.shadow is not None or is_suspect):
+        return bool(len(loop.training.between(name, None, past.as_of, advice.exclude)))
+    return is_on_probation(standing, past.as_of, loop)
 
 
 def _proposals(policy: Policy, past: Past) -> Iterable[Proposal]:
@@ -94,20 +112,26 @@ def _bare(name: str) -> Proposal:
 def _veto(proposal: Proposal, past: Past, loop: Loop) -> str | None:
     name, standing = proposal.segment, past.standings.get(proposal.segment, _NO_STANDING)
     advice = past.advice.get(name, NO_ADVICE)
-    if advice.blocked:
+    if advice.blocked and not (name in past.lost and advice.allows_repair):
         return advice.blocked
     if name not in loop.training.cases:
         return "The training data has no rows for it."
     if proposal.action != "refit":
         return None
+    if name in past.lost:
+        standing = _NO_STANDING
     if standing.shadow is not None:
         return "A candidate is still in shadow."
-    if standing.tried_at is not None and past.as_of - standing.tried_at < max(loop.cooldown, 1):
-        return "A refit was tried within the cooldown."
-    since = standing.serving.fit.known_by if standing.serving else None
+    if standing.tried_at is not None and name not in past.requested:
+        if past.as_of == standing.tried_at:
+            return "A refit was already tried on these rows."
+        if past.as_of - standing.tried_at < loop.cooldown:
+            return "A refit was tried within the cooldown."
+    is_forced = name in past.requested and loop.settings.promote == "always"
+    since = standing.serving.fit.known_by if standing.serving and not is_forced else None
     new = loop.training.between(name, since, past.as_of, advice.exclude)
     arrived, least = loop.training.cases[name].known[new], loop.settings.gate.min_rows
-    if standing.serving is None:
+    if since is None:
         return None if len(new) >= least else "It has too few outcomes to train on."
     if loop.settings.promote in ("always", "shadow"):
         return None if len(new) else "No outcome has arrived since its last refit."

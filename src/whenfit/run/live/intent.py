@@ -1,6 +1,6 @@
 """The events in which a live run states what it means to do. Nothing here writes or trains."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,13 +14,14 @@ from whenfit.ledger.state import State
 from whenfit.run.live.holds import hold_events, review_events
 from whenfit.run.live.journal import Journal
 from whenfit.run.live.situation import Situation
+from whenfit.run.ownership import fingerprints
 from whenfit.run.step import draw_up
 
 
 def state_intent(situation: Situation, journal: Journal) -> list[Event]:
     """A whole step's plan, to be recorded at once. It ends with `planned`, which holds the orders."""
     state, plan, at = journal.state, situation.plan, to_iso(situation.as_of)
-    if plan is None and state.step and situation.elapsed:
+    if plan is None and state.step and situation.elapsed > 0:
         raise InputError("whenfit", "no log was given.", 'Name one, or set log = "predictions.parquet".')
     standings, events = {name: state.standing(name) for name in state.names}, list(_abandoned(state))
     for name, version in (situation.logged.newcomers(standings) if situation.logged else {}).items():
@@ -29,6 +30,7 @@ def state_intent(situation: Situation, journal: Journal) -> list[Event]:
         events.append({"kind": "adopted", "segment": name, "at": at, "reason": reason, "version": to_json(version)})
     past = situation.past(standings)
     agenda = draw_up(partial(_requests_first, situation.policy, state) if plan else never, past, situation.loop)
+    _refuse_bad_join(situation, agenda.orders, standings)
     reviewed_through = state.last_id
     if plan:
         reviews, reviewed_through = review_events(plan, journal)
@@ -36,8 +38,17 @@ def state_intent(situation: Situation, journal: Journal) -> list[Event]:
         events += [*reviews, *hold_events(plan, refitted)]
     events += [*map(to_json, agenda.deferred), *(event for order in agenda.orders for event in intended(order))]
     money = None if situation.request.settings.budget is None else past.money
-    planned = {"kind": "planned", "segment": None, "at": at, "period": situation.periods.unit, "money": money}
-    return [*events, {**planned, "reviewed_through": reviewed_through, "orders": [*map(to_json, agenda.orders)]}]
+    planned: Event = {"kind": "planned", "segment": None, "at": at, "period": situation.periods.unit, "money": money}
+    planned |= {"reviewed_through": reviewed_through, "orders": [*map(to_json, agenda.orders)]}
+    return [*events, {**planned, "data": fingerprints(situation.view, situation.loop.training)}]
+
+
+def _refuse_bad_join(situation: Situation, orders: Sequence[Order], standings: dict[str, Standing]) -> None:
+    """Where most segments cannot be paired with the log, the fault is in the tables. A few fail by themselves."""
+    paired = situation.logged_predictions(orders, lambda name: standings.get(name, Standing())).values()
+    faults = [each for each in paired if isinstance(each, InputError)]
+    if 2 * len(faults) > len(paired):
+        raise faults[0]
 
 
 def _requests_first(policy: Policy, state: State, past: Past) -> Iterator[Proposal | str]:

@@ -1,5 +1,6 @@
 """The ledger and the store together. The ledger decides what serves, and the store is then made to agree."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -14,6 +15,14 @@ from whenfit.ledger.state import State
 
 _PATIENCE = 120.0
 """Seconds. Nobody trains while holding the pen, so a rollback never waits for a trainer."""
+_UNRECORDED = "whole_reason"
+
+
+def without_message(failure: Event) -> Event:
+    """A trainer's own message may quote a row. This run shows it, and the ledger keeps only what leads up to it."""
+    lead, *message = re.split(r": |\. |\n| \((?=\w+: )", failure["reason"], maxsplit=1)
+    reason = f"{lead}. The run showed its message, which is not kept."
+    return {**failure, "reason": reason, _UNRECORDED: failure["reason"]} if message else failure
 
 
 class Journal:
@@ -35,8 +44,12 @@ class Journal:
 
     def record(self, events: Sequence[Event]) -> None:
         """Call while `writing`. A kill between the two halves leaves the old model serving until `publish`."""
-        recorded = self.ledger.append(events, after=self.state.last_id)
-        self.written += recorded
+        kept = [{name: each for name, each in event.items() if name != _UNRECORDED} for event in events]
+        recorded = self.ledger.append(kept, after=self.state.last_id)
+        self.written += [
+            {**stored, "reason": event[_UNRECORDED]} if _UNRECORDED in event else stored
+            for stored, event in zip(recorded, events, strict=True)
+        ]
         self.state.take(recorded)
         self.publish({event["segment"] for event in recorded if event["kind"] in ("promoted", "rolled_back")})
 
@@ -46,6 +59,11 @@ class Journal:
             found, wanted = self.checked_card(name), _card(self.state.serving[name])
             if found != wanted:
                 self.store.serve(wanted) if wanted else self.store.withdraw(name)
+
+    def find_lost(self) -> frozenset[str]:
+        """The segments whose serving model the store no longer has."""
+        files = {name: event["file"] for name, event in self.state.serving.items() if event.get("file")}
+        return frozenset(name for name, file in files.items() if not self.store.has(file))
 
     def checked_card(self, name: str) -> Card | None:
         """With a lost or mistaken ledger, first models would replace good ones ungated."""

@@ -4,14 +4,15 @@ from collections.abc import Collection, Mapping
 
 import polars as pl
 
+from whenfit.core.arrays import Array
 from whenfit.core.decisions import Fit, Standing, Version
+from whenfit.core.errors import InputError
 from whenfit.core.loss import Served
 from whenfit.core.settings import Settings
 from whenfit.core.training import Cases
 from whenfit.core.view import View
+from whenfit.run.live.pairing import pair_with_log
 from whenfit.run.recall import model_of
-
-_PARTS = ("prediction", "lower", "upper")
 
 
 class LoggedModels:
@@ -40,22 +41,13 @@ class LoggedModels:
         found = {name: Version(Fit(name, at, at, is_logged=True)) for name, at in newest.iter_rows()}
         return {name: version for name, version in found.items() if version != serving.get(name)}
 
-    def predictions(self, cases: Mapping[str, Cases]) -> dict[str, Served]:
-        """For each training row of these models; unknown where the log has no such row."""
-        if not cases:
-            return {}
-        logs = self._rows(cases).collect().partition_by("model", as_dict=True)
-        return {str(name): self._match(cases[name], log) for (name,), log in logs.items()}
-
-    def _match(self, cases: Cases, log: pl.DataFrame) -> Served:
-        wanted = pl.DataFrame({"name": cases.inputs["segment"], "time": cases.time})
-        if cases.id is not None and "id" in log.columns:
-            wanted = cases.id.cast(pl.String).to_frame("id")
-        elif wanted.is_duplicated().any():
-            shared = [column for column in self._view.scope.columns[:-1] if column.name in cases.inputs.columns]
-            wanted = wanted.with_columns(cases.inputs[column.name].alias(column.key) for column in shared)
-        keys, parts = wanted.columns, [part for part in _PARTS if part in log.columns]
-        # Of several forecasts for one row, the last was the incumbent's best chance.
-        log = log.cast(dict(wanted.schema), strict=False).sort("made", *parts).unique(keys, keep="last")  # type: ignore[arg-type]
-        matched = wanted.join(log.select(*keys, *parts), on=keys, how="left", nulls_equal=True, maintain_order="left")
-        return Served(*(matched[part].to_numpy() for part in parts if part == "prediction" or matched[part].count()))
+    def predictions(self, cases: Mapping[str, Cases], used: Mapping[str, Array]) -> dict[str, Served | InputError]:
+        """For each training row of the models in `used`, which gives the rows that must pair with the log's."""
+        logs = self._rows(used).collect().partition_by("model", as_dict=True)
+        found: dict[str, Served | InputError] = {}
+        for (name,), log in logs.items():
+            try:
+                found[name] = pair_with_log(name, cases[name], used[name], log, self._view.scope.columns[:-1])
+            except InputError as error:
+                found[name] = error
+        return found

@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from whenfit.act.bench import Assignment, Outcome, kept_fit
+from whenfit.act.loop import Loop
+from whenfit.act.probation import is_on_probation
 from whenfit.core.decisions import Action, Decision, Fit, Order, Standing
-from whenfit.core.errors import Failure
+from whenfit.core.errors import Failure, InputError
 from whenfit.core.loss import Served
 from whenfit.core.past import NO_ADVICE
 from whenfit.core.trainer import TrainerError
 from whenfit.core.view import Progress
 from whenfit.ledger.events import Event, to_json
-from whenfit.run.live.journal import Journal
+from whenfit.run.live.journal import Journal, without_message
 from whenfit.run.live.situation import Situation
 from whenfit.run.live.worker import InProcess, Workers
 from whenfit.run.serving import describe_inputs
@@ -46,7 +48,7 @@ class Work:
     def carry_out(self, progress: Progress | None) -> list[str]:
         """Returns the segments that the time limit left undone. Their orders stay open and unpaid."""
         orders = [self._with_todays_exclusions(order) for order in self._state.open_orders()]
-        logged = self._logged_predictions(orders)
+        logged = self._situation.logged_predictions(orders, self._state.standing)
         for place, order in enumerate(orders):
             if progress:
                 progress("Training and gating", (place - len(self._running)) / len(orders))
@@ -56,9 +58,14 @@ class Work:
                 self._unfinished.append(order.segment)
             elif reason := self._objection(order):
                 deferred = Decision("deferred", order.segment, _action(order), order.at, reason)
-                self._pending.append((order, [to_json(deferred)]))
+                self._pending.append((order, [to_json(deferred)] if order.proposals else []))
+            elif isinstance(predictions := logged.get(order.segment), InputError):
+                failed = Decision(
+                    "failed", order.segment, "refit", order.at, f"{predictions.fault} {predictions.repair}"
+                )
+                self._pending.append((order, [to_json(failed)]))
             else:
-                self._start(order, logged.get(order.segment))
+                self._start(order, predictions)
             self._collect(leaving=self._workers.jobs - 1)
         self._collect(leaving=0)
         self._record()
@@ -89,26 +96,18 @@ class Work:
         advice = self._situation.advice.get(order.segment)
         return replace(order, exclude=tuple(sorted({*order.exclude, *advice.exclude}))) if advice else order
 
-    def _logged_predictions(self, orders: list[Order]) -> dict[str, Served]:
-        names = [
-            order.segment
-            for order in orders
-            if (standing := self._state.standing(order.segment)).serving and standing.serving.fit.is_logged
-            if standing.shadow or _action(order) == "refit"
-        ]
-        if not names or self._situation.logged is None:
-            return {}
-        cases = self._situation.loop.training.cases
-        return self._situation.logged.predictions({name: cases[name] for name in names if name in cases})
-
     def _objection(self, order: Order) -> str | None:
         """A resumed order meets today's log: its feed may have broken since."""
         name, training = order.segment, self._situation.loop.training
-        if reason := self._state.objection(name, order.at) or self._situation.advice.get(name, NO_ADVICE).blocked:
+        advice, is_lost = self._situation.advice.get(name, NO_ADVICE), name in self._situation.lost
+        if reason := self._state.objection(name, order.at):
             return reason
+        is_repair = advice.allows_repair and (is_lost or not order.proposals)
+        if advice.blocked and order.may_train and not is_repair:
+            return advice.blocked
         if name not in training.cases or not len(training.between(name, None, order.at, order.exclude)):
             return "The training data has no outcomes for it."
-        if self._state.standing(name).serving and self._situation.plan is None:
+        if self._state.standing(name).serving and not is_lost and self._situation.plan is None:
             return "There is no log by which to check its feed."
         return None
 
@@ -117,7 +116,7 @@ class Work:
         own = replace(loop.training, cases={order.segment: loop.training.cases[order.segment]})
         # The trainer and the policy may be objects that cannot be sent, and the worker needs neither again.
         loop = replace(loop, training=own, settings=loop.settings.model_copy(update={"trainer": None, "policy": None}))
-        files = {fit: self._state.file_of(fit) for fit in _needed(order, standing)}
+        files = {fit: self._state.file_of(fit) for fit in _needed(order, standing, loop)}
         stored = {fit: self._fetch(file) for fit, file in files.items()}
         assignment = Assignment(order, standing, loop, stored, logged, self._inputs)
         left = max(self._deadline - time.monotonic(), 0)
@@ -141,7 +140,8 @@ class Work:
         except Failure as error:
             reason = str(error)
         else:
-            return [{**to_json(each), "file": files[fit] if (fit := kept_fit(each)) else None} for each in decisions]
+            events = [{**to_json(each), "file": files[fit] if (fit := kept_fit(each)) else None} for each in decisions]
+            return [without_message(event) if event["kind"] == "failed" else event for event in events]
         return [to_json(Decision("failed", order.segment, _action(order), order.at, reason, order.cost))]
 
     def _fetch(self, file: str) -> bytes | TrainerError:
@@ -163,8 +163,10 @@ def _action(order: Order) -> Action:
     return "refit" if "refit" in actions or not actions else actions[0]
 
 
-def _needed(order: Order, standing: Standing) -> list[Fit]:
+def _needed(order: Order, standing: Standing, loop: Loop) -> list[Fit]:
     fits = [version.fit for version in (standing.serving, standing.shadow) if version]
     if any(proposal.action == "restore" for proposal in order.proposals):
         fits += standing.earlier
+    if standing.previous and is_on_probation(standing, order.at, loop):
+        fits.append(standing.previous)
     return [fit for fit in fits if not fit.is_logged]

@@ -1,18 +1,19 @@
 """What one live run knows. Nothing here writes or trains."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
 import polars as pl
 
+from whenfit.act.loop import Loop
 from whenfit.act.models import Workshop
-from whenfit.act.work import Loop
 from whenfit.core import words
-from whenfit.core.decisions import Standing
+from whenfit.core.decisions import Order, Standing
 from whenfit.core.errors import InputError
+from whenfit.core.loss import Served
 from whenfit.core.past import Advice, Past, advice_from
 from whenfit.core.periods import DAY, to_clock, to_iso
 from whenfit.core.training import NEVER
@@ -27,18 +28,20 @@ from whenfit.report.plan import Plan
 from whenfit.run.live.journal import Journal
 from whenfit.run.live.logged import LoggedModels
 from whenfit.run.live.skew import SKEWED, with_skew
+from whenfit.run.ownership import check_data, check_ledger
 from whenfit.run.past import past_of
 from whenfit.run.plan import plan_view, require_period
 from whenfit.run.project import find_policy, make_loop
-from whenfit.run.recall import with_refits
+from whenfit.run.recall import models_in, with_refits
 
 
 class Situation:
     """Without a log there is no plan, and all that can be done is to fit the first models."""
 
-    def __init__(self, request: Request, journal: Journal, progress: Progress | None) -> None:
+    def __init__(self, request: Request, journal: Journal, progress: Progress | None, lost: frozenset[str]) -> None:
         self.request, self._journal, self._state, self._progress = request, journal, journal.state, progress
         require_period(request.settings)
+        self.lost = lost
         self.policy = find_policy(request.loop.policy)
         self.view: View | None = None
         if request.log is not None:
@@ -50,16 +53,21 @@ class Situation:
         self.as_of = self.view.scope.as_of if self.view else self._newest_outcome()
         self.periods = self.view.scope.periods if self.view else self.loop.training.periods
         self.elapsed = self._state.elapsed(self.as_of, self.periods)
-        self._refuse_other_times()
         self._settings = self._state.funded(request.settings, self.elapsed)
 
-    def _refuse_other_times(self) -> None:
-        if self.elapsed < 0 and self._state.step:
+    def refuse_other_projects(self) -> None:
+        ledger, view = self._journal.ledger, self.view
+        check_ledger(self.request, ledger, view)
+        models = models_in(view, self.request.settings) if view else set(self.loop.training.cases)
+        check_data(ledger.name, self._state, models, view, lambda: self.loop.training)
+
+    def refuse_other_times(self, *, may_go_back: bool) -> None:
+        if self.elapsed < 0 and self._state.step and not may_go_back:
             fault = f"it has reached {self._state.step['at']}, and this run is as of {to_iso(self.as_of)}."
-            repair = "Check --as-of and that the log is whole. To replay the past, use whenfit backtest."
+            repair = "Check --as-of and that the log is whole. If a wrong date took it there, add --rewind once."
             raise InputError(self._journal.ledger.name, fault, repair)
         if self.periods.first_step is None and self.as_of > time.time_ns() // 1000 + DAY:
-            # A ledger never goes back, so one such step would stop all those before that date.
+            # One such step would stop all those before that date.
             fault = f"this run would be as of {to_iso(self.as_of)}, which is in the future."
             raise InputError("apply", fault, "Give --as-of, or correct the dates in the log.")
 
@@ -91,8 +99,25 @@ class Situation:
         return with_skew(advice_from(rows), self.view, self.loop.training, rows["model"])
 
     @cached_property
+    def requested(self) -> frozenset[str]:
+        """The refits that a person had asked for when the run began."""
+        return frozenset(self._state.overrides("refit", self.as_of))
+
+    @cached_property
     def logged(self) -> LoggedModels | None:
         return LoggedModels(self.view, self.request.settings) if self.view else None
+
+    def logged_predictions(
+        self, orders: Iterable[Order], standing_of: Callable[[str], Standing]
+    ) -> dict[str, Served | InputError]:
+        """For the orders in which a candidate meets a model trained elsewhere."""
+        cases, wanted = self.loop.training.cases, {}
+        for order in orders:
+            standing, is_refit = standing_of(order.segment), any(each.action == "refit" for each in order.proposals)
+            is_compared = standing.shadow or (is_refit and self.request.loop.promote != "always")
+            if order.segment in cases and standing.serving and standing.serving.fit.is_logged and is_compared:
+                wanted[order.segment] = self.loop.training.between(order.segment, None, order.at, order.exclude)
+        return self.logged.predictions(cases, wanted) if self.logged and wanted else {}
 
     def notes(self) -> Iterator[str]:
         yield from self.plan.notes if self.plan else ["There is no log, so only first models are fitted."]
@@ -119,5 +144,6 @@ class Situation:
     def past(self, standings: dict[str, Standing]) -> Past:
         if self.plan is None or self.view is None:
             money = self._state.bank if self._state.step else self.request.settings.banked
-            return Past(self.as_of, self.periods, money, {}, standings, pl.DataFrame, dict)
-        return replace(past_of(self.plan, self.view, self._settings, standings), read_advice=lambda: self.advice)
+            return Past(self.as_of, self.periods, money, {}, standings, pl.DataFrame, dict, lost=self.lost)
+        past = past_of(self.plan, self.view, self._settings, standings)
+        return replace(past, read_advice=lambda: self.advice, lost=self.lost, requested=self.requested)

@@ -24,7 +24,8 @@ def with_skew(advice: dict[str, Advice], view: View, training: Training, models:
         exclude = tuple(sorted({*advice[name].exclude, *(labels[period] for period in periods)}))
         now = sorted(column for column, is_newest in zip(columns, are_newest, strict=True) if is_newest)
         reason = f"{SKEWED}: {now[0]} is empty or of another size." if now else None
-        advice[name] = replace(advice[name], exclude=exclude, blocked=advice[name].blocked or reason)
+        blocked, blames_model = advice[name].blocked or reason, advice[name].blames_model and not now
+        advice[name] = replace(advice[name], exclude=exclude, blocked=blocked, blames_model=blames_model)
     return advice
 
 
