@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from whenfit.core.errors import InputError as InputError
     from whenfit.core.past import Past as Past
     from whenfit.core.trainer import Job as Job
+    from whenfit.corrector.format import Corrections as Corrections
     from whenfit.report.backtest import Backtest as Backtest
-    from whenfit.report.corrections import Corrections as Corrections
     from whenfit.report.explanation import Explanation as Explanation
     from whenfit.report.monitor import Monitor as Monitor
     from whenfit.report.plan import Plan as Plan
@@ -48,7 +48,7 @@ _HOMES = {
     "Past": "core.past",
     "Job": "core.trainer",
     "Backtest": "report.backtest",
-    "Corrections": "report.corrections",
+    "Corrections": "corrector.format",
     "Explanation": "report.explanation",
     "Monitor": "report.monitor",
     "Plan": "report.plan",

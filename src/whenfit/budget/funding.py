@@ -5,56 +5,61 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from whenfit.budget.market import buy, corrections_pay, going_price
+from whenfit.budget.market import buy, going_price
 from whenfit.budget.prices import price_choices
 from whenfit.budget.prospects import Prospects
+from whenfit.budget.steps import next_steps
 from whenfit.budget.terms import Terms, read_terms
-from whenfit.core.arrays import Array, known
+from whenfit.core.arrays import Array, known, ratio, within
 from whenfit.core.findings import Diagnosis, Funding, NextRefit, remarks_of
 from whenfit.core.periods import DAY, MICROSECOND
 from whenfit.core.settings import EVERY_OTHER, Settings
 from whenfit.core.view import Scope
 from whenfit.core.words import counted, number
+from whenfit.corrector.savings import Savings
 
-_PROMISING, _CONVINCING = 0.15, 1.0
-"""The strength that makes a refit worth considering: where corrections have paid in the fleet, and where not."""
-_RISKY = 0.25
+_SPOILT = 1 / 3
+"""The share of a shared model's recent rows whose feeds must be broken to block it."""
+_BEYOND_CORRECTION = 0.25
+"""The least share of a recoverable loss that a refit is taken to add to a correction, which always lags."""
 
 
 def fund(
-    scope: Scope, diagnosis: Diagnosis, prospects: Prospects, settings: Settings, held: Mapping[str, str]
+    scope: Scope,
+    diagnosis: Diagnosis,
+    prospects: Prospects,
+    savings: Savings,
+    settings: Settings,
+    held: Mapping[str, str],
 ) -> Funding:
     """`held` gives the reason for each model or segment whose refits a person has stopped."""
     terms = read_terms(settings, scope.segments["segment"])
-    verdict, cause = (diagnosis.table[name].to_numpy() for name in ("verdict", "cause"))
+    verdict = diagnosis.table["verdict"].to_numpy()
     age = terms.most(prospects.age)
     pauses = _pauses(diagnosis, held, scope.segments["segment"], terms)
-    is_broken, is_paused = terms.any(verdict == "fix"), terms.any(pauses != "")
+    is_broken, is_paused = _is_spoilt(verdict == "fix", prospects.rows, terms), terms.any(pauses != "")
     is_blocked = is_broken | is_paused
     prices, is_dear = price_choices(settings.prices, scope.periods, diagnosis, prospects, terms)
     is_cooling = age < (settings.cooldown // MICROSECOND if settings.cooldown else 0)
     is_overdue = age >= (np.inf if settings.max_age is None else settings.max_age // MICROSECOND)
     is_futile = (verdict == "respecify") & ~prospects.refits_help
-    counts = terms.weight * ~is_futile * ~diagnosis.is_spike
-    is_pressing = verdict == "refit"
-    if settings.budget is not None:
-        # A young shock earns no extra refit, but it has first call on money that is being spent anyway.
-        # An echo fades as its one-off ages, so it competes at the going price.
-        is_pressing = (is_pressing & (cause != "absorbed_one_off")) | (cause == "young_shock")
-    is_called_for = terms.any(is_pressing & (terms.weight > 0))
-    priority = terms.total(prospects.score[:, -1] * counts) / terms.cost
+    # Where outcomes have yet to vouch for a model, its age must speak for it.
+    is_unseen = prospects.unseen >= scope.periods.rhythm.lasting
+    is_mended = (verdict == "recalibrate") & savings.is_corrected & ~is_unseen & settings.can_correct
+    added = _added_share(prospects, savings) if settings.can_correct else 1.0
+    counts = terms.weight * added * ~(is_futile | is_mended | diagnosis.is_spike | (verdict == "fix"))
+    is_called_for = terms.any((verdict == "refit") & (terms.weight > 0))
+    priorities = terms.total(prospects.score * counts[:, None]) / terms.cost[:, None]
+    priority = priorities[:, -1]
     is_dear &= ~is_overdue
     is_open = ~is_blocked & ~is_cooling & ~is_dear
-
+    wanted = is_called_for | is_overdue
     if settings.budget is None:
-        wanted = is_called_for | is_overdue
         funded, too_dear = wanted & is_open, np.zeros_like(wanted)
     else:
-        priorities = terms.total(prospects.score * terms.weight[:, None]) / terms.cost[:, None]
-        price = going_price(priorities, terms.cost, settings.budget)
-        pays = corrections_pay(priorities, terms.total(known(prospects.gain) * terms.weight[:, None]), price)
-        is_promising = (prospects.strength >= (_PROMISING if pays else _CONVINCING)) | (prospects.unseen_risk >= _RISKY)
-        wanted = is_called_for | is_overdue | terms.any((is_promising | (verdict == "refit")) & (counts > 0))
+        wanted |= terms.any((savings.shows_decay | is_unseen) & (counts > 0)) & (priority > 0)
+        # One model has no rival to save for.
+        price = going_price(priorities, terms.cost, settings.budget) if len(terms.cost) > 1 else 0.0
         # Overdue models come before all others, the oldest first.
         order = np.where(is_overdue, (3 * priority.max() + 1) * (1 + age / max(age.max(), 1)), priority)
         funded, too_dear = buy(
@@ -66,19 +71,14 @@ def fund(
 
     states = [
         (verdict == "fix", "blocked", "A refit would learn from the broken feed."),
-        (of_model(is_broken), "blocked", "It shares its model with a segment whose feed is broken."),
+        (of_model(is_broken), "blocked", "It shares its model with segments whose feeds are broken."),
         (of_model(is_paused), "blocked", "It shares its model with a segment whose refits are on hold."),
         (of_model(funded & is_overdue), "funded", "The model has reached its maximum age."),
+        (of_model(funded & (terms.total(np.ones(len(verdict))) > 1)), "funded", "Its shared model is due."),
         (of_model(funded) & (verdict == "respecify"), "funded", "A stopgap until the model is changed."),
-        (of_model(funded) & (verdict == "recalibrate"), "funded", "Its correction would gain as much without a refit."),
         (of_model(funded) & (verdict == "refit"), "funded", "Its verdict is refit."),
         (
-            of_model(funded) & (terms.total(np.ones(len(verdict))) > 1)[terms.model],
-            "funded",
-            "Its shared model is due.",
-        ),
-        (
-            of_model(funded) & (prospects.strength < _PROMISING),
+            of_model(funded) & is_unseen,
             "funded",
             "Outcomes are late or thin, and at its rate of change it is due.",
         ),
@@ -87,6 +87,7 @@ def fund(
         (of_model(wanted & is_dear), "deferred", "At the given prices, a refit would cost more than it saves."),
         (of_model(too_dear), "deferred", "The gain is below what a refit usually buys, so the budget is banked."),
         (of_model(wanted), "deferred", "The budget does not reach it this period."),
+        (is_mended, "not_needed", "A correction does as well as a refit would."),
         (is_futile, "not_needed", "Its refits have not lowered its loss."),
         (diagnosis.is_spike, "not_needed", "A refit now would absorb a spike that may prove a one-off."),
         (np.full(len(verdict), settings.budget is None), "not_needed", "Its verdict calls for no refit."),
@@ -95,15 +96,18 @@ def fund(
     ]
     state = np.argmax([applies for applies, _, _ in states], axis=0)
     own = np.flatnonzero((pauses != "") & ~of_model(is_broken))
-    gain = prospects.expected_gain * terms.weight * ~is_futile
+    gain = prospects.expected_gain * terms.weight * added * ~(is_futile | is_mended)
+    gain = np.where(of_model(is_blocked) | (verdict == "fix"), np.nan, gain)
+    steps = next_steps(verdict, funded, is_broken, gain, savings, terms, settings)
     table = pl.DataFrame(
         {
-            "refit_now": of_model(funded),
+            "refit_now": of_model(funded) & (verdict != "fix"),
             "funding": pl.Series([name for _, name, _ in states]).gather(state),
             "funding_reason": pl.Series([reason for _, _, reason in states])
             .gather(state)
             .scatter(own, pauses[own].tolist()),
-            "expected_gain": np.where(of_model(is_blocked), np.nan, gain),
+            "expected_gain": gain,
+            **steps.columns,
             "priority": of_model(np.where(is_blocked, np.nan, priority)),
             "change_rate": prospects.rate,
             "age_days": prospects.age / DAY,
@@ -117,7 +121,19 @@ def fund(
     banked = settings.banked if settings.budget is None else max(settings.budget + settings.banked - spent, 0.0)
     upcoming = _next_refit(terms, wanted & is_open & ~funded, priority, gain)
     notes = tuple(_notes(scope, terms, settings))
-    return Funding(table, settings.budget, spent, banked, upcoming, notes, remarks_of([prices]))
+    return Funding(
+        table, steps.shared, steps.gains, settings.budget, spent, banked, upcoming, notes, remarks_of([prices])
+    )
+
+
+def _is_spoilt(is_broken: Array, rows: Array, terms: Terms) -> Array:
+    """By model: so many of its new rows are broken that a refit without them would not be one on fresh data."""
+    return np.asarray(terms.any(is_broken) & (terms.total(rows * is_broken) >= _SPOILT * terms.total(rows)))
+
+
+def _added_share(prospects: Prospects, savings: Savings) -> Array:
+    """By segment, the share of what a refit recovers that its correction does not."""
+    return within(1 - known(ratio(savings.correction_lately, prospects.expected_gain)), _BEYOND_CORRECTION, 1)
 
 
 def _pauses(diagnosis: Diagnosis, held: Mapping[str, str], segments: pl.Series, terms: Terms) -> Array:
@@ -134,7 +150,8 @@ def _next_refit(terms: Terms, waiting: Array, priority: Array, gain: Array) -> N
     if not waiting.any():
         return None
     model = int(np.argmax(np.where(waiting, priority, -1)))
-    total = float(gain[terms.model == model].sum())
+    own = gain[terms.model == model]
+    total = np.nan if np.isnan(own).all() else float(np.nansum(own))
     return NextRefit(
         terms.model_names[model], float(terms.cost[model]), None if np.isnan(total) else float(f"{total:.6g}")
     )

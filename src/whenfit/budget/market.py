@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, pick
+from whenfit.core.arrays import Array, pick
 
 _PRICE_MEMORY = 26
 _EAGERNESS = 0.015
@@ -17,12 +17,6 @@ def going_price(priorities: Array, cost: Array, budget: float) -> float:
     order = np.argsort(-recent, axis=1)
     last = np.minimum((np.cumsum(cost[order], axis=1) < budget - _ROUNDING).sum(axis=1), len(cost) - 1)
     return float(np.median(pick(recent, pick(order, last))))
-
-
-def corrections_pay(priorities: Array, gains: Array, price: float) -> bool:
-    """Whether, in this fleet, segments that stood above the price went on to gain from a correction."""
-    followed = known(gains[:, 1:][priorities[:, :-1] > price])
-    return bool(followed.sum() > np.sqrt(np.square(followed).sum()))
 
 
 def buy(

@@ -6,7 +6,7 @@ import numpy as np
 
 from whenfit.budget.exposure import refit_index
 from whenfit.budget.rates import rates_from_checks
-from whenfit.budget.shadow import LevelCorrectors, LogitCorrectors, follow
+from whenfit.budget.recoverable import recoverable_loss
 from whenfit.core.arrays import (
     Array,
     carried,
@@ -33,8 +33,8 @@ _CHANGE = {False: 2.0, True: 0.05}
 _STAKE = {False: 0.3, True: 0.02}
 """The share of its loss that a stale model is taken to waste, until the fleet shows otherwise."""
 _USUAL_RISK, _PRIOR_REFITS = 0.25, 20
-_SUMMED = ("score", "gain", "expected_gain", "usual_loss", "excess")
-_HIGHEST = ("strength", "unseen_risk", "rate", "refits_help")
+_SUMMED = ("score", "expected_gain", "usual_loss", "excess")
+_HIGHEST = ("unseen", "rate", "refits_help")
 _RARE = 20
 """The rows, at even odds, that make a period's outcomes half as telling as plenty would."""
 
@@ -45,18 +45,16 @@ class Prospects:
 
     score: Array
     """By segment and period: the recoverable loss run up since the last refit, seen and expected."""
-    gain: Array
-    """By segment and period: what a correction set beforehand saved."""
     expected_gain: Array
     """A period. Unknown where no loss has been seen."""
-    strength: Array
-    """The part of `score` that outcomes show, as a share of what counts as a change."""
-    unseen_risk: Array
-    """The chance of a change that outcomes could not yet show."""
+    unseen: Array
+    """The periods of its model's age that outcomes have not vouched for."""
     rate: Array
     """Changes a period."""
     age: Array
     """Of the serving model, in microseconds."""
+    rows: Array
+    """A period, of late."""
     refits_help: Array
     """The segment's refits have lowered its loss during its miss."""
     usual_loss: Array
@@ -74,12 +72,13 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
     usable = diagnosis.usable[:, recent]
     trained, serving = trained_through(evidence.outcomes), serving_since(evidence.inputs)
     is_new = (np.abs(trained - shifted(trained)) > 0)[:, recent]
-    shadow = follow((LogitCorrectors if is_classifier else LevelCorrectors)(sums), usable, is_new)
+    worth = sums["worth"]
+    recoverable = recoverable_loss(np.array([sums["quick_gain"].T, sums["slow_gain"].T]), worth > 0, is_new)
     # A forecast's newest model may have served only for periods that lie ahead.
     is_current = ~(np.abs(serving - trained[:, -1]) > 0)
-    loss, worth = only(_whole(sums["loss"]), usable), _whole(sums["worth"])
+    loss = only(sums["loss"], usable & (worth > 0))
     usual_loss = known(carried(_trailing_mean(loss, _RECENT)))
-    seen, pace = shadow.total.copy(), shadow.pace[:, -1]
+    seen, pace = recoverable.total.copy(), recoverable.pace[:, -1]
     during_miss = (np.arange(scope.shape[1]) >= diagnosis.since[:, None])[:, recent]
     has_drifted = during_miss & diagnosis.has_drifted[:, None]
     lost, lost_pace = _lost_to_drift(loss, worth, has_drifted, is_new)
@@ -93,9 +92,9 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
     unseen = _unseen_periods(evidence, usable, is_new, ages)
     unseen[:, -1] = np.where(is_current, unseen[:, -1], ages[:, -1])
 
-    is_changed = shadow.total > _CHANGE[is_classifier] * usual_loss
+    is_changed = recoverable.total > _CHANGE[is_classifier] * usual_loss
     rate = _change_rates(is_changed, usable, is_new, scope.periods.rhythm.season)
-    shown = np.clip(ratio(shadow.pace[is_changed], usual_loss[is_changed]), 0, 1)
+    shown = np.clip(ratio(recoverable.pace[is_changed], usual_loss[is_changed]), 0, 1)
     share = (known(shown).sum() + 10 * _STAKE[is_classifier]) / (np.count_nonzero(~np.isnan(shown)) + 10)
     stake, has_loss = _stakes(evidence, loss, usual_loss[:, -1], recent)
     expected = refit_index(share * stake[:, None], rate[:, None], 1.0, unseen)
@@ -104,12 +103,11 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
     is_harmful = falls[1] < -_CLEAR
     return Prospects(
         score=seen + expected,
-        gain=np.where(usable & ~is_new, shadow.gain, np.nan),
         expected_gain=np.where(has_loss, pace + risk * share * stake, np.nan),
-        strength=known(ratio(seen[:, -1], _CHANGE[is_classifier] * usual_loss[:, -1])),
-        unseen_risk=risk,
+        unseen=unseen[:, -1],
         rate=rate,
         age=age,
+        rows=evidence.inputs["rows"][:, -_RECENT:].mean(axis=1),
         refits_help=_refits_help(falls[1], is_new, during_miss, scope.periods.rhythm.lasting),
         usual_loss=usual_loss[:, -1],
         excess=_lost_to_drift(loss, worth, during_miss, np.zeros_like(is_new))[1],
@@ -127,10 +125,6 @@ def add_up(by_class: list[Prospects]) -> Prospects:
     summed = {name: np.sum([getattr(each, name) for each in by_class], axis=0) for name in _SUMMED}
     highest = {name: np.max([getattr(each, name) for each in by_class], axis=0) for name in _HIGHEST}
     return replace(by_class[0], **summed, **highest)
-
-
-def _whole(by_part: Array) -> Array:
-    return np.asarray(np.einsum("ijk->ij", by_part))
 
 
 def _trailing_mean(values: Array, width: int) -> Array:

@@ -118,6 +118,14 @@ def quantile(values: Array, share: float) -> Array:
     return quantiles(values, share)[0]
 
 
+def weighted_quantile(values: Array, weights: Array, share: float) -> float:
+    """The least value with more than that share of the weight at or below it."""
+    order = np.argsort(values)
+    return float(
+        values[order[min(np.searchsorted(np.cumsum(weights[order]), share * weights.sum() + 1e-9), len(order) - 1)]]
+    )
+
+
 def median(values: Array) -> Array:
     return quantile(values, 0.5)
 

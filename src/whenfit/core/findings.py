@@ -68,6 +68,8 @@ class Diagnosis:
     notes: tuple[str, ...]
     usable: Array
     """The segment-periods with matured outcomes and no broken feed."""
+    excluded: Array
+    """Those of broken feeds, one-offs and declared events, which nothing should learn from."""
     is_spike: Array
     """By segment: the latest such period is far out, and the one before was not."""
     since: Array
@@ -91,9 +93,35 @@ class NextRefit:
 
 
 @dataclass(frozen=True)
+class Gain:
+    """Loss saved each period."""
+
+    loss: float
+    """In the loss's own units."""
+    share: float
+    """Of the uncorrected loss."""
+    money: float | None
+    """Where the loss has a price."""
+
+
+@dataclass(frozen=True)
+class Gains:
+    """Over the whole fleet. None where no outcome shows it."""
+
+    corrections: Gain | None
+    refits: Gain | None
+    """What the funded ones add."""
+    served: Gain | None
+    """What the corrections in the log really saved."""
+
+
+@dataclass(frozen=True)
 class Funding:
     table: pl.DataFrame
     """By segment: `refit_now`, `funding`, `funding_reason`, `expected_gain` and what they rest on."""
+    shared_models: pl.DataFrame
+    """One decision for each model that serves several segments."""
+    gains: Gains
     budget: float | None
     spent: float
     banked_after: float

@@ -24,6 +24,8 @@ Period = Literal["hour", "day", "week", "month", "quarter"]
 Task = Literal["classifier", "regression", "forecast"]
 
 EVERY_OTHER = "*"
+UNCORRECTED = "uncorrected"
+"""Names the model's own prediction, and with an underscore leads the names of its other outputs."""
 ROLES = (
     *("time", "prediction", "id", "actual", "actual_at", "trained_through", "model_version", "issued_at"),
     *("lower", "upper", "decision", "weight", "proxy", "pool", "uncorrected"),
@@ -86,6 +88,7 @@ def _pairs(value: Any) -> Any:
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Instant = Annotated[datetime, BeforeValidator(_instant)]
+Zone = Annotated[str, AfterValidator(_zone)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 
@@ -182,7 +185,7 @@ class Settings(Frozen):
 
     as_of: Annotated[datetime | int, BeforeValidator(_instant_or_step)] | None = None
     period: Period | None = None
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: Zone = "UTC"
     baseline: Literal["early", "rolling", "seasonal"] = "early"
     baseline_periods: int | None = Field(default=None, ge=1)
     accept: tuple[Accepted, ...] = ()

@@ -49,7 +49,7 @@ class ClassifierReader:
     def _auc_over(self, places: Array, values: Array | None = None) -> Array:
         return average(self._auc if values is None else values, self._auc_weight * places)
 
-    def read(self) -> Reading:
+    def read(self, *, keeps_decisions: bool) -> Reading:
         timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
         level_series, slope_series = calibration_series({name: self._sum(name) for name in _CALIBRATION})
         level, slope = (find_departure(series, timeline, shortest) for series in (level_series, slope_series))
@@ -59,6 +59,7 @@ class ClassifierReader:
         year = np.minimum(count(self._rows), 3 * timeline.periods.rhythm.lasting)
         length = np.where(moved.found, moved.length, year)
         is_steady = _is_one_sided(level_series, timeline, year) | _is_one_sided(slope_series, timeline, year)
+        is_steady &= not keeps_decisions
         correction = self._correct(length, moved.found | is_steady)
         is_standing = (
             ~moved.found & is_steady & (correction.recovered >= _ALWAYS_RECOVERABLE) & (correction.surprise > 15)
@@ -106,7 +107,6 @@ class ClassifierReader:
             say_odd=self._say_odd,
             smallest=auc.smallest,
             is_one_class_late=is_late,
-            correction=(correction.intercept, correction.slope),
         )
 
     def _is_one_class_late(self, length: Array, wanted: Array, is_standing: Array) -> Array:
@@ -171,11 +171,7 @@ class ClassifierReader:
             fault = f"{percent(seen[s])} of outcomes were positive against {percent(scored[s])} predicted"
             if abs(seen[s] - scored[s]) < 0.15 * seen[s] and abs(correction.slope[s] - 1) > _SLOPE_SHIFT:
                 fault = f"the scores were too {'timid' if correction.slope[s] > 1 else 'confident'}"
-            return (
-                f"{when}, {fault} while AUC held at {auc[s]:.2f}; the correction "
-                f"{correction.slope[s]:.2f} * logit {'-' if correction.intercept[s] < 0 else '+'} "
-                f"{abs(correction.intercept[s]):.2f} recovers {percent(correction.recovered[s])} of log loss"
-            )
+            return f"{when}, {fault} while AUC held at {auc[s]:.2f}"
 
         return say
 

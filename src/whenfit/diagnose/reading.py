@@ -59,8 +59,6 @@ class Reading:
     """Packed: what errors are measured in."""
     factor: Array | None = None
     findings: tuple[Finding, ...] = ()
-    correction: tuple[Array, Array] | None = None
-    """An intercept and a slope: on the logit for a classifier, else on the prediction."""
 
 
 def shortest_window(evidence: Evidence, timeline: Timeline) -> Array:

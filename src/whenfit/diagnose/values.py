@@ -110,7 +110,7 @@ class ValueReader:
         passing = Miss(
             "passing_shock", breach > 0, breach, roots, lambda s: f"In a shock that may pass, {say_short(s)}", False
         )
-        biased, correction = self._biased(is_biased | is_standing, length, is_standing)
+        biased = self._biased(is_biased | is_standing, length, is_standing)
         # A level that has been off by the same amount from the start has not drifted.
         first_year = only(self._bias[is_standing], timeline.earlier(timeline.many - self._year // 2)[is_standing])
         at_first = ratio(
@@ -120,7 +120,7 @@ class ValueReader:
         return Reading(
             too_narrow=(too_narrow, at_horizon),
             passing=passing,
-            off_level=_as_correctable(biased, is_constant, correction),
+            off_level=_as_correctable(biased, is_constant),
             drifted=(
                 replace(biased, found=biased.found & ~is_constant),
                 Miss("changed_relationship", has_grown & explained, grown.length, roots - 1, self._say_grown(grown)),
@@ -136,7 +136,6 @@ class ValueReader:
             scale=self._scale,
             factor=factor,
             findings=(horizons, Finding({}, self._say_pinball())),
-            correction=correction,
         )
 
     def _has_missed_its_quantile(self, length: Array) -> Array | bool:
@@ -183,8 +182,7 @@ class ValueReader:
         is_stubborn = (size > noise) & (self._refits.within(self._year)[rows] >= 2)
         return spread(is_sure & is_current & (is_large | is_stubborn), rows, len(same_side))
 
-    def _biased(self, found: Array, length: Array, is_standing: Array) -> tuple[Miss, tuple[Array, Array]]:
-        """The miss, and the intercept and slope that would undo it."""
+    def _biased(self, found: Array, length: Array, is_standing: Array) -> Miss:
         timeline = self._timeline
         onset, inside, ever = timeline.onset(length), length * found, timeline.width * found
         now, level, size = (self._over(each, inside) for each in (self._error, self._level, self._size))
@@ -203,8 +201,7 @@ class ValueReader:
                 return f"{clause} (before, they were centred)"
             return f"{clause} (before, {form(abs(usual))} {'above' if usual > 0 else 'below'})"
 
-        correction = np.where(has_level, 0, now), np.where(has_level, 1 + now_share, 1)
-        return Miss("bias", found, length, self._bias * np.sign(now)[:, None], say), correction
+        return Miss("bias", found, length, self._bias * np.sign(now)[:, None], say)
 
     def _explained(self, inside: Array) -> Array:
         """The share of the errors' variance that straight lines in the numeric columns explain, beyond chance."""
@@ -287,10 +284,7 @@ class ValueReader:
         return lambda s, place: f"MAE was {number(size[s, place])} against a usual {number(float(median(size[s])))}"
 
 
-def _as_correctable(biased: Miss, found: Array, correction: tuple[Array, Array]) -> Miss:
-    def say(s: int) -> str:
-        intercept, slope = correction[0][s], correction[1][s]
-        repair = f"add {number(intercept)} to them" if intercept else f"multiply them by {number(slope)}"
-        return f"{biased.say(s)}, as they have from the start; {repair}"
-
-    return replace(biased, cause="constant_bias", found=found, say=say)
+def _as_correctable(biased: Miss, found: Array) -> Miss:
+    return replace(
+        biased, cause="constant_bias", found=found, say=lambda s: f"{biased.say(s)}, as they have from the start"
+    )

@@ -35,8 +35,11 @@ from whenfit.diagnose.values import ValueReader
 from whenfit.diagnose.waiting import ask_for_evidence
 
 
-def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
-    """What needs the whole fleet in view is found here, and the rest a block of segments at a time."""
+def diagnose(evidence: Evidence, settings: Settings, *, keeps_decisions: bool = False) -> Diagnosis:
+    """What needs the whole fleet in view is found here, and the rest a block of segments at a time.
+
+    Where a classifier `keeps_decisions` at a threshold, scores that were never probabilities are no fault.
+    """
     scope, events = evidence.scope, Events(settings.events, evidence)
     feed = by_block(check_feed, scope, evidence, settings.accept, events.during)
     labelled, maturity = evidence.weighed["labelled"], evidence.maturity
@@ -44,7 +47,7 @@ def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
     is_sliver = maturity.partial & (labelled < 0.4 * median(np.where(labelled > 0, labelled, np.nan))[:, None])
     usable = maturity.matured & (labelled > 0) & ~is_sliver & ~feed.broken & ~events.during
     pools, carried = Pools(evidence, usable), in_force(settings.assumptions, scope)
-    found = by_block(_judge, scope, evidence, usable, feed, events, pools, carried)
+    found = by_block(_judge, scope, evidence, usable, feed, events, pools, carried, keeps_decisions)
     neighbours = pools.finding((found.table["verdict"] == "respecify").to_numpy())
     return replace(
         found,
@@ -55,11 +58,13 @@ def diagnose(evidence: Evidence, settings: Settings) -> Diagnosis:
     )
 
 
-def _judge(evidence: Evidence, usable: Array, feed: Feed, events: Events, pools: Pools, carried: Carried) -> Diagnosis:
+def _judge(
+    evidence: Evidence, usable: Array, feed: Feed, events: Events, pools: Pools, carried: Carried, keeps_decisions: bool
+) -> Diagnosis:
     scope, is_sound = evidence.scope, ~feed.broken & ~events.during
     timeline = Timeline.of(usable, scope.periods)
     refits, shifts = Refits(evidence, timeline), Shifts(evidence)
-    reading = _read(evidence, timeline, refits)
+    reading = _read(evidence, timeline, refits, keeps_decisions=keeps_decisions)
     remedies, estimates = Remedies(evidence, timeline, reading, refits, pools), Estimates(evidence, timeline, is_sound)
     assumptions = Assumptions(carried, evidence, timeline, reading)
     proxy = Proxy(evidence, timeline, is_sound, remedies.has_miss) if evidence.proxy else None
@@ -72,7 +77,8 @@ def _judge(evidence: Evidence, usable: Array, feed: Feed, events: Events, pools:
     ]
     # An odd period is a one-off only once it is over, and only if it is no part of a lasting miss.
     one_offs = reading.odd & timeline.earlier(remedies.length) & ~timeline.last(np.where(reading.is_young, 2, 0))
-    table = _tabulate(questions, ~is_sound | timeline.unpack(one_offs, False), evidence)
+    excluded = ~is_sound | timeline.unpack(one_offs, False)
+    table = _tabulate(questions, excluded, evidence)
     verdict, cause = table["verdict"].to_numpy(), table["cause"].to_numpy()
     findings = [
         _remedy(reading, verdict, cause, proxy),
@@ -105,6 +111,7 @@ def _judge(evidence: Evidence, usable: Array, feed: Feed, events: Events, pools:
         incidents=(),
         notes=(),
         usable=usable,
+        excluded=excluded,
         is_spike=is_spike,
         since=np.where(remedies.has_miss, timeline.onset(remedies.length), scope.shape[1]),
         has_drifted=np.isin(cause, ["changed_relationship", "ranking_lost", "absorbed_one_off"]),
@@ -115,22 +122,20 @@ def _judge(evidence: Evidence, usable: Array, feed: Feed, events: Events, pools:
     )
 
 
-def _read(evidence: Evidence, timeline: Timeline, refits: Refits) -> Reading:
+def _read(evidence: Evidence, timeline: Timeline, refits: Refits, *, keeps_decisions: bool) -> Reading:
     if evidence.ranking is None:
         reading = recognise_absorbed(ValueReader(evidence, timeline, refits).read(), timeline, refits)
     else:
-        reading = ClassifierReader(evidence, evidence.ranking, timeline, refits).read()
+        reading = ClassifierReader(evidence, evidence.ranking, timeline, refits).read(keeps_decisions=keeps_decisions)
     return replace(reading, odd=reading.odd & ~refits.cured(reading.odd, reading.swing))
 
 
 def _remedy(reading: Reading, verdict: Array, cause: Array, proxy: Proxy | None) -> Finding:
-    """The numbers that go with `widen` and `recalibrate`."""
+    """The factor that goes with `widen`, and the correction that a proxy implies. The corrector gives the others."""
     unknown, is_provisional = np.full(len(verdict), np.nan), (cause == "proxy_level") | (cause == "proxy_drift")
-    intercept, slope = reading.correction or (unknown, unknown)
-    if proxy:
-        intercept, slope = np.where(is_provisional, proxy.intercept, intercept), np.where(is_provisional, 1.0, slope)
     factor = unknown if reading.factor is None else np.where(verdict == "widen", reading.factor, np.nan)
-    correction = structs(verdict == "recalibrate", intercept=intercept, slope=slope)
+    intercept = proxy.intercept if proxy else unknown
+    correction = structs(cause == "proxy_level", intercept=intercept, slope=np.ones(len(cause)))
     return Finding(
         {"factor": tidy(factor), "correction": correction, "provisional": tidy(is_provisional)}, lambda s: ""
     )

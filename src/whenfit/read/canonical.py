@@ -46,10 +46,20 @@ def canonical_rows(
     amounts |= {f"class{code}": name for code, name in enumerate(roles.classes.values())}
     amounts |= {f"quantile{place}": name for place, name in enumerate(roles.quantiles.values())}
     amounts |= {f"effect{place}": name for place, name in roles.effects.items()}
-    maybe_numbers = [*amounts.values(), *(named[role] for role in _CLASSES if role in named)]
+    maybe_numbers = [
+        *amounts.values(),
+        *roles.uncorrected.values(),
+        *(named[role] for role in _CLASSES if role in named),
+    ]
     numbers = Numbers(log, [*maybe_numbers, *(roles.features if log.is_text else ())], settings.decimal)
     for key, name in amounts.items():
         values[key] = numbers.strict(name, key if key in _NUMBERS else None).fill_nan(None)
+    for key, name in amounts.items():
+        if name in roles.uncorrected:
+            # Rows from before corrections were served have no other output than their own.
+            served, own = values[key], numbers.strict(roles.uncorrected[name], "uncorrected").fill_nan(None)
+            values[key] = pl.coalesce(own, served)
+            values |= {"served": served} if key == "prediction" else {}
     if roles.classes:
         _refuse_unlike_classes(log, roles, [values[f"class{code}"] for code in range(len(roles.classes))])
     if "weight" in named:

@@ -6,14 +6,24 @@ from dataclasses import dataclass
 import polars as pl
 
 from whenfit.core.errors import InputError, flag
-from whenfit.core.settings import Settings
+from whenfit.core.settings import UNCORRECTED, Settings
 from whenfit.core.words import listed
 from whenfit.read.tables import Table
 
 MISSING_SEGMENT = "(missing)"
 WHOLE_LOG = "all"
 MOST_CLASSES = 500
-_BY_NAME = ("time", "prediction", "id", "trained_through", "model_version", "issued_at", "lower", "upper")
+_BY_NAME = (
+    "time",
+    "prediction",
+    "id",
+    "trained_through",
+    "model_version",
+    "issued_at",
+    "lower",
+    "upper",
+    "uncorrected",
+)
 _ONLY_IF_MAPPED = ("decision", "weight", "proxy", "pool")
 _QUANTILE = re.compile(r"q(?:uantile)?[_ ]?(0?\.\d*[1-9]\d*)", re.IGNORECASE)
 _OUTCOME = ("actual", "actual_at")
@@ -29,6 +39,8 @@ class Roles:
     """Ascending."""
     effects: dict[int, str]
     """By place among the declared assumptions."""
+    uncorrected: dict[str, str]
+    """For each column that was served corrected, the one that holds the model's own output."""
 
 
 def find_role(table: Table, role: str, settings: Settings, *, required: bool = False) -> str | None:
@@ -67,11 +79,18 @@ def find_roles(log: Table, settings: Settings, *, has_labels: bool) -> Roles:
         raise InputError(log.name, fault, f"Name it with {flag(lacks)}, or pass --ignore {columns[has]}.")
     effects = {place: log.require(each.effect) for place, each in enumerate(settings.assumptions) if each.effect}
     taken = {*columns.values(), *segment, *ignored, *classes.values(), *quantiles.values(), *effects.values()}
+    outputs = filter(None, [*map(columns.get, ("lower", "upper")), *classes.values(), *quantiles.values()])
+    uncorrected = {name: own for name in outputs if (own := log.find(f"{UNCORRECTED}_{name}"))}
+    if "uncorrected" in columns:
+        uncorrected[columns["prediction"]] = columns["uncorrected"]
+    taken |= set(uncorrected.values())
     features = [name for name in log.schema if name not in log.partitions]
     if settings.features is not None:
         features = [log.require(name, "features") for name in settings.features]
     watched = tuple(dict.fromkeys(name for name in features if name not in taken))
-    return Roles(columns, segment, watched, classes if settings.positive is None else {}, quantiles, effects)
+    return Roles(
+        columns, segment, watched, classes if settings.positive is None else {}, quantiles, effects, uncorrected
+    )
 
 
 def implied_prediction(log: Table, settings: Settings) -> bool:

@@ -1,90 +1,123 @@
-"""A plan's corrections as a file that serving code can apply. docs/corrections.md defines the format."""
+"""What the corrector has learnt, as the `Corrections` of a plan."""
 
-import json
-import os
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
 
+import numpy as np
 import polars as pl
-from pydantic import Field, PositiveFloat
 
-from whenfit.core.correction import Correction
-from whenfit.core.errors import InputError
-from whenfit.core.periods import to_iso
-from whenfit.core.settings import Frozen, Period
+from whenfit.core.arrays import Array
+from whenfit.core.periods import to_clock
+from whenfit.core.settings import UNCORRECTED
 from whenfit.core.view import Scope
-from whenfit.report.result import saved
+from whenfit.corrector.advice import Learning
+from whenfit.corrector.format import Corrections, Entry, Line
+
+_DIGITS = 7
+_SLACK = 0.1
+"""Of a period, since months and weeks with a change of clocks differ in length."""
+_LEAST_FADE = 2
+"""In periods."""
+_BEYOND_SEEN = 2.0
+"""How many times smaller or larger than any it was learnt on a prediction may be, and still get the whole line."""
 
 
-class Entry(Correction):
-    segment: str
-    column: str
-    """The prediction that it corrects."""
-    horizons: dict[int, PositiveFloat] = Field(default_factory=dict)
-    """The factor from each horizon on, where that depends on the horizon."""
+def corrections_of(
+    scope: Scope,
+    learnings: Mapping[str, Learning],
+    diagnoses: Mapping[str, pl.DataFrame],
+    versions: Mapping[str, str],
+    date_format: str | None,
+    *,
+    is_uncorrected: bool,
+) -> Corrections:
+    """The first two go by prediction column. `versions` names the serving model of each segment.
 
-
-class Corrections(Frozen):
-    """Pass it, or the file that it was saved in, to `whenfit.correct`."""
-
-    format: Literal[1] = 1
-    as_of: str
-    period: Period
-    segment: tuple[str, ...]
-    ends: tuple[str, ...]
-    """The columns of the interval and the quantiles."""
-    classes: tuple[str, ...]
-    """The columns that add up to 1."""
-    time: str
-    issued_at: str | None
-    corrections: tuple[Entry, ...]
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        if _holds_other_json(Path(path).expanduser()):
-            raise InputError(
-                str(path), "it holds something other than corrections.", "Name another file, or remove it."
-            )
-        saved(self.model_dump_json(indent=2) + "\n", path, own_suffix=".json")
-
-
-def _holds_other_json(path: Path) -> bool:
-    if path.suffix.lower() != ".json":
-        return False
-    try:
-        text = path.read_bytes() if path.is_file() else b""
-        return bool(text.strip()) and not {"format", "corrections"} <= json.loads(text).keys()
-    except (OSError, ValueError, AttributeError):
-        return True
-
-
-def corrections_of(rows: pl.DataFrame, scope: Scope) -> Corrections:
-    roles, segments = scope.roles, scope.segments["values"]
-    on: Literal["value", "logit"] = "logit" if scope.task == "classifier" else "value"
-
-    def entries(row: dict[str, Any]) -> list[Entry]:
-        factors = {
-            each["horizon"]: each["factor"] or 1.0
-            for each in row["horizons"] or ()
-            if row["cause"] == "narrow_at_horizon"
-        }
-        widening = {"horizons": factors} if factors else {"factor": row["factor"] or 1.0}
-        levels = {
-            scope.classes[each["class"]]: each["correction"] for each in row["classes"] or () if each["correction"]
-        }
-        levels = levels or {roles["prediction"]: row["correction"] or {}}
-        return [
-            Entry(segment=row["segment"], column=name, on=on, **level, **widening) for name, level in levels.items()
-        ]
-
-    wanted = rows.filter(pl.col("verdict").is_in(["recalibrate", "widen"]))
+    The log `is_uncorrected` where it keeps the model's own output beside what was served.
+    """
+    roles, parts, length = scope.roles, scope.segments["values"], scope.periods.rhythm.length
+    entries = {
+        (entry.segment, name): entry
+        for name, each in learnings.items()
+        for entry in _entries(name, each, scope, versions)
+    }
+    entries |= {
+        (entry.segment, name): entry for name, each in diagnoses.items() for entry in _provisional(name, each, scope)
+    }
+    lifetimes = [each.learnt.lifetime for each in learnings.values() if each.moves.any()]
+    lifetime = min(lifetimes, default=scope.periods.rhythm.lasting // 2)
+    good_until = scope.as_of + (lifetime + _SLACK) * length
     ends = [roles.get("lower"), roles.get("upper"), *scope.quantiles.values()]
+    learnt: dict[str, Any] = {}
+    for first in list(learnings.values())[:1]:
+        forest = first.learnt.forest if any(entry.trees for entry in entries.values()) else None
+        leads = round(first.learnt.near, 4), round(first.learnt.far, 4)
+        learnt = {"calendar": first.rows.calendar, "leads": leads, "ahead": round(first.ahead, 4), "forest": forest}
     return Corrections(
-        as_of=to_iso(scope.as_of),
+        as_of=to_clock(scope.as_of),
+        good_until=to_clock(good_until),
+        expires=to_clock(good_until + max(lifetime, _LEAST_FADE) * length),
         period=scope.periods.unit,
-        segment=tuple(segments.struct.fields) if segments.dtype == pl.Struct else (),
+        timezone=scope.periods.timezone,
+        date_format=date_format,
+        on="logit" if scope.task == "classifier" else "value",
+        segment=tuple(parts.struct.fields) if parts.dtype == pl.Struct else (),
+        prediction=None if scope.classes else roles["prediction"],
         ends=tuple(dict.fromkeys(name for name in ends if name and name != roles["prediction"])),
         classes=tuple(scope.classes.values()),
         time=roles["time"],
         issued_at=roles.get("issued_at"),
-        corrections=tuple(entry for row in wanted.iter_rows(named=True) for entry in entries(row)),
+        trained_through=roles.get("trained_through"),
+        model_version=None if "trained_through" in roles else roles.get("model_version"),
+        uncorrected=roles.get("uncorrected", UNCORRECTED),
+        replaces_earlier=is_uncorrected,
+        horizons=scope.horizons or (0,),
+        corrections=tuple(entries.values()),
+        **learnt,
     )
+
+
+def _provisional(column: str, diagnosis: pl.DataFrame, scope: Scope) -> Iterator[Entry]:
+    """Those that rest on a proxy, since the outcomes are not yet in."""
+    rows = diagnosis.with_columns(scope.segments["segment"]).filter("provisional", verdict="recalibrate")
+    for segment, line in rows.select("segment", "correction").iter_rows():
+        yield Entry(segment=segment, column=column, near=Line(intercept=(line["intercept"],)))
+
+
+def _entries(column: str, own: Learning, scope: Scope, versions: Mapping[str, str]) -> Iterator[Entry]:
+    learnt, lines, names = own.learnt, own.learnt.lines, scope.segments["segment"]
+    for place in np.flatnonzero(own.moves | own.widens).tolist():
+        fields: dict[str, Any] = {}
+        if lines.is_positive[place]:
+            fields["within"] = _rounded([lines.low[place] / _BEYOND_SEEN, lines.high[place] * _BEYOND_SEEN], 2)
+        if own.moves[place]:
+            near, far = (_line(lines.intercept[place, lead], lines.slope[place, lead]) for lead in (0, 1))
+            fields |= {"near": near, "saving": round(float(learnt.payoff.share[place]), 4)}
+            if far != near:
+                fields |= {"far": far, "newest": _clock(own, scope, learnt.newest[place])}
+            if lines.trees[place].any():
+                fields |= {"trees": _rounded(lines.trees[place]), "unit": float(lines.unit[place])}
+        if learnt.widths and own.widens[place]:
+            fields["widths"] = tuple(_rounded(each, 4) for each in learnt.widths.factors[place])
+        if own.trained is not None and not np.isnan(own.trained[place]):
+            is_dated = "trained_through" in scope.roles
+            fields |= (
+                {"trained_through": to_clock(own.trained[place])}
+                if is_dated
+                else {"model_version": versions.get(names[place])}
+            )
+        yield Entry(segment=names[place], column=column, **fields)
+
+
+def _clock(own: Learning, scope: Scope, time: float) -> datetime:
+    return to_clock(round(own.origin + time * scope.periods.rhythm.length, -6))
+
+
+def _line(intercept: Array, slope: Array) -> Line:
+    intercepts, slopes = (each[:1] if len(set(each)) == 1 else each for each in map(_rounded, (intercept, slope)))
+    return Line(intercept=intercepts, slope=slopes)
+
+
+def _rounded(values: Array | list[float], digits: int = _DIGITS) -> tuple[float, ...]:
+    return tuple(float(f"{value:.{digits}g}") for value in values)

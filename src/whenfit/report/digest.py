@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from whenfit.core import words
-from whenfit.core.findings import VERDICTS
+from whenfit.core.findings import VERDICTS, Gain
 from whenfit.core.periods import DAY, HOUR, to_clock
 
 if TYPE_CHECKING:
@@ -18,15 +18,24 @@ ADVICE = {
     "fix": "repair the feed; refits are blocked until then",
     "respecify": "change the model; refits will not cure this",
     "refit": "fit the same model on newer data",
-    "recalibrate": "correct the level, which is cheaper than a refit",
+    "recalibrate": "serve the correction, which is cheaper than a refit",
     "widen": "widen the intervals; no refit is called for",
     "wait": "too little evidence to tell",
+}
+_STEPS = {
+    "fix": "needs its feeds repaired",
+    "refit": "is due for a refit",
+    "respecify": "needs to be changed",
+    "correct": "needs its corrections served, and no refit now",
+    "wait": "must wait for outcomes or budget",
+    "hold": "is holding",
 }
 _HOLDS = {
     "steady": "steady",
     "one_off": "after a one-off",
     "input_shift": "with shifted inputs",
     "joint_shift": "with inputs that shifted together",
+    "corrected": "helped by a correction",
     "seasonal": "in season",
     "fading_shock": "after a fading shock",
     "declared_event": "around a declared event",
@@ -55,6 +64,8 @@ class Digest:
         """A segment that cannot be judged is never counted as healthy."""
         everyone, waiting = len(self.rows), self.counts.get("wait", 0)
         acting = everyone - waiting - self.counts.get("hold", 0)
+        if (shared := self.funding.shared_models)["segments"].to_list() == [everyone]:
+            return f"The model {_STEPS[shared['next_step'][0]]}"
         if everyone == 1:
             return "The model " + ("needs action" if acting else "cannot be judged yet" if waiting else "is holding")
         if waiting == everyone:
@@ -116,17 +127,55 @@ class Digest:
     def money(self) -> str:
         return f"{words.number(self.funding.spent)} spent, {words.number(self.funding.banked_after)} banked"
 
+    def shared_models(self) -> list[Item]:
+        def item(row: dict[str, Any]) -> Item:
+            evidence = f"{row['with_misses']:,} of its {row['segments']:,} segments show a fault or a miss."
+            price = ""
+            if row["refit_saving"] is not None:
+                corrections, refit = (words.percent(row[name]) for name in ("correction_saving", "refit_saving"))
+                price = f" Corrections save {corrections} of its loss, and a refit would save about {refit} more."
+            return Item((row["model"],), f"It {_STEPS[row['next_step']]}. {evidence}{price}")
+
+        return [item(row) for row in self.funding.shared_models.iter_rows(named=True)]
+
+    def corrections(self) -> list[str]:
+        """What the plan's corrections save and do, and what those in the log did."""
+        savings, gains, lines = self._plan._savings, self.funding.gains, []
+        if many := int(savings.is_corrected.sum()):
+            lines.append(
+                f"{words.counted(many, 'segment')} {'has' if many == 1 else 'have'} one; save them with --corrections."
+            )
+            if gains.corrections and gains.corrections.share:
+                lines.append(f"On outcomes that they had not seen, they saved {self._amount(gains.corrections)}.")
+        if flips := savings.flips:
+            lines.append(
+                f"At a threshold of {words.number(flips.threshold)}, {flips.flipped:,} of the latest "
+                f"{flips.rows:,} decisions would flip ({flips.yes_before:,} yeses become {flips.yes_after:,}). "
+                f"A threshold of {words.number(flips.equivalent_threshold)} on the corrected scores keeps their number."
+            )
+        if gains.served:
+            lines.append(f"The corrections in the log have really saved {self._amount(gains.served)}.")
+        return lines
+
+    def _amount(self, gain: Gain) -> str:
+        money = "" if gain.money is None else f", worth {words.number(gain.money)} each {self._plan.scope.periods.unit}"
+        name = self._plan._savings.name
+        return f"{words.percent(gain.share)} of the {'cost' if name == 'cost' else f'{name} loss'}{money}"
+
     def funded(self) -> list[Item]:
-        rows = self.rows.filter("refit_now").sort("priority", "segment", descending=[True, False])
-        chosen = rows.select("segment", "funding_reason", "expected_gain").iter_rows()
-        return [Item((segment,), reason + self._saves(gain)) for segment, reason, gain in chosen]
+        """One for each model."""
+        rows = self.rows.filter("refit_now").group_by("model", maintain_order=True)
+        gain = pl.col("expected_gain")
+        models = rows.agg(pl.first("priority", "funding_reason"), pl.when(gain.count() > 0).then(gain.sum()))
+        models = models.sort("priority", "model", descending=[True, False]).drop("priority")
+        return [Item((model,), reason + self._saves(gain)) for model, reason, gain in models.iter_rows()]
 
     def gain(self) -> str:
         """What all the funded refits should buy."""
-        gains = self.rows.filter("refit_now")["expected_gain"]
-        if gains.is_empty():
+        if not self.rows["refit_now"].any():
             return "No refit is due." if self.funding.budget is not None else "No budget is set, and no refit is due."
-        return self._saves(float(gains.sum()) if gains.count() else None).strip() or "The gain is unknown."
+        gain = self.funding.gains.refits
+        return f"Expected to save {self._amount(gain)}." if gain else "The gain is unknown."
 
     def next_refit(self) -> str:
         if not (upcoming := self.funding.next_refit):

@@ -42,7 +42,11 @@ class Explanation(Result):
         for place, step in enumerate(self.steps, start=1):
             parts.append(plain(f"{place}. {step.question} ") + plain("Yes." if step.answer else "No.", "bold"))
             parts.append(Padding(plain(step.evidence, "" if step.answer else "dim"), (0, 0, 0, 3), expand=False))
-        facts = [f"Refit now: {'yes' if row['refit_now'] else 'no'}. {row['funding_reason']}"]
+        facts = [f"Next step: {row['next_step']}."]
+        if row["correction_saving"] is not None and row["refit_saving"] is not None:
+            correction, refit = (words.percent(row[name]) for name in ("correction_saving", "refit_saving"))
+            facts[0] += f" A correction saves {correction} of its loss, and a refit would save about {refit} more."
+        facts.append(f"Refit now: {'yes' if row['refit_now'] else 'no'}. {row['funding_reason']}")
         if row["known_by"]:
             facts.append(f"Known by: {row['known_by']}")
         if row["exclude"]:

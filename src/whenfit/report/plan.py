@@ -10,10 +10,11 @@ from whenfit.core import words
 from whenfit.core.arrays import Array
 from whenfit.core.errors import InputError, suggest
 from whenfit.core.exhibits import Exhibits
-from whenfit.core.findings import Diagnosis, Finding, Funding, Incident, Review, remarks_of
+from whenfit.core.findings import Diagnosis, Finding, Funding, Gains, Incident, Review, remarks_of
 from whenfit.core.metrics import Alarm
 from whenfit.core.view import Scope
-from whenfit.report.corrections import Corrections, corrections_of
+from whenfit.corrector.format import Corrections
+from whenfit.corrector.savings import Savings
 from whenfit.report.digest import ADVICE, Digest, Item
 from whenfit.report.explanation import COLOURS, Explanation
 from whenfit.report.markdown import write_markdown
@@ -39,6 +40,8 @@ class Plan(Tabular, Paged):
     alarm: Alarm
     _diagnosis: Diagnosis
     _funding: Funding
+    _savings: Savings
+    _corrections: Callable[[], Corrections]
     _flips: Finding
     _losses: Array
     """By segment and period: the mean loss of those that were judged."""
@@ -56,6 +59,10 @@ class Plan(Tabular, Paged):
         return self._funding.banked_after
 
     @property
+    def gains(self) -> Gains:
+        return self._funding.gains
+
+    @property
     def incidents(self) -> tuple[Incident, ...]:
         return self._diagnosis.incidents
 
@@ -69,8 +76,8 @@ class Plan(Tabular, Paged):
 
     @property
     def corrections(self) -> Corrections:
-        """Those of every `recalibrate` and `widen`, to save or to pass to `whenfit.correct`."""
-        return corrections_of(self.to_frame(), self.scope)
+        """One for every segment where one has paid, to save or to pass to `whenfit.correct`."""
+        return self._corrections()
 
     def to_frame(self) -> pl.DataFrame:
         """One row for each segment."""
@@ -86,6 +93,9 @@ class Plan(Tabular, Paged):
         return {
             **describe(self.scope),
             "notes": list(self.notes),
+            "loss": self._savings.name,
+            "gains": asdict(self.gains),
+            "decisions": self._savings.flips and asdict(self._savings.flips),
             "budget": self._funding.budget,
             "spent": self.spent,
             "banked_after": self.banked_after,
@@ -93,6 +103,7 @@ class Plan(Tabular, Paged):
             "incidents": incidents,
             "assumptions": list(map(asdict, self.assumptions)),
             "alarm": asdict(self.alarm),
+            "models": self._funding.shared_models,
             "segments": with_values(self.to_frame()),
         }
 
@@ -135,6 +146,8 @@ class Plan(Tabular, Paged):
         digest = Digest(self)
         summary = ", ".join(f"{many:,} {verdict}" for verdict, many in digest.counts.items())
         parts: list[RenderableType] = [plain(f"{heading(self.scope)}: {summary}", "bold")]
+        if shared := digest.shared_models():
+            parts += ["", plain("NEXT STEP ", "bold") + plain("one for each shared model", "dim"), _two_columns(shared)]
         for verdict, advice in ADVICE.items():
             if many := digest.counts.get(verdict):
                 title = plain(f"{verdict.upper()} ", f"bold {COLOURS[verdict]}") + plain(advice, "dim")
@@ -144,7 +157,7 @@ class Plan(Tabular, Paged):
             parts += ["", plain("HOLD ", "bold") + plain(digest.holds())]
         if reviews := digest.reviews():
             parts += ["", plain("REVIEW ", "bold") + plain("declared assumptions", "dim"), _two_columns(reviews)]
-        parts += [*self._alerts(digest.rows), *self._spending(digest)]
+        parts += [*self._alerts(digest.rows), *self._correcting(digest), *self._spending(digest)]
         footer = [*(f"Note: {note}" for note in self.notes), "`whenfit explain SEGMENT` shows the evidence."]
         return Group(*parts, "", *(plain(line, "dim") for line in footer))
 
@@ -158,6 +171,10 @@ class Plan(Tabular, Paged):
             "",
             plain("DRIFT ALERTS ", "bold") + plain(f"{words.listed(alerted, most=8) or 'none'} ") + plain(rule, "dim"),
         ]
+
+    def _correcting(self, digest: Digest) -> list["RenderableType"]:
+        first, *rest = digest.corrections() or [""]
+        return ["", plain("CORRECT ", "bold") + plain(first), *(plain(f"  {line}") for line in rest)] * bool(first)
 
     def _spending(self, digest: Digest) -> list["RenderableType"]:
         if self._funding.budget is None and (digest.rows["refit_now"] == (digest.rows["verdict"] == "refit")).all():

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,23 +13,31 @@ from whenfit.budget.prospects import add_up, assess
 from whenfit.core.arrays import ratio
 from whenfit.core.blocks import by_block
 from whenfit.core.errors import InputError
+from whenfit.core.findings import Diagnosis
+from whenfit.core.loss import DecisionCost
 from whenfit.core.metrics import Evidence
 from whenfit.core.settings import Settings
-from whenfit.core.view import Progress, View
+from whenfit.core.view import Progress, Scope, View
+from whenfit.corrector.advice import Learning
+from whenfit.corrector.format import Corrections
+from whenfit.corrector.savings import add_savings
 from whenfit.diagnose.classes import combine
+from whenfit.diagnose.correctable import Correctable
 from whenfit.diagnose.verdicts import diagnose
 from whenfit.ledger.events import Event, instant_of
 from whenfit.monitoring.exhibits import PlanExhibits
 from whenfit.read.config import Request, read_request
+from whenfit.read.losses import read_loss
 from whenfit.read.tables import Source, reading
 from whenfit.read.view import read_view
+from whenfit.report.corrections import corrections_of
 from whenfit.report.explanation import Explanation
 from whenfit.report.page.loop import KINDS
 from whenfit.report.plan import Plan
 from whenfit.run.flips import count_flips
+from whenfit.run.learn import learn, recent_losses
 from whenfit.run.measure import gather_evidence
 from whenfit.run.recall import has_ledger, recall
-from whenfit.summarise.residuals import tally_residuals
 
 
 def plan(
@@ -94,23 +102,59 @@ def plan_view(
     model: Any = None,
 ) -> Plan:
     """`held` gives the reason for each model or segment whose refits a person has stopped."""
+    scope = view.scope
+    has_intervals = "lower" in scope.roles and settings.loss is not None
+    loss = read_loss(
+        settings, is_classifier=scope.task == "classifier", has_intervals=has_intervals, quantile=scope.aim
+    )
+    keeps_decisions = loss.link == "logit" and not isinstance(loss, DecisionCost) and _is_deciding(scope, settings)
     evidence: list[Evidence] = []
-    diagnoses, prospects = [], []
+    diagnoses, prospects, learnings = [], [], []
     for each in view.by_class():
         evidence.append(gather_evidence(each, settings, progress, evidence[0] if evidence else None))
-        diagnoses.append(diagnose(evidence[-1], settings))
-        prospects.append(
-            by_block(
-                assess, each.scope, evidence[-1], diagnoses[-1], tally_residuals(each, evidence[-1].weighed, progress)
-            )
-        )
-    first, diagnosis = evidence[0], combine(diagnoses, list(view.scope.classes))
-    funding = fund(view.scope, diagnosis, add_up(prospects), settings, held or {})
-    loss = sum(each.weighed["log_loss" if each.ranking else "absolute_error"] for each in evidence)
-    losses = np.where(diagnosis.usable, ratio(loss, first.weighed["labelled"]), np.nan)
+        found = diagnose(evidence[-1], settings, keeps_decisions=keeps_decisions)
+        learning = learn(each, evidence[-1], found, loss, progress, keeps_decisions=keeps_decisions)
+        if learning:
+            found, learning = Correctable().revise(found, learning, loss, each.scope)
+        diagnoses.append(found)
+        learnings.append(learning)
+        prospects.append(by_block(assess, each.scope, evidence[-1], found, recent_losses(learning, each.scope)))
+    first, diagnosis = evidence[0], combine(diagnoses, list(scope.classes))
+    savings = add_savings(learnings, loss, scope)
+    funding = fund(scope, diagnosis, add_up(prospects), savings, settings, held or {})
+    total = sum(each.weighed["log_loss" if each.ranking else "absolute_error"] for each in evidence)
+    losses = np.where(diagnosis.usable, ratio(total, first.weighed["labelled"]), np.nan)
     flips = count_flips(model, view, first, diagnosis)
     exhibits = PlanExhibits(evidence, diagnosis, settings)
-    return Plan(first.scope, first.alarm, diagnosis, funding, flips, losses, first.maturity.matured, exhibits)
+    corrections = cache(partial(_corrections, view, settings, diagnoses, learnings))
+    return Plan(
+        first.scope,
+        first.alarm,
+        diagnosis,
+        funding,
+        savings,
+        corrections,
+        flips,
+        losses,
+        first.maturity.matured,
+        exhibits,
+    )
+
+
+def _is_deciding(scope: Scope, settings: Settings) -> bool:
+    return not scope.classes and (settings.threshold is not None or "decision" in scope.roles)
+
+
+def _corrections(
+    view: View, settings: Settings, diagnoses: list[Diagnosis], learnings: list[Learning | None]
+) -> Corrections:
+    scope = view.scope
+    columns = list(scope.classes.values()) or [scope.roles["prediction"]]
+    learnt = {name: each for name, each in zip(columns, learnings, strict=True) if each}
+    tables = {name: each.table for name, each in zip(columns, diagnoses, strict=True)}
+    return corrections_of(
+        scope, learnt, tables, {}, settings.date_format, is_uncorrected="served" in view.rows.collect_schema()
+    )
 
 
 def explain(segment: str, /, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:

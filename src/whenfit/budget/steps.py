@@ -1,0 +1,81 @@
+"""Each model's one next step, and its price: what a correction recovers, and what a refit adds to that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from whenfit.budget.terms import Terms
+from whenfit.core.arrays import Array, known, ratio
+from whenfit.core.findings import Gain, Gains
+from whenfit.core.frames import tidy
+from whenfit.core.settings import Settings
+from whenfit.corrector.savings import Savings
+
+
+@dataclass(frozen=True)
+class Steps:
+    columns: dict[str, pl.Series]
+    """By segment."""
+    shared: pl.DataFrame
+    """By model, for those that serve several segments."""
+    gains: Gains
+
+
+def next_steps(
+    verdict: Array,
+    funded: Array,
+    is_broken: Array,
+    refit_gain: Array,
+    savings: Savings,
+    terms: Terms,
+    settings: Settings,
+) -> Steps:
+    """`funded` and `is_broken` are by model. `refit_gain` is by segment, and already weighted."""
+    is_correcting = (savings.is_corrected | np.isin(verdict, ["recalibrate", "widen"])) & settings.can_correct
+    steps = {
+        "fix": is_broken,
+        "refit": funded,
+        "respecify": terms.total(terms.weight * (verdict == "respecify")) > terms.total(terms.weight) / 2,
+        "correct": terms.any(is_correcting),
+        "wait": ~terms.any(verdict == "hold") | terms.any(~np.isin(verdict, ["hold", "wait"])),
+    }
+    step = pl.Series([*steps, "hold"]).gather(np.argmax([*steps.values(), np.ones_like(funded)], axis=0))
+    loss, correction = savings.loss * terms.weight, savings.correction * terms.weight
+    lately = savings.loss_lately * terms.weight
+    columns = {
+        "next_step": step.gather(terms.model),
+        "correction_gain": tidy(np.where(np.isnan(loss), np.nan, correction)),
+        "correction_saving": tidy(ratio(correction, loss)),
+        "refit_saving": tidy(np.minimum(ratio(refit_gain, lately), 1 - ratio(correction, loss))),
+        "served_saving": tidy(ratio(savings.served, savings.served_loss)),
+    }
+    members, own_loss = terms.total(np.ones(len(verdict))), terms.total(known(loss))
+    own_correction, own_refit = terms.total(correction), terms.total(known(refit_gain))
+    shared = {
+        "model": terms.model_names,
+        "next_step": step,
+        "refit_now": funded,
+        "segments": members.astype(np.int64),
+        "with_misses": terms.total(~np.isin(verdict, ["hold", "wait"])).astype(np.int64),
+        "correction_gain": tidy(own_correction),
+        "correction_saving": tidy(ratio(own_correction, own_loss)),
+        "expected_gain": tidy(own_refit),
+        "refit_saving": tidy(
+            np.minimum(ratio(own_refit, terms.total(known(lately))), 1 - ratio(own_correction, own_loss))
+        ),
+    }
+    price = settings.prices.loss if settings.prices else 1.0 if savings.is_money else None
+
+    def gain_of(saved: float, whole: float) -> Gain | None:
+        if not whole > 0:
+            return None
+        money = None if price is None else float(f"{price * saved:.6g}")
+        return Gain(float(f"{saved:.6g}"), round(min(saved / whole, 1), 4), money)
+
+    gains = Gains(
+        corrections=gain_of(correction.sum(), own_loss.sum()),
+        refits=gain_of(own_refit[funded].sum(), known(lately).sum()),
+        served=gain_of(float(known(savings.served) @ terms.weight), float(savings.served_loss @ terms.weight)),
+    )
+    return Steps(columns, pl.DataFrame(shared).filter(members > 1), gains)

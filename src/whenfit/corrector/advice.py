@@ -1,0 +1,69 @@
+"""All that a plan has learnt of one prediction column, and which segments get their correction."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from whenfit.core.arrays import Array, known, logit, only, ratio
+from whenfit.core.loss import Link
+from whenfit.corrector.corrector import Learnt
+from whenfit.corrector.rows import ScoredRows
+
+
+@dataclass(frozen=True)
+class Line:
+    """By segment: a correction averaged over leads and calendar slots, and without the trees."""
+
+    intercept: Array
+    slope: Array
+    level: Array
+    """What it adds to a typical recent prediction, or to its logit."""
+    factor: Array
+    """What it multiplies that prediction by; unknown where amounts may be negative."""
+
+
+@dataclass(frozen=True)
+class Learning:
+    learnt: Learnt
+    rows: ScoredRows
+    link: Link
+    origin: int
+    """The instant of the first step."""
+    now: float
+    """In periods since then."""
+    ahead: float
+    """The longest horizon, in periods."""
+    trained: Array | None
+    """By segment, what the serving model was trained through. None where corrections outlast refits."""
+    stands_for: Array
+    """By row, how many of the log's."""
+    served: Array | None
+    """By row, where the log has corrected predictions."""
+    moves: Array
+    """By segment: its predictions are corrected."""
+    widens: Array
+    """By segment: its intervals are made wider or narrower."""
+
+    def serving(self, moves: Array, widens: Array) -> "Learning":
+        return replace(self, moves=moves, widens=widens)
+
+    @property
+    def is_current(self) -> Array:
+        """By segment: the serving model has outcomes, about as fresh as those that the corrector was tried with."""
+        learnt = self.learnt
+        return np.asarray(learnt.has_outcomes & (self.now - learnt.newest <= 2 * learnt.far + learnt.lifetime))
+
+    @property
+    def is_replaced(self) -> Array:
+        """By segment: all its outcomes are of earlier models."""
+        return np.asarray(~self.learnt.has_outcomes & self.rows.is_new_model.any(axis=0))
+
+    @cached_property
+    def line(self) -> Line:
+        lines, rows = self.learnt.lines, self.rows
+        intercept, slope = lines.intercept.mean(axis=(1, 2)), lines.slope.mean(axis=(1, 2))
+        x, weight = logit(rows.prediction) if self.link == "logit" else rows.prediction, rows.weight * rows.is_latest
+        typical = known(ratio(rows.by_segment(weight * x), rows.by_segment(weight)))
+        level = intercept + (slope - 1) * typical
+        return Line(intercept, slope, level, only(1 + ratio(level, typical), lines.is_positive))

@@ -1,0 +1,61 @@
+"""What a correction has saved, segment by segment, and whether that is more than luck."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whenfit.core.arrays import Array, known, ratio
+from whenfit.corrector.rows import ScoredRows
+
+_PAID = 1.0
+"""In standard errors. Serving a correction that does not pay costs little, since its weights are then small."""
+_FLEET_SAY = 0.5
+"""What the evidence of the whole fleet counts for in each of its segments."""
+_WORTH_SERVING = 0.1
+"""The least saving, as a share of what the loss calls material."""
+
+
+@dataclass(frozen=True)
+class Payoff:
+    """By segment, over recent periods, the newest counting most."""
+
+    gain: Array
+    """Loss saved a period."""
+    loss: Array
+    """Loss a period without the correction."""
+    deviate: Array
+    """The gain in standard errors, from how it varies between periods."""
+    fleet_deviate: float
+
+    @property
+    def share(self) -> Array:
+        return known(ratio(self.gain, self.loss))
+
+    def has_paid(self, material: float) -> Array:
+        support = _FLEET_SAY * max(self.fleet_deviate, 0) * (len(self.gain) > 1)
+        return np.asarray((self.share > _WORTH_SERVING * material) & (self.deviate + support > _PAID))
+
+
+class Scorecard:
+    """Weighs each period in which a segment could have been corrected, by its age and by whose errors it saw."""
+
+    def __init__(self, rows: ScoredRows, before: Array, half_life: float) -> None:
+        self._rows, self.before = rows, rows.by_step(before)
+        is_scored = (rows.by_step(rows.weight) > 0) & rows.has_outcomes
+        later_periods: Array = np.cumsum(is_scored[::-1], axis=0)[::-1] - is_scored
+        self._weight = is_scored * np.exp2(-later_periods / half_life)
+        self._periods = np.maximum(self._weight.sum(axis=0), 1e-12)
+
+    def saved(self, after: Array) -> Array:
+        """By step and segment, given each row's loss."""
+        return np.asarray(self.before - self._rows.by_step(after))
+
+    def payoff(self, saved: Array) -> Payoff:
+        parts = saved * self._weight
+        together = parts.sum(axis=1)
+        return Payoff(
+            gain=parts.sum(axis=0) / self._periods,
+            loss=(self.before * self._weight).sum(axis=0) / self._periods,
+            deviate=known(ratio(parts.sum(axis=0), np.sqrt(np.square(parts).sum(axis=0)))),
+            fleet_deviate=float(known(ratio(together.sum(), np.sqrt(together @ together)))),
+        )
