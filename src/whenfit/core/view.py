@@ -67,6 +67,8 @@ class Scope:
     """Pairs of segments that lie next to each other, both ways round."""
     roles: dict[str, str]
     """The user's name for each role that the log has."""
+    unmatched: float = 0
+    """The share of the labels that found no prediction, where many predictions found no label too."""
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from whenfit.core.arrays import Array, carried, known, logarithm, median, only, ratio, shifted
+from whenfit.core.arrays import Array, carried, known, last_true, logarithm, median, only, ratio, shifted
 from whenfit.core.metrics import Evidence
 from whenfit.core.periods import DAY
 from whenfit.core.words import number, percent, roughly
@@ -28,7 +28,7 @@ class OutcomeChecks:
 
     def breaks(self) -> Iterator[Break]:
         stopped, is_slow = self._stopped()
-        yield from stopped
+        yield from (*stopped, *self._unmatched())
         is_classifier = self._evidence.scope.task == "classifier"
         fault, arrived = "neither 0 nor 1" if is_classifier else "infinite", self._sums["rows"] - self._sums["waiting"]
         yield from self._in_share(fault, self._sums["impossible"], arrived, MORE_ROWS)
@@ -88,6 +88,25 @@ class OutcomeChecks:
             return f"has arrived for {percent(now[i])} of predictions since {since}, against {usual}"
 
         return [self._break("outcomes_stopped", runs, describe)], slow
+
+    def _unmatched(self) -> Iterator[Break]:
+        """Labels that miss their rows may always have done so, which no step would show."""
+        scope, rows, arrived = self._evidence.scope, self._sums["rows"], self._sums["rows"] - self._sums["waiting"]
+        if scope.unmatched <= 0.5:
+            return
+        newest = last_true(arrived > 0).max()
+        is_recent = (np.arange(scope.shape[1]) > newest - scope.periods.rhythm.lasting) & self._evidence.maturity.due
+        is_recent &= np.arange(scope.shape[1]) <= newest
+        share = ratio((arrived * is_recent).sum(axis=1), (rows * is_recent).sum(axis=1))
+        if runs := Runs.of((share < 0.5)[:, None] & (rows.cumsum(axis=1) > 0)):
+            yield self._break(
+                "unmatched_outcomes",
+                runs,
+                lambda i, _: (
+                    f"has lately been found for {percent(share[runs.row[i]])} of predictions, while "
+                    f"{percent(scope.unmatched)} of the labels match no prediction"
+                ),
+            )
 
     def _in_share(self, fault: str, part: Array, whole: Array, rule: Rule) -> Iterator[Break]:
         if runs := self._watch.share_steps(part, whole, rule):

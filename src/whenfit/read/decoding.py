@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import IO
 
 from whenfit.core.errors import InputError
-from whenfit.read.listing import File, is_gzipped
+from whenfit.read.listing import File
+from whenfit.read.picking import is_gzipped
 
 LONGEST_LINE = 10_000_000
 MOST_BYTES = 4 * 10**9

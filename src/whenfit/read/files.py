@@ -12,7 +12,9 @@ import polars as pl
 
 from whenfit.core.errors import InputError
 from whenfit.read.engines.sources import to_bytes
-from whenfit.read.listing import SUFFIXES, File, Listing, kind_of, list_local
+from whenfit.read.lakes import Snapshot
+from whenfit.read.listing import File, Listing, list_local
+from whenfit.read.picking import SUFFIXES
 from whenfit.read.records import read_records
 from whenfit.read.s3 import list_s3
 from whenfit.read.text import read_csv
@@ -36,8 +38,10 @@ class Files:
 
 
 def open_files(name: str, encoding: str | None) -> Files:
-    name, listing, sheet, is_text = _list(name)
-    files = listing.files(list(listing.marks))
+    name, listing, sheet = _list(name)
+    if isinstance(listing, Snapshot):
+        return Files(listing.rows, False, listing.partitions, {}, [])
+    is_text, files = _is_text(name, listing), listing.files(list(listing.marks))
     read = {file.name: _read(file, encoding, sheet) for file in files}
     parts = {each: rows for each, (rows, _) in read.items()}
     schemas = {each: _schema_of(each, rows) for each, rows in parts.items()}
@@ -55,7 +59,19 @@ def open_files(name: str, encoding: str | None) -> Files:
 
 def open_cached_files(name: str, encoding: str | None, saved: "Cache") -> Files:
     """A file is opened only when something is asked of it that has no saved answer."""
-    name, listing, sheet, is_text = _list(name)
+    name, listing, sheet = _list(name)
+    home = name if "://" in name else os.path.abspath(name)  # noqa: PTH100
+    if isinstance(listing, Snapshot):
+        # A commit may change the rows of any file, so the table is one piece.
+        live = listing.rows
+        rows = saved.open(home, {home: listing.mark}, lambda _: live, live.collect_schema())
+        return Files(rows, False, listing.partitions, {}, [])
+    return _open_each(home, listing, sheet, encoding, saved, is_text=_is_text(name, listing))
+
+
+def _open_each(
+    home: str, listing: Listing, sheet: str | None, encoding: str | None, saved: "Cache", *, is_text: bool
+) -> Files:
     places = {each if "://" in each else os.path.abspath(each): each for each in listing.marks}  # noqa: PTH100
     marks = {place: (listing.marks[each], listing.partitions[each], encoding, sheet) for place, each in places.items()}
 
@@ -82,19 +98,21 @@ def open_cached_files(name: str, encoding: str | None, saved: "Cache") -> Files:
     def read(place: str) -> pl.LazyFrame:
         return pl.concat([empty.lazy(), whole(opened(place)[0], places[place])], how="diagonal_relaxed")
 
-    home = name if "://" in name else os.path.abspath(name)  # noqa: PTH100
     notes = [*listing.notes, *(note for _, said in facts.values() for note in said)]
     return Files(saved.open(home, marks, read, empty.schema), is_text, partitions, {}, notes)
 
 
-def _list(source: str) -> tuple[str, Listing, str | None, bool]:
-    """The name without its sheet, the files, the sheet, and whether the files are text."""
+def _list(source: str) -> tuple[str, Listing | Snapshot, str | None]:
+    """The name without its sheet, the files, and the sheet."""
     name, sheet = match.groups() if (match := _WITH_SHEET.fullmatch(source)) else (source, None)
-    listing = list_s3(name) if name.startswith("s3://") else list_local(name)
-    kinds = {kind_of(each) == "Parquet" for each in listing.marks}
+    return name, list_s3(name) if name.startswith("s3://") else list_local(name), sheet
+
+
+def _is_text(name: str, listing: Listing) -> bool:
+    kinds = {kind == "Parquet" for kind in listing.kinds.values()}
     if len(kinds) > 1:
         raise InputError(name, "it holds both Parquet and text files.", "Pick one kind with a glob such as *.parquet.")
-    return name, listing, sheet, kinds == {False}
+    return kinds == {False}
 
 
 def _check(listing: Listing, schemas: dict[str, pl.Schema], *, is_text: bool) -> frozenset[str]:
@@ -105,18 +123,18 @@ def _check(listing: Listing, schemas: dict[str, pl.Schema], *, is_text: bool) ->
 
 
 def _read(file: File, encoding: str | None, sheet: str | None) -> tuple[pl.LazyFrame, list[str]]:
-    if kind_of(file.name) == "Parquet":
+    if file.kind == "Parquet":
         return pl.scan_parquet(file.content, glob=False, hive_partitioning=False), []
     rows, notes = _read_text(file, encoding, sheet)
     return rows.lazy(), notes
 
 
 def _read_text(file: File, encoding: str | None, sheet: str | None) -> tuple[pl.DataFrame, list[str]]:
-    if kind_of(file.name) == "Excel":
+    if file.kind == "Excel":
         from whenfit.read.excel import read_excel
 
         return read_excel(file, sheet)
-    return read_csv(file, encoding) if kind_of(file.name) == "CSV" else (read_records(file, encoding), [])
+    return read_csv(file, encoding) if file.kind == "CSV" else (read_records(file, encoding), [])
 
 
 def _scan_alike(alike: list[File], first: pl.LazyFrame, schema: pl.Schema) -> pl.LazyFrame:

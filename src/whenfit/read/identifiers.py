@@ -33,13 +33,14 @@ _SURE_COLLISIONS = 20
 """Where chance would make this many pairs of values equal, it is not chance that makes almost none so."""
 
 
-def mark_identifiers(rows: pl.LazyFrame, columns: tuple[Column, ...], engine: Engine) -> tuple[Column, ...]:
-    """`rows` are canonical, and the last of the `columns` is the prediction."""
+def mark_identifiers(
+    rows: pl.LazyFrame, hours: pl.DataFrame, columns: tuple[Column, ...], engine: Engine
+) -> tuple[Column, ...]:
+    """`rows` are canonical, `hours` count when they were made, and the last of the `columns` is the prediction."""
     if not (features := columns[:-1]):
         return columns
     hour = (pl.col("made") // HOUR).alias("hour")
-    every_row = engine.gather(rows.group_by(hour).len(), merging("hour")).sort("hour")
-    first = _earliest(every_row["hour"], every_row["len"])
+    first = _earliest(hours["hour"], hours["rows"])
     judged = _judge(rows, dict.fromkeys(features, first), engine)
     is_unclear = (judged["values"] < _FEWEST_VALUES) & (judged["values"] < first[2])
     if sparse := [column for column, unclear in zip(features, is_unclear, strict=True) if unclear]:

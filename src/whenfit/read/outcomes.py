@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from whenfit.core import words
+from whenfit.core.engine import Engine
 from whenfit.core.errors import InputError
 from whenfit.core.periods import DAY, MICROSECOND, to_iso
 from whenfit.core.settings import Settings
@@ -12,8 +13,10 @@ from whenfit.core.view import WIDE
 from whenfit.read.classes import read_classes
 from whenfit.read.keys import find_keys
 from whenfit.read.numbers import Numbers
+from whenfit.read.pairs import TIME, Matches, check_matches, check_pairs, read_claims
 from whenfit.read.revisions import check_conflicts, list_revisions, resolve_repeats
 from whenfit.read.roles import Roles, find_role
+from whenfit.read.strays import count_hours, find_stray_outcomes
 from whenfit.read.tables import Table, reading
 from whenfit.read.times import read_instants
 
@@ -28,6 +31,7 @@ class Joined:
     """The same, at least without their features and id."""
     revisions: pl.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    unmatched: float = 0
 
 
 def known_at(time: pl.Expr, arrival: pl.Expr | None, settings: Settings) -> pl.Expr:
@@ -64,7 +68,12 @@ def _join(rows: pl.LazyFrame, labels: Table, log: Table, roles: Roles, settings:
     engine = log.engine
     labels, dated = _arrived(labels, roles, settings, as_of)
     keys = find_keys(labels, log, roles, settings, as_of)
-    names, is_expected = list(keys.in_rows), labels.count() > 0
+    names, many = list(keys.in_rows), labels.count()
+    claims = read_claims(labels, roles, settings, as_of) if keys.by_id else {}
+    column = labels.require(settings.actual or "actual", "actual")
+    clocks = claims if keys.by_id else {TIME: keys.in_labels[names[0]]}
+    offered = labels.frame.filter(pl.col(column).is_not_null()).select(**keys.in_labels, **clocks, **dated)
+    is_expected = many > 0
     rows, paired = engine.paired(rows.with_columns(**keys.in_rows), labels.frame.with_columns(**keys.in_labels), names)
     labels = labels.holding(paired)
     if as_of is not None:
@@ -79,9 +88,9 @@ def _join(rows: pl.LazyFrame, labels: Table, log: Table, roles: Roles, settings:
             labels = labels.holding(labels.frame.with_columns(dated["known"].is_not_null().alias(_IS_DATED)))
         # Labels of hidden predictions must not decide how the column is read.
         labels = labels.among(wanted)
-    column = labels.require(settings.actual or "actual", "actual")
     actual = read_classes(labels, column, "actual", settings, Numbers(labels, [column], settings.decimal))
-    latest = resolve_repeats(labels.frame.select(*names, **dated, actual=actual).drop_nulls([*names, "actual"]), engine)
+    sent = labels.frame.select(*names, **dated, **claims, actual=actual)
+    latest = resolve_repeats(sent.drop_nulls([*names, "actual"]), engine)
     rest = rows.drop("actual", *dated, strict=False)
     if log.keeps_order and not engine.is_split:
         # Only the keys enter the join, so that the features are never held in memory.
@@ -91,10 +100,25 @@ def _join(rows: pl.LazyFrame, labels: Table, log: Table, roles: Roles, settings:
         rows = rest.join(latest, on=names, how="left", maintain_order="left")
         narrow = engine.kept(rows.drop(WIDE))
     notes = check_conflicts(narrow, engine, keys, labels.name, is_dated=bool(dated))
-    if is_expected and not engine.count(narrow, pl.col("actual").is_not_null()):
-        notes.append("No outcome in the labels matches a prediction. Check that both spell their keys alike.")
-    spent = pl.selectors.by_name(*names, "conflicts", "changes", require_all=False)
-    return Joined(rows.drop(spent), narrow.drop(spent), list_revisions(narrow, engine), tuple(notes))
+    is_time_exact = bool(dated) or "issued_at" in roles.columns or settings.task == "forecast"
+    check_pairs(narrow, engine, labels.name, is_time_exact=is_time_exact)
+    matches = check_matches(narrow, offered, names, log, many) if is_expected else Matches()
+    spent = pl.selectors.by_name(*names, *claims, "conflicts", "changes", require_all=False)
+    revisions = list_revisions(narrow, engine)
+    return Joined(rows.drop(spent), narrow.drop(spent), revisions, (*notes, *matches.notes), matches.unmatched)
+
+
+def without_stray_outcomes(joined: Joined, engine: Engine, last_made: int, timezone: str) -> Joined:
+    """An outcome that is dated far beyond the rest has yet to arrive."""
+    own = [name for name in ("actual", "known", "arrived") if name in joined.narrow.collect_schema()]
+    known = pl.when(pl.col("actual").is_not_null()).then("known" if "known" in own else "time")
+    if (strays := find_stray_outcomes(count_hours(joined.narrow, known, engine), last_made)) is None:
+        return joined
+    hidden = [pl.when(known < strays.nearest).then(name).alias(name) for name in own]
+    revisions = None if joined.revisions is None else joined.revisions.filter(pl.col("known") < strays.nearest)
+    note = f"Left out as stray: {strays.say('outcome', 'after', timezone)}. If the date is right, give as_of."
+    rows, narrow = joined.rows.with_columns(hidden), joined.narrow.with_columns(hidden)
+    return replace(joined, rows=rows, narrow=narrow, revisions=revisions, notes=(*joined.notes, note))
 
 
 def _arrived(labels: Table, roles: Roles, settings: Settings, as_of: int | None) -> tuple[Table, dict[str, pl.Expr]]:

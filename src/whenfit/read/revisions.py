@@ -8,6 +8,7 @@ from whenfit.core import words
 from whenfit.core.engine import Engine
 from whenfit.core.errors import InputError
 from whenfit.read.keys import KEYS, Keys
+from whenfit.read.pairs import SEGMENT, TIME
 
 _CHANGES = pl.List(pl.Struct({"known": pl.Int64, "change": pl.Float64}))
 
@@ -38,7 +39,8 @@ def _latest(labels: pl.DataFrame, schema: pl.Schema | None = None) -> pl.DataFra
 
 def _last_of(repeated: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
     actual, known = pl.col("actual"), pl.col("known")
-    last = [actual.last(), (actual.n_unique() > 1).alias("conflicts")]
+    claims = pl.selectors.by_name(TIME, SEGMENT, require_all=False).min()
+    last = [actual.last(), (actual.n_unique() > 1).alias("conflicts"), claims]
     if "known" not in repeated.columns:
         return repeated.sort("actual").group_by(keys).agg(last)
     # Sending an outcome again does not make it later news.

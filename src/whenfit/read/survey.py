@@ -10,11 +10,11 @@ from whenfit.core.engine import Engine, merging
 from whenfit.core.errors import InputError
 from whenfit.core.periods import DAY, HOUR, RHYTHMS, Periods, to_clock
 from whenfit.core.settings import Period, Settings, Task
+from whenfit.read.strays import refuse_absurd_dates
 
 MOST_SEGMENTS = 200_000
 MOST_CELLS = 30_000_000
 MOST_PERIODS = 50_000
-_STRAY_GAP, _STRAY_SHARE = 5 * 365 * DAY, 0.01
 _MINUTE, _ROUND_TIME = HOUR // 60, HOUR // 12
 _MOST_BANDS = 8
 _CODES = (-1, 0, 1, 2)
@@ -53,7 +53,7 @@ def survey(rows: pl.LazyFrame, engine: Engine, place: str) -> Survey:
     )
     merge = merging("hour", lowest=["first", "first_made"], highest=["last", "last_made", "last_known"])
     hours = engine.gather(by_hour, merge).sort("hour")
-    _refuse_strays(hours, place)
+    refuse_absurd_dates(hours, place)
     # A broken feed late in the log must not change what kind of model it is taken for.
     early = hours.filter(_is_early("rows"))
     grain, is_series = _rhythm(rows, engine, hours)
@@ -72,19 +72,6 @@ def survey(rows: pl.LazyFrame, engine: Engine, place: str) -> Survey:
         scores_are_shares=scores_are_shares,
         classes=_classes(telling) if len(telling) else None,
     )
-
-
-def _refuse_strays(hours: pl.DataFrame, place: str) -> None:
-    """A few rows dated years from the rest would become the baseline, or the present."""
-    times, rows = hours["first"].to_numpy(), hours["rows"].to_numpy()
-    rows_before = np.cumsum(rows)[:-1]
-    few = np.minimum(rows_before, rows.sum() - rows_before)
-    for gap in np.flatnonzero((np.diff(times) > _STRAY_GAP) & (few <= _STRAY_SHARE * rows.sum()))[:1]:
-        stray = times[gap] if few[gap] == rows_before[gap] else times[gap + 1]
-        fault = (
-            f"{words.day(to_clock(stray))} is years from the rest of the log ({words.counted(few[gap], 'such row')})."
-        )
-        raise InputError(place, fault, "Correct or remove the stray dates.")
 
 
 def _is_early(count: str) -> pl.Expr:

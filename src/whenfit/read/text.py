@@ -14,7 +14,8 @@ import polars as pl
 from whenfit.core.errors import InputError
 from whenfit.read.decoding import decode, read_utf8
 from whenfit.read.grids import HEAD_ROWS, check_names, data_rows, find_header, span_of, trimmed
-from whenfit.read.listing import File, suffix_of
+from whenfit.read.listing import File
+from whenfit.read.picking import suffix_of
 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 2_000_000

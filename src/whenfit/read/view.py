@@ -8,6 +8,7 @@ from whenfit.core import words
 from whenfit.core.engine import Engine, merging
 from whenfit.core.errors import InputError
 from whenfit.core.periods import DAY, to_clock
+from whenfit.core.settings import Settings
 from whenfit.core.view import Scope, Split, View, segment_code
 from whenfit.read.adjacency import read_adjacency
 from whenfit.read.canonical import canonical_rows, read_times
@@ -15,10 +16,11 @@ from whenfit.read.config import Request
 from whenfit.read.identifiers import mark_identifiers, note_identifiers
 from whenfit.read.intake import open_inputs, settled
 from whenfit.read.layouts.inputs import Inputs
-from whenfit.read.outcomes import with_outcomes
+from whenfit.read.outcomes import with_outcomes, without_stray_outcomes
 from whenfit.read.reference import note_vanished, read_reference
-from whenfit.read.roles import find_roles
+from whenfit.read.roles import Roles, find_roles
 from whenfit.read.stamps import STEPS, step_of
+from whenfit.read.strays import count_hours, refuse_absurd_dates, without_strays
 from whenfit.read.survey import (
     infer_period,
     infer_task,
@@ -30,7 +32,7 @@ from whenfit.read.survey import (
     survey,
     survey_horizons,
 )
-from whenfit.read.tables import Source
+from whenfit.read.tables import Source, Table
 from whenfit.read.times import read_as_of
 
 
@@ -52,9 +54,11 @@ def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
     log, times = read_times(log, roles, settings)
     rows, columns, notes = canonical_rows(log, times, roles, settings, as_of, has_labels=has_labels)
     notes = [*inputs.notes, *notes]
-    unjoined = rows.collect().lazy() if log.is_small else rows
+    unjoined, hours, strays = _dated_soundly(rows, log, roles, settings)
     joined = with_outcomes(unjoined, inputs.labels, log, roles, settings, as_of)
-    rows, narrow, notes = joined.rows, joined.narrow, [*notes, *joined.notes]
+    if as_of is None and ("issued_at" in roles.columns or "known" in joined.narrow.collect_schema()):
+        joined = without_stray_outcomes(joined, engine, hours["last"][-1], settings.timezone)
+    rows, narrow, notes = joined.rows, joined.narrow, [*notes, *strays, *joined.notes]
 
     found = survey(narrow.with_columns(pl.col("actual").clip(0, 1)) if roles.classes else narrow, engine, log.name)
     segments = list_segments(unjoined.select("name", pl.col(r"^part\d+$")), engine, roles.segment, log.name)
@@ -83,7 +87,7 @@ def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
         notes += note_vanished(inputs.reference, log, settings)
     periods = lay_periods(found.first, last, unit, settings.timezone, len(segments), log.name)
     refuse_identifiers(len(segments), len(periods), found.rows, roles.segment, log.name)
-    columns = mark_identifiers(unjoined, columns, engine)
+    columns = mark_identifiers(unjoined, hours, columns, engine)
     notes += note_identifiers(columns)
     if settings.date_format == STEPS:
         periods = replace(periods, first_step=step_of(found.first, unit, settings.timezone))
@@ -107,6 +111,7 @@ def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
         quantiles=roles.quantiles,
         adjacent=read_adjacency(adjacency, segments["segment"], settings.encoding),
         roles=roles.columns,
+        unmatched=joined.unmatched,
         aim=next((share for share, name in roles.quantiles.items() if name == columns[-1].name), 0.5),
         pools=list_pools(unjoined, engine, segments) if "pool" in roles.columns else None,
     )
@@ -117,6 +122,21 @@ def view_inputs(inputs: Inputs, adjacency: Source | None = None) -> View:
     if "version" in rows.collect_schema():
         view = view.with_refits(_date_versions(unjoined, engine))
     return replace(view, rows=view.rows.collect().lazy(), is_held=True) if log.is_small else view
+
+
+def _dated_soundly(
+    rows: pl.LazyFrame, log: Table, roles: Roles, settings: Settings
+) -> tuple[pl.LazyFrame, pl.DataFrame, list[str]]:
+    """The rows without stray dates, the hours in which they were made, and notes."""
+    rows, notes = rows.collect().lazy() if log.is_small else rows, list[str]()
+    for column in ("time", "made") if "issued_at" in roles.columns else ("made",):
+        hours = count_hours(rows, pl.col(column), log.engine)
+        refuse_absurd_dates(hours, log.name)
+        # A forecast may be about any time to come.
+        keeps_late = settings.as_of is not None or column == "time"
+        rows, said = without_strays(rows, column, hours, settings.timezone, keeps_late=keeps_late)
+        notes += said
+    return rows, count_hours(rows, pl.col("made"), log.engine) if notes else hours, notes
 
 
 def _date_versions(rows: pl.LazyFrame, engine: Engine) -> pl.DataFrame:

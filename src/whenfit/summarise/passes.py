@@ -182,7 +182,7 @@ def _bare(scope: Scope, names: pl.Series, periods: Periods) -> Scope:
     """Without what changes as a log grows."""
     return replace(
         scope,
-        **dict.fromkeys(["as_of", "log_end", "log_start", "grain", "ahead"], 0),  # type: ignore[arg-type]
+        **dict.fromkeys(["as_of", "log_end", "log_start", "grain", "ahead", "unmatched"], 0),  # type: ignore[arg-type]
         periods=Periods(periods.unit, periods.timezone, periods.edges),
         segments=names.to_frame("segment"),
         notes=(),
