@@ -10,7 +10,7 @@ import pytest
 from deltalake import DeltaTable
 from logs import classifier_log
 from pyiceberg.catalog.sql import SqlCatalog
-from test_formats import content_of, saved
+from test_formats import content_of, saved, workbook
 from test_reading import view_of, written
 from test_remote import bucket  # noqa: F401
 
@@ -118,10 +118,25 @@ def test_a_glob_reads_a_hidden_folder_that_it_spells_out():
 
 
 def test_files_that_are_not_read_are_counted():
-    written(LOG, "out/a.csv")
-    saved("out/b.csv.zst", "packed")
-    saved("out/part-00002", LOG.write_csv())
+    written(LOG, "out/part-1.csv")
+    saved("out/part-1.csv.zst", "a copy")
+    saved("out/notes.txt", "")
     assert "In the log, only CSV files are read, and not 2 other files." in view_of("out").scope.notes
+
+
+@pytest.mark.parametrize("name", ["part-2", "part-2.jsonl", "part-2.csv.zst"])
+def test_a_series_of_files_that_changes_kind_is_refused(name):
+    written(LOG, "out/part-1.csv")
+    saved(f"out/{name}", LOG.write_ndjson())
+    with pytest.raises(whenfit.InputError, match=f"{name} is named like the files that are read"):
+        view_of("out")
+
+
+def test_rows_spread_over_sheets_are_refused():
+    name = workbook(january=[LOG.columns, *LOG[:30].rows()], february=[LOG.columns, *LOG[30:50].rows()])
+    with pytest.raises(whenfit.InputError, match="the sheets january and february have the same columns"):
+        view_of(name)
+    assert view_of(f"{name}#february").size == 20
 
 
 def test_links_neither_hide_nor_repeat_rows():

@@ -106,3 +106,9 @@ def test_labels_may_cover_more_or_less_than_the_log(log, labels, as_of):
     scope = view_of(log, labels, as_of=as_of).scope
     assert not scope.unmatched
     assert not any("match" in note for note in scope.notes)
+
+
+def test_revised_amounts_need_their_dates():
+    labels = pl.concat([FLEET, FLEET.with_columns(pl.col("actual") * 1.2)]).select("id", "actual")
+    with pytest.raises(whenfit.InputError, match="180 predictions have several different outcomes"):
+        view_of(FLEET.drop("actual"), labels)

@@ -22,18 +22,31 @@ def read_excel(file: File, sheet: str | None) -> tuple[pl.DataFrame, list[str]]:
             repair = f"{suggest(sheet, book.sheet_names)}The sheets are {words.listed(book.sheet_names, most=12)}."
             raise InputError(file.name, f'there is no sheet "{sheet}".', repair)
         names = [sheet] if sheet else book.sheet_names
-        heads = (book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string") for name in names)
+        heads = [book.load_sheet(name, header_row=None, n_rows=HEAD_ROWS, dtypes="string") for name in names]
         head = max(heads, key=lambda each: (each.visible == "visible", each.total_height * each.width))
-        cells = ([(cell or "").strip() for cell in row] for row in head.to_polars().rows())
-        if not (filled := {place: row for place, row in enumerate(cells) if any(row)}):
+        if not (filled := _filled_rows(head)):
             raise InputError(file.name, "the sheet is empty.", "Check the query or export that made it.")
         place, header = list(filled.items())[find_header(list(filled.values()))]
         check_names(header, file.name)
+        if len(alike := [each.name for each in heads if _continues(each, header)]) > 1:
+            fault = f"the sheets {words.listed(alike)} have the same columns."
+            raise InputError(file.name, fault, "Put their rows on one sheet, or end the path with #NAME.")
         rows, notes = data_rows(trimmed(_cells_below(book, head.name, place)), header)
     except fastexcel.FastExcelError as error:
         fault = f"it cannot be read as a workbook ({str(error).splitlines()[0]})."
         raise InputError(file.name, fault, "Save it again as .xlsx, without a password, or as CSV.") from None
     return rows, notes + [f'the sheet "{head.name}" is read. For another, end the path with #NAME.'] * (len(names) > 1)
+
+
+def _filled_rows(head: fastexcel.ExcelSheet) -> dict[int, list[str]]:
+    cells = ([(cell or "").strip() for cell in row] for row in head.to_polars().rows())
+    return {place: row for place, row in enumerate(cells) if any(row)}
+
+
+def _continues(head: fastexcel.ExcelSheet, header: list[str]) -> bool:
+    """Whether a sheet has rows under this header too, as in a workbook with a sheet for each month."""
+    above_last = list(_filled_rows(head).values())[:-1]
+    return head.visible == "visible" and any({*row} - {""} == {*header} - {""} for row in above_last)
 
 
 def _cells_below(book: fastexcel.ExcelReader, sheet: str, header: int) -> pl.DataFrame:

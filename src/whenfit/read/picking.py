@@ -25,6 +25,7 @@ _KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suff
 _HIDDEN = (".", "_", "~$")
 _BARE = re.compile(r"|\.(c?\d+|snappy|zstd)")
 """The suffixes, or the lack of one, with which Hive, Athena and Spark write Parquet."""
+_UNFINISHED = re.compile(r"\.(tmp|temp|part|partial|inprogress|_COPYING_)$", re.IGNORECASE)
 _NO_ROWS = re.compile(
     r".*\.(md|rst|pdf|html|png|jpe?g|svg|py|ipynb|toml|ya?ml|crc|md5|sha256|dvc)|(readme|license)\b.*|.*_\$folder\$",
     re.IGNORECASE,
@@ -81,6 +82,11 @@ def pick(
         fault = "the folder holds no Parquet, CSV, JSON Lines or Excel file."
         raise InputError(place, fault if pattern is None else "no table file matches it.", "Check the path.")
     others = [name for name in kinds if name not in chosen and not _holds_no_rows(name)]
+    _refuse_broken_series(place, list(chosen), others)
+    lone_json = [name for name in others if kinds[name] == "JSON"]
+    if len(lone_json) == 1 and "JSON Lines" not in chosen.values():
+        # It describes the table.
+        others.remove(lone_json[0])
     copies = [name for name in {*hidden, *twins} if _KINDS.get(suffix_of(name)) in chosen.values()]
     return Picked(chosen, list(_notes(next(iter(chosen.values())), others, copies)))
 
@@ -90,6 +96,22 @@ def _of_first_kind(kinds: dict[str, str | None]) -> dict[str, str]:
     # Plain CSV beside Parquet may be either rows or copies, so it stays in, to be refused.
     plain = {name for name, kind in kinds.items() if kind == "CSV" and not is_gzipped(name)}
     return {name: kind for name, kind in kinds.items() if kind and (kind == first or name in plain)}
+
+
+def _refuse_broken_series(place: str, chosen: list[str], others: list[str]) -> None:
+    """Beside 2024-01.csv, 2024-01.jsonl is a copy, but 2024-02.jsonl has rows that would be lost."""
+
+    def stem(name: str) -> str:
+        return re.sub(r"\.[^/]*$", "", name)
+
+    def shape(name: str) -> str:
+        return re.sub(r"\d+", "0", stem(name))
+
+    stems, shapes = ({*map(each, chosen)} if others else set() for each in (stem, shape))
+    for name in others:
+        if shape(name) in shapes and stem(name) not in stems and not _UNFINISHED.search(name):
+            fault = f"{name} is named like the files that are read, but is of another kind."
+            raise InputError(place, fault, "Save them all as one kind, or pick the files with a glob.")
 
 
 def _holds_no_rows(name: str) -> bool:

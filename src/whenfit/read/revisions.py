@@ -10,6 +10,8 @@ from whenfit.core.errors import InputError
 from whenfit.read.keys import KEYS, Keys
 from whenfit.read.pairs import SEGMENT, TIME
 
+_MOST_UNDATED = 0.02
+"""Taking the largest of conflicting amounts overstates them, which past this share of rows would show as bias."""
 _CHANGES = pl.List(pl.Struct({"known": pl.Int64, "change": pl.Float64}))
 
 
@@ -80,5 +82,17 @@ def check_conflicts(rows: pl.LazyFrame, engine: Engine, keys: Keys, place: str, 
             f"{words.counted(shared, 'prediction')} share their {key} with others, and their outcomes differ.",
             "Give both tables an id that is unique to each prediction, and name it with --id.",
         )
+    if not is_dated and len(by_key) > 10:
+        _refuse_undated_amounts(rows, engine, len(hit), place)
     rule = "the latest known" if is_dated else "with no arrival times, the largest"
     return [f"Outcomes conflict for {words.counted(len(by_key), 'prediction')} in the labels: {rule} is used."]
+
+
+def _refuse_undated_amounts(rows: pl.LazyFrame, engine: Engine, conflicts: int, place: str) -> None:
+    """Of 0 and 1, the larger is the later news: the case came about after all."""
+    actual = pl.col("actual")
+    if conflicts > _MOST_UNDATED * engine.count(rows, actual.is_not_null()) and engine.count(
+        rows, ~actual.is_in([0.0, 1.0])
+    ):
+        fault = f"{words.counted(conflicts, 'prediction')} have several different outcomes, and nothing dates them."
+        raise InputError(place, fault, "Name their arrival times with --actual-at, or keep one outcome for each.")
