@@ -1,10 +1,13 @@
 """Input past a limit is refused before it costs much. benchmarks/limits.py tries the real sizes under a cap."""
 
 import json
+import resource
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 import pytest
+from logs import MONDAY
 from test_formats import saved
 from test_reading import LOG, column_of, scored_log, view_of
 
@@ -35,6 +38,17 @@ def test_each_limit_is_named(module, limit, settings, message, monkeypatch):
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(whenfit.InputError, match=message):
         view_of(saved("log.csv", LOG.write_csv()), **settings)
+
+
+@pytest.mark.parametrize("call", [whenfit.plan, whenfit.monitor])
+def test_counts_that_would_not_fit_in_memory_are_refused(call, monkeypatch):
+    """Two years of hours for 1,000 series, which take over 6 GB of address space however few rows they have."""
+    days = pl.datetime_range(MONDAY, MONDAY + timedelta(days=730), "73d", eager=True).to_frame("time")
+    log = days.join(pl.DataFrame({"segment": range(1000), "prediction": 9.0}), how="cross")
+    limits = {resource.RLIMIT_AS: 6 * 10**9}
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (limits.get(kind, resource.RLIM_INFINITY),) * 2)
+    with pytest.raises(whenfit.InputError, match=r"1,000 segments over 17,521 hours.* the limit here is 6.0 GB"):
+        call(log, period="hour")
 
 
 def test_one_forecast_for_each_of_many_series_is_no_id(monkeypatch):

@@ -24,6 +24,7 @@ from whenfit.summarise.baselines import choose_baseline, recent_periods
 from whenfit.summarise.columns import ColumnPass
 from whenfit.summarise.forecasts import tally_effects, tally_horizons, tally_quantiles
 from whenfit.summarise.joint import Joint
+from whenfit.summarise.memory import refuse_oversize
 from whenfit.summarise.proxy import tally_proxy
 from whenfit.summarise.sample import Sample
 from whenfit.summarise.scores import count_scores
@@ -38,6 +39,7 @@ class _Passes:
     """The passes that `monitor` and `plan` share."""
 
     def __init__(self, view: View, settings: Settings, progress: Progress | None, *, for_verdicts: bool) -> None:
+        refuse_oversize(view, for_verdicts=for_verdicts)
         self.view, self._progress, self._for_verdicts = view, progress, for_verdicts
         self.tally = tally(view, progress)
         self.rows = self.tally.inputs["rows"]
