@@ -78,7 +78,17 @@ def test_projects_given_by_keywords_are_told_apart(other, settings, said):
     assert served() == 200
 
 
-def test_so_are_projects_that_have_no_log_yet():
+@pytest.mark.parametrize("cache", [None, "cache"])
+def test_a_plan_takes_no_holds_from_another_logs_ledger(cache):
+    levels().write_parquet("orders.parquet")
+    scaled(levels()).write_parquet("revenue.parquet")
+    whenfit.apply("orders.parquet", training="orders.parquet", **KEYWORDS)
+    whenfit.override("north", reason="An audit.", until="1d")
+    plans = (whenfit.plan(f"{name}.parquet", cache=cache, **KEYWORDS) for name in ("orders", "revenue"))
+    assert ["blocked" in plan.to_frame()["funding"] for plan in plans] == [True, False]
+
+
+def test_projects_that_have_no_log_yet_are_told_apart():
     whenfit.apply(training=levels(), **KEYWORDS)
     with pytest.raises(InputError, match="other data"):
         whenfit.apply(training=scaled(levels()), **KEYWORDS)

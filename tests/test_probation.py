@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import shops
-from histories import Constant, series, week
+from histories import Constant, series, step_at, week
 from logs import after
 from probations import trial
 from replays import backtested, lived
@@ -158,6 +158,33 @@ def test_a_damaged_model_is_replaced_at_the_next_step(emptied):
     Path("models/fits").mkdir()
     Path("models/fits", whenfit.history(kinds="promoted").events[-1]["file"] + ".pkl").touch()
     assert (whenfit.apply(as_of=after(WEEKS + 1), budget=0).ok, served()) == (True, 200)
+
+
+def test_earlier_models_that_are_lost_do_not_fail_later_steps():
+    shops.write(log=levels(), trainer=False, task="forecast")
+    for number in (16, 21):
+        whenfit.apply(as_of=after(number), policy=everything, promote="always")
+    shutil.rmtree("models/fits")
+    whenfit.apply(as_of=after(22))
+    assert whenfit.apply(policy=lambda past: [Proposal("north", "restore")]).ok
+
+
+def test_a_person_can_replace_a_model_from_elsewhere_that_has_begun_to_give_nulls():
+    log = shops.rows(["north"]).with_columns(
+        pl.when((pl.col("time") < after(22)) | (pl.col("x") < 5)).then("prediction")
+    )
+    shops.write(log=log)
+    assert [event["verdict"] for event in whenfit.apply().events if event["kind"] == "held"] == ["fix"]
+    whenfit.override("north", "refit", reason="It fails on large values.", until="1d")
+    assert (whenfit.apply(again=True).spent, slope_of("north")) == (1, 5)
+
+
+def test_a_stray_date_in_the_training_table_does_not_move_the_ledger():
+    history = series({"a": step_at(6), "b": 100})
+    stray = history.tail(1).with_columns(pl.col("time") + pl.duration(days=30))
+    result = whenfit.apply(training=pl.concat([history, stray]), period="week")
+    assert (result.as_of[:10], "18 Jun 2024" in str(result.notes)) == ("2024-05-19", True)
+    assert whenfit.load_model("b").trained_through.date() == week(20 - 1 / 7).date()
 
 
 def test_a_ledger_that_ran_ahead_can_be_rewound(command):

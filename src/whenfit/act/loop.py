@@ -34,7 +34,7 @@ class Loop:
 
     def answered(self, fit: Fit, rows: Array) -> Array:
         """A log may hold only a sample of the rows."""
-        return rows[~np.isnan(self.workshop.predict(fit, rows).prediction)] if fit.is_logged and len(rows) else rows
+        return rows[np.isfinite(self.workshop.predict(fit, rows).prediction)] if fit.is_logged and len(rows) else rows
 
     def recent(self, rows: Array, segment: str, length: int) -> Array:
         """The last of these rows to arrive: this long a stretch, and more if the gate would find them too few."""

@@ -1,6 +1,7 @@
 """Carrying out one segment's order: train, gate, and say what came of it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -157,7 +158,12 @@ class _Attempt:
         if not earlier or len(rows) < self._rule.min_rows:
             return self._say("deferred", "There is no earlier model, or too few outcomes that none was trained on.")
         holdout, incumbent = self._holdout(rows), self._served(serving, rows)
-        tried = {fit: self._served(Version(fit), rows) for fit in earlier}
+        tried = {}
+        for fit in earlier:
+            with suppress(TrainerError):  # One that is lost or fails is no candidate, and must not fail every step.
+                tried[fit] = self._served(Version(fit), rows)
+        if not tried:
+            return self._say("deferred", "No earlier model still works.")
         best = min(tried, key=lambda fit: np.nan_to_num(_loss(tried[fit], holdout), nan=np.inf))
         # The best of several looks good by chance, so they share the chance of a false promotion.
         rule = self._rule.model_copy(update={"confidence": 1 - (1 - max(self._rule.confidence, _SURE)) / len(tried)})

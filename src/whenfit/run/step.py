@@ -112,7 +112,8 @@ def _bare(name: str) -> Proposal:
 def _veto(proposal: Proposal, past: Past, loop: Loop) -> str | None:
     name, standing = proposal.segment, past.standings.get(proposal.segment, _NO_STANDING)
     advice = past.advice.get(name, NO_ADVICE)
-    if advice.blocked and not (name in past.lost and advice.allows_repair):
+    is_repair = proposal.action == "refit" and (name in past.lost or name in past.requested)
+    if advice.blocked and not (is_repair and advice.allows_repair):
         return advice.blocked
     if name not in loop.training.cases:
         return "The training data has no rows for it."

@@ -102,8 +102,7 @@ class Work:
         advice, is_lost = self._situation.advice.get(name, NO_ADVICE), name in self._situation.lost
         if reason := self._state.objection(name, order.at):
             return reason
-        is_repair = advice.allows_repair and (is_lost or not order.proposals)
-        if advice.blocked and order.may_train and not is_repair:
+        if order.may_train and not advice.allows_repair:
             return advice.blocked
         if name not in training.cases or not len(training.between(name, None, order.at, order.exclude)):
             return "The training data has no outcomes for it."

@@ -6,12 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
+import numpy as np
 import polars as pl
 
 from whenfit.act.loop import Loop
 from whenfit.act.models import Workshop
 from whenfit.core import words
 from whenfit.core.decisions import Order, Standing
+from whenfit.core.engine import WHOLE
 from whenfit.core.errors import InputError
 from whenfit.core.loss import Served
 from whenfit.core.past import Advice, Past, advice_from
@@ -20,6 +22,7 @@ from whenfit.core.training import NEVER
 from whenfit.core.view import Progress, View
 from whenfit.ledger.events import instant_of
 from whenfit.read.config import Request
+from whenfit.read.strays import count_hours, without_strays
 from whenfit.read.tables import reading
 from whenfit.read.times import read_as_of
 from whenfit.read.training import read_training
@@ -42,6 +45,7 @@ class Situation:
         self.request, self._journal, self._state, self._progress = request, journal, journal.state, progress
         require_period(request.settings)
         self.lost = lost
+        self._strays: list[str] = []
         self.policy = find_policy(request.loop.policy)
         self.view: View | None = None
         if request.log is not None:
@@ -72,8 +76,17 @@ class Situation:
             raise InputError("apply", fault, "Give --as-of, or correct the dates in the log.")
 
     def _newest_outcome(self) -> int:
-        known = (cases.known[cases.known < NEVER] for cases in self.loop.training.cases.values())
-        return read_as_of(self.request.settings) or max(int(each.max(initial=-NEVER)) for each in known)
+        """Stray dates aside, since the ledger would then refuse every run before them."""
+        settings = self.request.settings
+        if as_of := read_as_of(settings):
+            return as_of
+        known = np.concatenate([cases.known[cases.known < NEVER] for cases in self.loop.training.cases.values()])
+        rows = pl.LazyFrame({"known": known})
+        hours = count_hours(rows, pl.col("known"), WHOLE)
+        kept, notes = without_strays(rows, "known", hours, settings.timezone, keeps_late=False)
+        newest: int = kept.max().collect().item()
+        self._strays = notes[-1:] if newest < known.max() else []
+        return newest
 
     @cached_property
     def loop(self) -> Loop:
@@ -121,7 +134,7 @@ class Situation:
 
     def notes(self) -> Iterator[str]:
         yield from self.plan.notes if self.plan else ["There is no log, so only first models are fitted."]
-        yield from self.loop.training.notes
+        yield from (*self.loop.training.notes, *self._strays)
         if skewed := [name for name, advice in self.advice.items() if (advice.blocked or "").startswith(SKEWED)]:
             yield f"Nothing changes for {words.listed(skewed)}. {self.advice[skewed[0]].blocked}"
         if unused := self._never_served():
