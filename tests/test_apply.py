@@ -19,8 +19,8 @@ from whenfit.ledger.ledger import Ledger
 
 @pytest.fixture
 def sales():
-    """A project for the built-in forecaster, which needs no process of its own."""
-    shops.write(log=levels(), trainer=False, task="forecast")
+    """A project for the built-in forecaster, which needs no process of its own. Only `north` is worth a refit."""
+    shops.write(log=levels(), trainer=False, task="forecast", weights="calm=0")
 
 
 def test_it_trains_gates_promotes_and_does_nothing_the_second_time(command):
