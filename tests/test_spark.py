@@ -88,6 +88,16 @@ def test_the_command_takes_a_table(on_spark, command):
     assert [row["auc"] for row in outcome.json["classes"]] == pytest.approx(expected)
 
 
+def test_strays_identifiers_and_unmatched_labels_are_found_as_they_are_locally(on_spark):
+    log = served(8, 200).with_columns(pl.col("time").dt.replace_time_zone("UTC"), contact=pl.col("id") + "@example.org")
+    mangled = pl.when(pl.col("id").hash() % 10 > 0).then("x" + pl.col("id")).otherwise("id")
+    labels = log.select("time", "segment", "actual", id=mangled)
+    log = pl.concat([log, log[-1:].with_columns(pl.col("time") + timedelta(days=90))]).drop("actual")
+    found, local = whenfit.monitor(on_spark(log), on_spark(labels, "labels")), whenfit.monitor(log, labels)
+    assert_same_monitors(found, local)
+    assert all(words in " ".join(found.scope.notes) for words in ("stray", "match no prediction", ": contact."))
+
+
 def test_only_summaries_reach_the_driver(spark, monkeypatch):
     frame = spark.range(400_000, numPartitions=2).selectExpr(
         "timestamp_seconds(1704067200 + id * 6) AS time",
