@@ -58,8 +58,11 @@ def fund(
         funded, too_dear = wanted & is_open, np.zeros_like(wanted)
     else:
         wanted |= terms.any((savings.shows_decay | is_unseen) & (counts > 0)) & (priority > 0)
-        # One model has no rival to save for.
-        price = going_price(priorities, terms.cost, settings.budget) if len(terms.cost) > 1 else 0.0
+        price = going_price(priorities, terms.cost, settings.budget)
+        if len(terms.cost) == 1:
+            # One model has no rival to save for, so its routine refits keep the pace of the budget.
+            is_due = (age[0] / scope.periods.rhythm.length + 0.5) * settings.budget >= terms.cost[0]
+            price = 0.0 if is_due else np.inf
         # Overdue models come before all others, the oldest first.
         order = np.where(is_overdue, (3 * priority.max() + 1) * (1 + age / max(age.max(), 1)), priority)
         funded, too_dear = buy(

@@ -34,36 +34,30 @@ class Blend:
 def blend(errors: Errors, changes: Sequence[Array], fades: Array) -> Blend:
     """`changes` has each candidate's by row, and `fades` says whose weight depends on the lead."""
     rows = errors.rows
-    is_corrected = rows.has_outcomes.take(rows.cell)
-    leads = rows.lead[is_corrected]
-    near, far = np.quantile(leads[:: len(leads) // 20_000 + 1], [0.02, 0.95]) if len(leads) else (1.0, 1.0)
+    near, far = rows.leads
     fading = np.flatnonzero(fades & (far - near >= _LEAST_SPAN))
     distance = np.clip((rows.lead - near) / max(far - near, _LEAST_SPAN), 0, 1).astype(np.float32)
     design = np.array([*changes, *(changes[place] * distance for place in fading.tolist())], dtype=np.float32)
     design[fading] *= 1 - distance
     penalty = _penalty(len(changes), fading)
 
-    gram, moment, periods = np.zeros(penalty.shape), np.zeros(len(penalty)), 0.0
+    gram, moment, (stakes, squares) = np.zeros(penalty.shape), np.zeros(len(penalty)), (0.0, 0.0)
     weights, change = np.zeros(len(penalty)), np.zeros(len(rows))
     kept = 0.5 ** (1 / (_HALF_LIFE * rows.rhythm.lasting))
-    by_step = (_grouped(each, is_corrected, rows.now) for each in (rows.available, rows.step))
-    for arrived, made in zip(*by_step, strict=True):
+    for arrived, made in zip(rows.arriving, rows.made, strict=True):
         if len(arrived):
             target, weight = errors.quadratic(change[arrived], arrived)
             seen = design[:, arrived].astype(np.float64)
-            gram, moment = kept * gram + (seen * weight) @ seen.T, kept * moment + seen @ (weight * target)
-            periods = kept * periods + 1
+            newest = (seen * weight) @ seen.T
+            gram, moment = kept * gram + newest, kept * moment + seen @ (weight * target)
+            stakes, squares = kept * stakes + np.trace(newest), kept**2 * squares + np.trace(newest) ** 2
+            # Few periods tell where one dwarfs the rest, and fewer still where their leads overlap.
+            periods = (stakes**2 / squares if squares else 1) / rows.overlap**2
             weights = _solve(gram, moment, penalty / periods, weights > 0)
         change[made] = weights @ design[:, made]
     both = np.tile(weights[: len(changes)], (2, 1))
     both[1, fading] = weights[len(changes) :]
     return Blend(change, both, float(near), float(far))
-
-
-def _grouped(step: Array, is_wanted: Array, now: int) -> list[Array]:
-    wanted = np.flatnonzero(is_wanted)
-    order = wanted[np.argsort(step[wanted].astype(np.int16), kind="stable")]
-    return np.split(order, np.cumsum(np.bincount(step[wanted], minlength=now + 1))[:-1])
 
 
 def _penalty(candidates: int, fading: Array) -> Array:

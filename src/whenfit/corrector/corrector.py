@@ -88,7 +88,8 @@ class Corrector:
     def __init__(self, loss: Loss, anchor: Anchor | None = None) -> None:
         self._loss, self._anchor = loss, anchor
 
-    def fit(self, rows: ScoredRows, segment_names: list[str]) -> Learnt:
+    def fit(self, rows: ScoredRows, segment_names: list[str], is_narrow: Array) -> Learnt:
+        """`is_narrow` marks the segments whose errors are known to have outgrown their intervals."""
         is_logit, lasting = self._loss.link == "logit", rows.rhythm.lasting
         errors = LogitErrors(rows, self._loss, self._anchor) if is_logit else Errors(rows, self._loss)
         making = Candidates(errors)
@@ -115,7 +116,7 @@ class Corrector:
         if rows.intervals:
             centre = errors.served(change * payoff.has_paid(self._loss.material)[rows.segment])
             growth = interval_growth(rows.prediction, centre, errors.is_positive[rows.segment])
-            widths = adapt_widths(rows, rows.intervals, centre, growth)
+            widths = adapt_widths(rows, rows.intervals, centre, growth, is_narrow)
         bias, bias_noise = errors.levels()
         return Learnt(
             lines=_lines(errors, candidates, trees, weights),

@@ -9,8 +9,8 @@ from whenfit.corrector.rows import ScoredRows
 
 _PAID = 1.0
 """In standard errors. Serving a correction that does not pay costs little, since its weights are then small."""
-_FLEET_SAY = 0.5
-"""What the evidence of the whole fleet counts for in each of its segments."""
+_FLEET_SAY = 1.0
+"""What the evidence of the whole fleet, beyond that bar, counts for in each of its segments."""
 _WORTH_SERVING = 0.1
 """The least saving, as a share of what the loss calls material."""
 
@@ -32,7 +32,7 @@ class Payoff:
         return known(ratio(self.gain, self.loss))
 
     def has_paid(self, material: float) -> Array:
-        support = _FLEET_SAY * max(self.fleet_deviate, 0) * (len(self.gain) > 1)
+        support = _FLEET_SAY * max(self.fleet_deviate - _PAID, 0) * (len(self.gain) > 1)
         return np.asarray((self.share > _WORTH_SERVING * material) & (self.deviate + support > _PAID))
 
 
@@ -52,10 +52,10 @@ class Scorecard:
 
     def payoff(self, saved: Array) -> Payoff:
         parts = saved * self._weight
-        together = parts.sum(axis=1)
+        together, overlap = parts.sum(axis=1), self._rows.overlap
         return Payoff(
             gain=parts.sum(axis=0) / self._periods,
             loss=(self.before * self._weight).sum(axis=0) / self._periods,
-            deviate=known(ratio(parts.sum(axis=0), np.sqrt(np.square(parts).sum(axis=0)))),
-            fleet_deviate=float(known(ratio(together.sum(), np.sqrt(together @ together)))),
+            deviate=known(ratio(parts.sum(axis=0), np.sqrt(overlap * np.square(parts).sum(axis=0)))),
+            fleet_deviate=float(known(ratio(together.sum(), np.sqrt(overlap * together @ together)))),
         )

@@ -97,6 +97,33 @@ class ScoredRows:
         return np.asarray(self.time - self.newest.take(self.cell))
 
     @cached_property
+    def leads(self) -> tuple[float, float]:
+        """The nearest and the farthest that are usual."""
+        leads = self.lead[self.has_outcomes.take(self.cell)]
+        near, far = np.quantile(leads[:: len(leads) // 20_000 + 1], [0.02, 0.95]) if len(leads) else (1, 1)
+        return float(near), float(far)
+
+    @property
+    def overlap(self) -> float:
+        """How many steps are set before the first one's outcomes are in. They win or lose together."""
+        return max(self.leads[1], 1.0)
+
+    @cached_property
+    def arriving(self) -> list[Array]:
+        """By step, the rows that could have been corrected and whose outcomes become available at it."""
+        return self._grouped(self.available)
+
+    @cached_property
+    def made(self) -> list[Array]:
+        """By step, the rows that it could correct."""
+        return self._grouped(self.step)
+
+    def _grouped(self, step: Array) -> list[Array]:
+        wanted = np.flatnonzero(self.has_outcomes.take(self.cell))
+        order = wanted[np.argsort(step[wanted].astype(np.int16), kind="stable")]
+        return np.split(order, np.cumsum(np.bincount(step[wanted], minlength=self.now + 1))[:-1])
+
+    @cached_property
     def is_latest(self) -> Array:
         """By row: it lies within a period of its segment's newest outcome."""
         return np.asarray(self.time > self.newest[-1, self.segment] - 0.99)

@@ -1,7 +1,8 @@
 """Factors for the two sides of an interval, so that it covers what it promises: wider or narrower.
 
-Each segment's misses are followed in units of its own intervals, and the fleet's recent quantiles of those scaled
-misses set the two ends, as in normalised conformal prediction. Quantiles on one side share its factor, so none cross.
+Two things set them. A segment's own misses do, quickly, where both sides agree that its errors have grown or shrunk.
+What is left, such as skew or a shock on one side, moves the fleet's two ends a little at each step, as in adaptive
+conformal inference (Gibbs and Candès, 2021). Quantiles on one side share its factor, so none cross.
 """
 
 from dataclasses import dataclass
@@ -9,20 +10,32 @@ from statistics import NormalDist
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, ratio
+from whenfit.core.arrays import Array, known, ratio, within
 from whenfit.core.loss import Interval, Served
 from whenfit.corrector.payoff import Payoff, Scorecard
 from whenfit.corrector.rows import Intervals, ScoredRows
 
-_HALF_LIVES = (0.07, 0.25, 1.0)
-"""Of the size of a segment's misses, in multiples of `Rhythm.lasting`. Each takes the one that did best."""
-_SHAPE_HALF_LIFE = 3.0
-_PRIOR_ROWS, _SHAPE_PRIOR_ROWS = 2.0, 30.0
-"""How far a segment's size is drawn toward the fleet's, and the fleet's shape toward the normal one."""
+_HALF_LIVES = (0.25, 1.0)
+"""Of the size of a segment's misses, in multiples of `Rhythm.lasting`."""
+_PRIOR_ROWS = 2.0
+"""How far a segment's size is drawn toward the fleet's."""
+_LOPSIDED = 1.25
+"""The size goes no further from 1 than this many times what its milder side shows."""
+_LEARNING_RATE = 0.8
+"""The change in an end's log factor for each unit of coverage that it lacks, over `Rhythm.lasting` periods."""
+_MEMORY = 8.0
+"""The half-life of the evidence, in the same multiples. An interval earns its width in rare periods."""
+_TELLING_ROWS = 10.0
+"""A step with this many outcomes moves the ends half as far as plenty would."""
+_CLEARLY_BETTER = 2.0
+"""In standard errors. Following a segment's own size is a larger bet than the fleet's slow ends, so it needs more."""
+_CLEAR_COVERAGE, _COVERAGE_GAP, _MOST = 3.0, 0.02, 0.75
+"""A fleet shares a fault where coverage is this many standard errors and this far off, in this share of it."""
+_HARM = 1.0
+"""In standard errors: the rise in the fleet's score from which better coverage is not worth having."""
 _LONGEST_STRETCH = 10.0
 """One wild row must not set a factor."""
-_NARROWEST, _WIDEST = 0.1, 20.0
-_EDGES = np.sinh(np.linspace(-3.5, 3.5, 281))
+_NARROWEST = 0.1
 _MEAN_SIZE = np.sqrt(2 / np.pi)
 """Of a standard normal variable."""
 
@@ -33,10 +46,15 @@ class Widths:
     """By segment, band of horizons and side."""
     payoff: Payoff
     """In interval score."""
+    shares_fault: Array
+    """By segment: its intervals miss their level on the same side as those of most of the fleet."""
 
 
-def adapt_widths(rows: ScoredRows, intervals: Intervals, centre: Array, growth: Array) -> Widths:
-    """`centre` is each row's corrected prediction, and `growth` the factor by which that alone scales its interval."""
+def adapt_widths(rows: ScoredRows, intervals: Intervals, centre: Array, growth: Array, is_narrow: Array) -> Widths:
+    """`centre` is each row's corrected prediction, and `growth` the factor by which that alone scales its interval.
+
+    A segment whose errors are known to have outgrown its intervals (`is_narrow`) follows its own size.
+    """
     reach = np.array([rows.prediction - intervals.lower, intervals.upper - rows.prediction]) * growth
     is_given = np.isfinite(reach).all(axis=0) & (reach >= 0).all(axis=0) & (reach.sum(axis=0) > 0)
     reach, miss, weight = np.where(is_given, reach, 0), rows.actual - centre, rows.weight * is_given
@@ -47,35 +65,69 @@ def adapt_widths(rows: ScoredRows, intervals: Intervals, centre: Array, growth: 
         served = Served(centre, centre - lower * reach[0], centre + upper * reach[1])
         return np.asarray(weight * score.of(served, rows.actual))
 
-    card, found = Scorecard(rows, losses(1, 1), rows.rhythm.lasting), []
-    for half_life in _HALF_LIVES:
-        size = _sizes(rows, intervals, np.abs(stretch), weight, half_life * rows.rhythm.lasting)
-        shape = _shape(rows, intervals.level, stretch / size.take(place), weight * rows.has_outcomes.take(rows.cell))
-        factors = np.clip(size[..., None] * shape[:, None, None], _NARROWEST, _WIDEST)
-        factors[~rows.has_outcomes] = 1
-        found.append((factors[-1].copy(), card.saved(losses(*factors.reshape(-1, 2)[place].T))))
-    best = np.argmax([card.payoff(saved).gain for _, saved in found], axis=0)
-    factors, saved = zip(*found, strict=True)
-    return Widths(np.choose(best[:, None, None], factors), card.payoff(np.choose(best, saved)))
+    card, factors, saved = Scorecard(rows, losses(1, 1), _MEMORY * rows.rhythm.lasting), [], []
+    stakes = _stakes(rows, weight * reach.sum(axis=0))
+    own = (_sizes(rows, intervals, stretch, is_given, each * rows.rhythm.lasting) for each in _HALF_LIVES)
+    for size in (np.ones((*rows.is_new_model.shape, intervals.bands)), *own):
+        ends = _ends(rows, intervals.level, stretch / size.take(place), is_given, stakes)
+        by_step = size[..., None] * ends[:, None, None]
+        factors.append(by_step[-1].copy())
+        saved.append(card.saved(losses(*by_step.reshape(-1, 2)[place].T)))
+    gains = [card.payoff(each - saved[0]) for each in saved[1:]]
+    is_trusted = [is_narrow | (each.deviate > _CLEARLY_BETTER) for each in gains]
+    claims = (np.where(trusted, each.gain, -np.inf) for trusted, each in zip(is_trusted, gains, strict=True))
+    best = np.argmax([np.where(is_narrow, -np.inf, 0), *claims], axis=0)
+    shares_fault = _shares_fault(rows, intervals.level, stretch, stakes[rows.available] * is_given)
+    payoff = card.payoff(np.choose(best, saved))
+    return Widths(np.choose(best[:, None, None], factors), payoff, shares_fault & (payoff.fleet_deviate > -_HARM))
 
 
-def _sizes(rows: ScoredRows, intervals: Intervals, stretch: Array, weight: Array, half_life: float) -> Array:
+def _stakes(rows: ScoredRows, width: Array) -> Array:
+    """By step, the size of the intervals whose outcomes arrive, against the largest of late.
+
+    So a quiet season does not undo what a busy one taught.
+    """
+    total, many = (np.bincount(rows.available, each, rows.now + 1) for each in (width, width > 0))
+    size, fading = known(ratio(total, many)), np.exp2(np.arange(len(total)) / (_MEMORY * rows.rhythm.lasting))
+    return known(ratio(size * fading, np.maximum.accumulate(size * fading)))
+
+
+def _shares_fault(rows: ScoredRows, level: float, stretch: Array, stakes: Array) -> Array:
+    """A score is won in a few periods, and may take years to show a gain that the misses show at once."""
+    tail, many = (1 - level) / 2, rows.by_segment(stakes)
+    noise, is_shared = np.sqrt(tail * (1 - tail) * (stakes @ stakes) * rows.overlap), np.zeros(rows.segments, bool)
+    for is_outside in (stretch < -1, stretch > 1):
+        excess = rows.by_segment((is_outside - tail) * stakes)
+        is_alike = excess * excess.sum() > 0
+        is_off = abs(excess.sum()) > max(_CLEAR_COVERAGE * noise, _COVERAGE_GAP * many.sum())
+        is_shared |= is_alike & is_off & (is_alike.sum() >= _MOST * np.count_nonzero(many))
+    return is_shared
+
+
+def _sizes(rows: ScoredRows, intervals: Intervals, stretch: Array, is_given: Array, half_life: float) -> Array:
     """By step, segment and band: the factor that would be right if the misses were normal and centred."""
-    usual = _MEAN_SIZE / NormalDist().inv_cdf((1 + intervals.level) / 2)
-    weight = weight / np.maximum(rows.by_step(weight) / np.maximum(rows.by_step(weight > 0), 1), 1e-300).take(rows.cell)
-    total, many = rows.running(half_life, weight * stretch / usual, weight, part=intervals.band, parts=intervals.bands)
-    fleet = (total.sum(axis=1, keepdims=True) + _PRIOR_ROWS) / (many.sum(axis=1, keepdims=True) + _PRIOR_ROWS)
-    return np.asarray(np.maximum((total + _PRIOR_ROWS * fleet) / (many + _PRIOR_ROWS), _NARROWEST))
+    usual = _MEAN_SIZE / NormalDist().inv_cdf((1 + intervals.level) / 2) / 2
+    sides = np.maximum(-stretch, 0) * is_given / usual, np.maximum(stretch, 0) * is_given / usual
+    *totals, many = rows.running(half_life, *sides, is_given, part=intervals.band, parts=intervals.bands)
+
+    def shrunk(total: Array) -> Array:
+        fleet = (total.sum(axis=1, keepdims=True) + _PRIOR_ROWS) / (many.sum(axis=1, keepdims=True) + _PRIOR_ROWS)
+        return np.asarray((total + _PRIOR_ROWS * fleet) / (many + _PRIOR_ROWS))
+
+    below, above = map(shrunk, totals)
+    least = within(np.maximum(below, above) / _LOPSIDED, _NARROWEST, 1)
+    size = within((below + above) / 2, least, np.maximum(np.minimum(below, above) * _LOPSIDED, 1))
+    return np.where(rows.has_outcomes[..., None], size, 1)
 
 
-def _shape(rows: ScoredRows, level: float, scaled: Array, weight: Array) -> Array:
-    """By step and side: the multiple of the size that would have left out the promised share of recent misses."""
-    bins, steps = len(_EDGES) + 1, rows.now + 1
-    counts = np.bincount(rows.available * bins + np.searchsorted(_EDGES, scaled), weight > 0, steps * bins)
-    ago = np.arange(steps)[:, None] - np.arange(steps)
-    fading = (ago >= 0) * np.exp2(-np.abs(ago) / (_SHAPE_HALF_LIFE * rows.rhythm.lasting))
-    below = np.cumsum(fading @ counts.reshape(steps, bins), axis=1)
-    normal = NormalDist(0, 1 / NormalDist().inv_cdf((1 + level) / 2))
-    prior = _SHAPE_PRIOR_ROWS * np.array([normal.cdf(edge) for edge in _EDGES])
-    shares = known(ratio(below[:, :-1] + prior, below[:, -1:] + _SHAPE_PRIOR_ROWS))
-    return np.array([np.interp([(1 - level) / 2, (1 + level) / 2], each, _EDGES) * [-1, 1] for each in shares])
+def _ends(rows: ScoredRows, level: float, scaled: Array, is_given: Array, stakes: Array) -> Array:
+    """By step and side, the fleet's factors."""
+    factors, log_factor, tail = np.ones((rows.now + 1, 2)), np.zeros(2), (1 - level) / 2
+    for step, arrived in enumerate(rows.arriving):
+        arrived = arrived[is_given[arrived]]
+        # Judged by today's factors, or outcomes that come late would go on pushing after the miss is mended.
+        outside = np.count_nonzero(scaled[arrived] * [[-1], [1]] > np.exp(log_factor)[:, None], axis=1)
+        lacking = known(ratio(outside - tail * len(arrived), len(arrived) + _TELLING_ROWS))
+        log_factor += _LEARNING_RATE / rows.rhythm.lasting * lacking * stakes[step]
+        factors[step] = np.exp(log_factor)
+    return factors

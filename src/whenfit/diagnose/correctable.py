@@ -64,11 +64,13 @@ class Correctable:
             for part, old in enumerate((verdict, cause))
         )
         # A miss that the diagnosis has established needs no second proof.
-        has_miss = (verdict == "recalibrate") | (np.isin(verdict, _MISSES) & (learnt.lately.gain > 0))
+        has_miss = (verdict == "recalibrate") | (np.isin(verdict, _MISSES) & learnt.lately.has_paid(loss.material))
+        widens = np.zeros_like(has_miss)
+        if widths := learnt.widths:
+            widens = widths.payoff.has_paid(loss.material) | widths.shares_fault | (verdict == "widen")
         learning = learning.serving(
             moves=can_move & (payoff.has_paid(loss.material) | has_miss),
-            widens=can_move
-            & (learnt.widths is not None and learnt.widths.payoff.has_paid(loss.material) | (verdict == "widen")),
+            widens=widens & learnt.has_outcomes & (verdict != "fix"),
         )
 
         def say(s: int) -> str:

@@ -22,12 +22,14 @@ from whenfit.summarise.recent import sample_recent
 
 _WINDOW: dict[Period, int] = {"hour": 336, "day": 112, "week": 40, "month": 48, "quarter": 24}
 """How many periods are replayed."""
+_SMALL_LOG = 50_000
+_SMALL_LOG_WINDOW: dict[Period, int] = {"week": 112}
 _MOST_CELLS, _LEAST_WINDOW = 600_000, 20
 """A large fleet learns its weights in fewer periods, so its replay is shorter."""
 _MOST_FEATURES = 30
 _SHORT_LIVED = 2.0
 """Models that are replaced every so many periods are corrected as one, since none would show its own errors."""
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _LAGS_TO_SETTLE = 0.95, 3
 _ANCHOR_OUTCOMES, _ANCHOR_SURPRISE = 30, 6.0
 """Of each class in a baseline; and the log likelihood that shows it was not calibrated, which chance gives 1 in 400."""
 
@@ -43,8 +45,7 @@ def learn(
 ) -> Learning | None:
     """None where no outcome is fit to learn from."""
     scope = view.scope
-    window = min(_WINDOW[scope.periods.unit], max(_MOST_CELLS // scope.shape[0], _LEAST_WINDOW))
-    first = max(int(last_true(diagnosis.usable).max()) + 1 - window, scope.shape[1] - 2 * window, 0)
+    first = _first_period(evidence, diagnosis)
     tracks, ends = _telling_features(evidence) if not keeps_decisions else [], _interval_columns(view)
     sample = sample_recent(view, evidence.outcomes, first, [each.column for each in tracks], ends[1:], progress)
     sample, wait = _fair_rows(sample, evidence, diagnosis)
@@ -61,7 +62,8 @@ def learn(
     )
     served = sample["served"].to_numpy() if "served" in sample.columns and not scope.classes else None
     ahead = float((sample["time"] - sample["made"]).to_numpy().max()) / scope.periods.rhythm.length
-    learnt = Corrector(loss, anchor).fit(rows, scope.segments["segment"].to_list())
+    is_narrow = diagnosis.table["cause"].is_in(["narrow_intervals", "narrow_at_horizon"]).to_numpy()
+    learnt = Corrector(loss, anchor).fit(rows, scope.segments["segment"].to_list(), is_narrow)
     origin, length = int(scope.periods.edges[first]), scope.periods.rhythm.length
     nobody = np.zeros(scope.shape[0], dtype=bool)
     return Learning(
@@ -92,6 +94,15 @@ def recent_losses(learning: Learning | None, scope: Scope) -> Sums:
         "slow_gain": learnt.slow_gain,
     }
     return {name: each[:-1].T for name, each in sums.items()}
+
+
+def _first_period(evidence: Evidence, diagnosis: Diagnosis) -> int:
+    """The replay reaches back from the newest matured period. A small log's goes further, to meet more surprises."""
+    (segments, periods), window = evidence.scope.shape, _WINDOW[evidence.scope.periods.unit]
+    longer = _SMALL_LOG_WINDOW.get(evidence.scope.periods.unit, window)
+    window = longer if evidence.outcomes["labelled"][:, -longer:].sum() <= _SMALL_LOG else window
+    window = min(window, max(_MOST_CELLS // segments, _LEAST_WINDOW))
+    return max(int(last_true(diagnosis.usable).max()) + 1 - window, periods - 2 * window, 0)
 
 
 def _telling_features(evidence: Evidence) -> list[Track]:
@@ -130,7 +141,9 @@ def _fair_rows(sample: pl.DataFrame, evidence: Evidence, diagnosis: Diagnosis) -
     is_revised = maturity.arrivals is not None and bool(maturity.arrivals.settling.any())
     if is_revised or not _arrive_evenly(sample, evidence.scope):
         share = ratio(outcomes["labelled"], outcomes["rows"])
-        usual = quantile(only(share, maturity.matured), 0.75)[:, None]
+        # Where only a sample is ever labelled, nearly all is less. A log shows that once it has outlived its delays.
+        has_settled = known(maturity.lag) < (evidence.scope.as_of - evidence.scope.log_start) / _LAGS_TO_SETTLE
+        usual = np.where(has_settled, quantile(only(share, maturity.matured), 0.75), 1)[:, None]
         noise = np.sqrt(ratio(usual * (1 - usual), outcomes["rows"]))
         is_usable &= maturity.matured & (share >= _NEARLY_ALL * usual - 2 * noise)
         wait = known(maturity.lag)
