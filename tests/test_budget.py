@@ -9,7 +9,7 @@ from scipy import stats
 
 import whenfit
 from whenfit.budget.experiments import realized_table
-from whenfit.budget.shadow import expected_size
+from whenfit.core.arrays import expected_size
 
 CALM = {f"calm {i}": 0 for i in range(20)}
 TROUBLED = {"small": last(8, 0.15), "middling": last(8, 0.3), "large": last(8, 0.6)}

@@ -62,12 +62,10 @@ def fund(
         if len(terms.cost) == 1:
             # One model has no rival to save for, so its routine refits keep the pace of the budget.
             is_due = (age[0] / scope.periods.rhythm.length + 0.5) * settings.budget >= terms.cost[0]
-            price = 0.0 if is_due else np.inf
+            price = 0.0 if is_due or is_called_for[0] else np.inf
         # Overdue models come before all others, the oldest first.
         order = np.where(is_overdue, (3 * priority.max() + 1) * (1 + age / max(age.max(), 1)), priority)
-        funded, too_dear = buy(
-            order, terms.cost, wanted & is_open, is_overdue | is_called_for, price, settings.budget, settings.banked
-        )
+        funded, too_dear = buy(order, terms.cost, wanted & is_open, is_overdue, price, settings.budget, settings.banked)
 
     def of_model(values: Array) -> Array:
         return np.asarray(values[terms.model])

@@ -17,6 +17,7 @@ from whenfit.core.arrays import (
     mean,
     only,
     pick_each,
+    quantile,
     ratio,
     shifted,
     spread,
@@ -35,6 +36,8 @@ _STAKE = {False: 0.3, True: 0.02}
 _USUAL_RISK, _PRIOR_REFITS = 0.25, 20
 _SUMMED = ("score", "expected_gain", "usual_loss", "excess")
 _HIGHEST = ("unseen", "rate", "refits_help")
+_UNLUCKY_FIT = 1.5
+"""Times the loss of the better periods of earlier fits."""
 _RARE = 20
 """The rows, at even odds, that make a period's outcomes half as telling as plenty would."""
 
@@ -108,7 +111,8 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> Prospects:
         rate=rate,
         age=age,
         rows=evidence.inputs["rows"][:, -_RECENT:].mean(axis=1),
-        refits_help=_refits_help(falls[1], is_new, during_miss, scope.periods.rhythm.lasting),
+        refits_help=_refits_help(falls[1], is_new, during_miss, scope.periods.rhythm.lasting)
+        | _is_worse_than_before(loss, is_new, during_miss, scope.periods.rhythm.lasting),
         usual_loss=usual_loss[:, -1],
         excess=_lost_to_drift(loss, worth, during_miss, np.zeros_like(is_new))[1],
         refit_risk=float((is_harmful.sum() + _PRIOR_REFITS * _USUAL_RISK) / (count(falls[1].ravel()) + _PRIOR_REFITS)),
@@ -186,6 +190,15 @@ def _falls_at_refits(loss: Array, is_new: Array) -> tuple[Array, Array]:
     fall = ratio(before - after, before + after)
     noise = np.sqrt(mean(np.where(is_new, np.nan, fall**2)))
     return fall, np.where(is_new, ratio(fall, noise[:, None]), np.nan)
+
+
+def _is_worse_than_before(loss: Array, is_new: Array, during_miss: Array, lasting: int) -> Array:
+    """The serving model loses far more than the same recipe lately did, so another fit should do better."""
+    place, refit = np.arange(loss.shape[1]), last_true(is_new)[:, None]
+    earlier = (place < refit) & np.where(
+        (during_miss & (place < refit)).sum(axis=1, keepdims=True) >= 2, during_miss, place >= refit - lasting
+    )
+    return np.asarray(mean(only(loss, place >= refit)) > _UNLUCKY_FIT * quantile(only(loss, earlier), 0.25))
 
 
 def _refits_help(deviates: Array, is_new: Array, during_miss: Array, lasting: int) -> Array:

@@ -68,8 +68,9 @@ class Diagnosis:
     notes: tuple[str, ...]
     usable: Array
     """The segment-periods with matured outcomes and no broken feed."""
-    excluded: Array
-    """Those of broken feeds, one-offs and declared events, which nothing should learn from."""
+    is_sound: Array
+    """Those with no broken feed and no declared event."""
+    is_one_off: Array
     is_spike: Array
     """By segment: the latest such period is far out, and the one before was not."""
     since: Array

@@ -15,6 +15,8 @@ from whenfit.core.periods import Rhythm
 
 Calendar = Literal["none", "weekday", "month"]
 SLOTS: dict[Calendar, int] = {"none": 1, "weekday": 7, "month": 12}
+_LONG_MEMORY = 2.0
+"""A half-life, in periods."""
 _NEVER = -1e6
 """The time of a segment's newest outcome before it has any."""
 
@@ -51,6 +53,8 @@ class ScoredRows:
     """The first step at which its outcome may be used. Always after its own."""
     teaches: Array
     """Its model still served at that step, so its error says something of later ones."""
+    is_one_off: Array
+    """It is scored, so that chasing such rows has its cost, but nothing with a long memory learns from it."""
     prediction: Array
     actual: Array
     weight: Array
@@ -144,7 +148,9 @@ class ScoredRows:
         Given each row's `part` of its segment, such as its weekday, they are by part too.
         """
         age = self._age_on_arrival
-        weight = np.exp2(age * (-1 / half_life)) * self.teaches
+        weight = np.exp2(age * (-1 / half_life)) * (
+            self._teaches_for_long if _LONG_MEMORY <= half_life < np.inf else self.teaches
+        )
         kept = np.exp2(-np.diff(self.newest, axis=0) / half_life) * ~self.is_new_model[1:]
         place, shape = self._arrival, self.is_new_model.shape
         if part is not None:
@@ -153,6 +159,10 @@ class ScoredRows:
         for step, share in enumerate(kept):
             sums[:, step + 1] += share * sums[:, step]
         return list(sums)
+
+    @cached_property
+    def _teaches_for_long(self) -> Array:
+        return np.asarray(self.teaches & ~self.is_one_off)
 
     @cached_property
     def _arrival(self) -> Array:

@@ -77,7 +77,7 @@ class _Learner:
         self._target = errors.within_period / self._size
         if errors.is_positive.any():
             self._target = np.clip(self._target, -_LARGEST_RELATIVE_ERROR, _LARGEST_RELATIVE_ERROR)
-        self._weight = errors.working[1] * self._size * np.sqrt(errors.unit)[rows.segment]
+        self._weight = errors.working[1] * self._size * np.sqrt(errors.unit)[rows.segment] * ~rows.is_one_off
         self._models = np.cumsum(rows.is_new_model, axis=0)
         self._columns = [
             _Column(

@@ -77,8 +77,8 @@ def _judge(
     ]
     # An odd period is a one-off only once it is over, and only if it is no part of a lasting miss.
     one_offs = reading.odd & timeline.earlier(remedies.length) & ~timeline.last(np.where(reading.is_young, 2, 0))
-    excluded = ~is_sound | timeline.unpack(one_offs, False)
-    table = _tabulate(questions, excluded, evidence)
+    is_one_off = timeline.unpack(one_offs, False)
+    table = _tabulate(questions, ~is_sound | is_one_off, evidence)
     verdict, cause = table["verdict"].to_numpy(), table["cause"].to_numpy()
     findings = [
         _remedy(reading, verdict, cause, proxy),
@@ -111,7 +111,8 @@ def _judge(
         incidents=(),
         notes=(),
         usable=usable,
-        excluded=excluded,
+        is_sound=is_sound,
+        is_one_off=is_one_off,
         is_spike=is_spike,
         since=np.where(remedies.has_miss, timeline.onset(remedies.length), scope.shape[1]),
         has_drifted=np.isin(cause, ["changed_relationship", "ranking_lost", "absorbed_one_off"]),

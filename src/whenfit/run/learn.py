@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, carried, known, last_true, only, quantile, ratio, shifted
+from whenfit.core.arrays import Array, carried, known, last_true, shifted
 from whenfit.core.calibration import fit_calibration
 from whenfit.core.findings import Diagnosis
 from whenfit.core.loss import Loss
@@ -17,6 +17,7 @@ from whenfit.corrector.corrector import Corrector
 from whenfit.corrector.errors import Anchor
 from whenfit.corrector.rows import Calendar, Feature, Intervals, ScoredRows
 from whenfit.corrector.tables import hour_of, slot_of
+from whenfit.run.fairness import fair_rows
 from whenfit.summarise.batches import segments_of
 from whenfit.summarise.recent import sample_recent
 
@@ -29,7 +30,6 @@ _MOST_CELLS, _LEAST_WINDOW = 600_000, 20
 _MOST_FEATURES = 30
 _SHORT_LIVED = 2.0
 """Models that are replaced every so many periods are corrected as one, since none would show its own errors."""
-_NEARLY_ALL, _LAGS_TO_SETTLE = 0.95, 3
 _ANCHOR_OUTCOMES, _ANCHOR_SURPRISE = 30, 6.0
 """Of each class in a baseline; and the log likelihood that shows it was not calibrated, which chance gives 1 in 400."""
 
@@ -48,7 +48,7 @@ def learn(
     first = _first_period(evidence, diagnosis)
     tracks, ends = _telling_features(evidence) if not keeps_decisions else [], _interval_columns(view)
     sample = sample_recent(view, evidence.outcomes, first, [each.column for each in tracks], ends[1:], progress)
-    sample, wait = _fair_rows(sample, evidence, diagnosis)
+    sample, wait = fair_rows(sample, evidence, diagnosis)
     anchor = None
     if keeps_decisions:
         anchor, is_anchored = _anchor(evidence)
@@ -128,43 +128,6 @@ def _interval_columns(view: View) -> tuple[float, str, str] | tuple[()]:
     return min(pairs, key=lambda pair: abs(pair[0] - scope.level), default=())
 
 
-def _fair_rows(sample: pl.DataFrame, evidence: Evidence, diagnosis: Diagnosis) -> tuple[pl.DataFrame, Array]:
-    """Without broken feeds and one-offs; and by segment, how long an outcome must wait before it is used.
-
-    Where the delay has nothing to do with the outcome, each counts as soon as it arrives. Otherwise the first to
-    arrive are no fair sample, so a period counts only once nearly all of it is in.
-    """
-    maturity, outcomes = evidence.maturity, evidence.outcomes
-    is_usable, wait = ~diagnosis.excluded, np.zeros(len(maturity.lag))
-    is_usable[np.flatnonzero(diagnosis.is_spike), last_true(diagnosis.usable)[diagnosis.is_spike]] = False
-    is_usable[(diagnosis.table["cause"] == "one_class_late").to_numpy()] = False
-    is_revised = maturity.arrivals is not None and bool(maturity.arrivals.settling.any())
-    if is_revised or not _arrive_evenly(sample, evidence.scope):
-        share = ratio(outcomes["labelled"], outcomes["rows"])
-        # Where only a sample is ever labelled, nearly all is less. A log shows that once it has outlived its delays.
-        has_settled = known(maturity.lag) < (evidence.scope.as_of - evidence.scope.log_start) / _LAGS_TO_SETTLE
-        usual = np.where(has_settled, quantile(only(share, maturity.matured), 0.75), 1)[:, None]
-        noise = np.sqrt(ratio(usual * (1 - usual), outcomes["rows"]))
-        is_usable &= maturity.matured & (share >= _NEARLY_ALL * usual - 2 * noise)
-        wait = known(maturity.lag)
-    is_kept = is_usable[segments_of(sample), sample["period"].to_numpy()]
-    if "weight" in sample.columns:
-        is_kept &= sample["weight"].to_numpy() > 0
-    return sample if is_kept.all() else sample.filter(is_kept), wait
-
-
-def _arrive_evenly(sample: pl.DataFrame, scope: Scope) -> bool:
-    if "known" not in sample.columns or sample.is_empty():
-        return False
-    delay = known((sample["known"] - sample["time"]).to_numpy() / scope.periods.rhythm.length)
-    is_above = (sample["actual"] > sample["prediction"]).to_numpy()
-    above, below = delay[is_above], delay[~is_above]
-    if np.ptp(delay) < 0.05 or min(len(above), len(below)) < 2:
-        return bool(np.ptp(delay) < 0.05 and (scope.task != "classifier" or min(len(above), len(below)) > 0))
-    noise = np.sqrt(above.var() / len(above) + below.var() / len(below))
-    return bool(abs(above.mean() - below.mean()) < max(3 * noise, 0.05))
-
-
 def _anchor(evidence: Evidence) -> tuple[Anchor, Array]:
     """From each segment's first matured periods; and which segments have had enough of them."""
     assert evidence.ranking is not None
@@ -226,6 +189,7 @@ def _lay_out(
         step=step,
         available=available,
         teaches=teaches,
+        is_one_off=sample["is_one_off"].to_numpy(),
         prediction=sample["prediction"].to_numpy(),
         actual=sample["actual"].to_numpy(),
         weight=weight,
