@@ -71,6 +71,8 @@ class Track:
     """Rows by segment, followed value and period. The values are categories, or numbers that repeat."""
     values: Array
     """By segment, the followed values."""
+    names: tuple[str, ...]
+    """All the categories that may be shown, sorted."""
     is_placeholder: Array
     moments: Sums
     """For numbers: `mean`, `sd`, `low`, `high`, and the `sized` (not zero) rows' `log_mean` and `log_sd`."""

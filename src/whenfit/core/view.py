@@ -106,6 +106,8 @@ class View:
     split: Split | None = None
     is_held: bool = False
     """The rows are in memory."""
+    versions: pl.DataFrame | None = None
+    """Where only versions mark refits: each `version` by segment `name`, with the `trained` that stands for it."""
 
     def narrow(self) -> pl.LazyFrame:
         """The rows without their features."""
@@ -114,7 +116,8 @@ class View:
     def with_refits(self, refits: pl.DataFrame) -> "View":
         """With `trained`, from `refits` as `trained_by` takes them."""
         rows = self.rows.with_columns(trained_by(refits, self.scope.segments["segment"])).drop("version", strict=False)
-        return replace(self, rows=rows, split=self.split and replace(self.split, refits=refits))
+        versions = refits.select("name", "trained", "version") if "version" in refits.columns else None
+        return replace(self, rows=rows, split=self.split and replace(self.split, refits=refits), versions=versions)
 
     def first_made(self) -> pl.DataFrame:
         """Each segment's `name`, and when its first prediction was `made`."""

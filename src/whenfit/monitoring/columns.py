@@ -108,12 +108,14 @@ class ColumnMetrics:
         comparison = None
         if self._layout is not None:
             comparison = Comparison(self._numbers, *map(series.pop, ("before", "now", "latest", "noise")))
+        names = self._layout.names if isinstance(self._layout, CategorySlots) else ()
         return Track(
             column=self._summary.column,
             rows=series.pop("rows"),
             present=series.pop("present"),
             held=series.pop("held"),
             values=np.broadcast_to(self._values, (shape[0], self._values.shape[1])),
+            names=tuple(sorted(name for name in names if name is not None)),
             is_placeholder=np.broadcast_to(self._is_placeholder, (shape[0], self._values.shape[1])),
             psi=series.pop("psi", np.broadcast_to(np.nan, shape)),
             moments=series,

@@ -27,20 +27,21 @@ def corrections_of(
     scope: Scope,
     learnings: Mapping[str, Learning],
     diagnoses: Mapping[str, pl.DataFrame],
-    versions: Mapping[str, str],
+    versions: pl.DataFrame | None,
     date_format: str | None,
     *,
     is_uncorrected: bool,
 ) -> Corrections:
-    """The first two go by prediction column. `versions` names the serving model of each segment.
+    """The first two go by prediction column. `versions` is as in `View`.
 
     The log `is_uncorrected` where it keeps the model's own output beside what was served.
     """
     roles, parts, length = scope.roles, scope.segments["values"], scope.periods.rhythm.length
+    # Versions that began together were learnt on as one model, so neither is named.
+    dated = () if versions is None else versions.unique(["name", "trained"], keep="none").iter_rows()
+    named = {(segment, trained): version for segment, trained, version in dated}
     entries = {
-        (entry.segment, name): entry
-        for name, each in learnings.items()
-        for entry in _entries(name, each, scope, versions)
+        (entry.segment, name): entry for name, each in learnings.items() for entry in _entries(name, each, scope, named)
     }
     entries |= {
         (entry.segment, name): entry for name, each in diagnoses.items() for entry in _provisional(name, each, scope)
@@ -85,7 +86,7 @@ def _provisional(column: str, diagnosis: pl.DataFrame, scope: Scope) -> Iterator
         yield Entry(segment=segment, column=column, near=Line(intercept=(line["intercept"],)))
 
 
-def _entries(column: str, own: Learning, scope: Scope, versions: Mapping[str, str]) -> Iterator[Entry]:
+def _entries(column: str, own: Learning, scope: Scope, versions: Mapping[tuple[str, int], str]) -> Iterator[Entry]:
     learnt, lines, names = own.learnt, own.learnt.lines, scope.segments["segment"]
     for place in np.flatnonzero(own.moves | own.widens).tolist():
         fields: dict[str, Any] = {}
@@ -105,7 +106,7 @@ def _entries(column: str, own: Learning, scope: Scope, versions: Mapping[str, st
             fields |= (
                 {"trained_through": to_clock(own.trained[place])}
                 if is_dated
-                else {"model_version": versions.get(names[place])}
+                else {"model_version": versions.get((names[place], int(own.trained[place])))}
             )
         yield Entry(segment=names[place], column=column, **fields)
 

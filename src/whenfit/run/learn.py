@@ -210,6 +210,6 @@ def _calendar(scope: Scope) -> Calendar:
 def _feature(track: Track, values: pl.Series) -> Feature:
     if track.column.numeric:
         return Feature(track.column.name, values.to_numpy())
-    names = pl.Series(sorted({name for name in track.values.ravel().tolist() if name is not None}), dtype=pl.String)
+    names = pl.Series(track.names, dtype=pl.String)
     places = values.replace_strict(names.hash(), range(len(names)), default=None, return_dtype=pl.Float64)
-    return Feature(track.column.name, places.to_numpy(), tuple(names))
+    return Feature(track.column.name, places.to_numpy(), track.names)

@@ -73,13 +73,13 @@ def plan(
 def plan_request(request: Request, progress: Progress | None = None, model: Any = None) -> Plan:
     require_period(request.settings)
     with reading(request.name):
-        view, settings, held = recall(request, read_view(request))
+        read = read_view(request)
+        view, settings, held = recall(request, read)
         found = plan_view(view, settings, progress, held, model)
-    return (
-        replace(found, _history=partial(_changes, request.loop.ledger, view.scope.as_of))
-        if has_ledger(request)
-        else found
-    )
+    # `recall` adds a note where the ledger is another project's.
+    if view.scope.notes != read.scope.notes or not has_ledger(request):
+        return found
+    return replace(found, _history=partial(_changes, request.loop.ledger, view.scope.as_of))
 
 
 def _changes(address: str, as_of: int) -> list[Event]:
@@ -152,9 +152,8 @@ def _corrections(
     columns = list(scope.classes.values()) or [scope.roles["prediction"]]
     learnt = {name: each for name, each in zip(columns, learnings, strict=True) if each}
     tables = {name: each.table for name, each in zip(columns, diagnoses, strict=True)}
-    return corrections_of(
-        scope, learnt, tables, {}, settings.date_format, is_uncorrected="served" in view.rows.collect_schema()
-    )
+    is_uncorrected = "served" in view.rows.collect_schema()
+    return corrections_of(scope, learnt, tables, view.versions, settings.date_format, is_uncorrected=is_uncorrected)
 
 
 def explain(segment: str, /, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:
