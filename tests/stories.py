@@ -211,7 +211,7 @@ FORECAST = {
     "demand grows fourfold": story(HOLD, growth=0.013),
     "a deep season": story(HOLD, season=0.85),
     **{f"counts near {level}": story(QUIET, counts=True, level=level) for level in (0.3, 4)},
-    "a miss that comes every year": story(HOLD, annual=3.5),
+    "a miss that comes every year": story(HOLD | {"recalibrate"}, annual=3.5),
     "an old spike": story(HOLD, bias=8, ago=6, until=5),
     "a spike last week": story(QUIET, bias=8, ago=1),
     "a shock that has passed": story(QUIET, bias=4, ago=12, until=5),

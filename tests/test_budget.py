@@ -30,7 +30,7 @@ def test_without_a_budget_only_refit_verdicts_are_funded():
 
 
 def test_the_budget_goes_to_the_largest_gains_and_shows_what_one_more_would_buy():
-    result = plan(budget=1.5, banked=0.75)
+    result = plan(budget=1.5, banked=0.75, can_correct=False)
     rows = rows_of(result)
     assert (funded(result), result.spent, result.banked_after) == ({"large", "middling"}, 2, 0.25)
     assert (rows["small"]["verdict"], rows["small"]["funding"]) == ("refit", "deferred")
@@ -147,7 +147,9 @@ def test_without_outcomes_old_and_busy_models_come_first():
 )
 def test_classifiers_and_regressions_are_funded_by_their_loss(fleet, troubled):
     healthy = [name for name, story in stories.FLEETS[fleet][0].items() if story.right == {"hold"}][:6]
-    assert funded(whenfit.plan(**stories.tell(fleet, troubled + healthy, seed=3), budget=2)) == set(troubled)
+    assert funded(whenfit.plan(**stories.tell(fleet, troubled + healthy, seed=3), budget=2, can_correct=False)) == set(
+        troubled
+    )
 
 
 @pytest.mark.parametrize(

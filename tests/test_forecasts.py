@@ -63,7 +63,7 @@ def test_intervals_too_narrow_at_one_horizon_are_widened_there_alone():
     result = plan(log)
     assert list(causes(result).values()).count(("widen", "narrow_at_horizon")) >= 10
     by_horizon = (
-        whenfit.monitor(whenfit.correct(log, result.corrections))
+        whenfit.monitor(whenfit.correct(log, result.corrections), ignore="uncorrected")
         .horizons.group_by("horizon")
         .agg(pl.col("coverage").median())
     )
@@ -104,7 +104,7 @@ def test_quantiles_too_close_together_are_all_widened():
     log = quantile_log(spread=0.35)
     result = plan(log)
     assert causes(result) == {"a": ("widen", "narrow_intervals")}
-    mended = whenfit.monitor(whenfit.correct(log, result.corrections)).quantiles
+    mended = whenfit.monitor(whenfit.correct(log, result.corrections), ignore="uncorrected").quantiles
     assert mended["below"].to_list() == pytest.approx(mended["quantile"].to_list(), abs=0.08)
 
 

@@ -57,7 +57,9 @@ def fund(
     if settings.budget is None:
         funded, too_dear = wanted & is_open, np.zeros_like(wanted)
     else:
-        wanted |= terms.any((savings.shows_decay | is_unseen) & (counts > 0)) & (priority > 0)
+        wanted |= terms.any((savings.shows_decay | is_unseen | (diagnosis.since < scope.shape[1])) & (counts > 0)) & (
+            priority > 0
+        )
         price = going_price(priorities, terms.cost, settings.budget)
         if len(terms.cost) == 1:
             # One model has no rival to save for, so its routine refits keep the pace of the budget.

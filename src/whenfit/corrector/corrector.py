@@ -19,7 +19,9 @@ from whenfit.corrector.widths import Widths, adapt_widths
 _LEVELS = (0.1, 0.4, 1.5)
 """Half-lives in periods. One more, of `Rhythm.lasting`, is the slow level."""
 _STEADY = 3.0
-"""A level alone is served in place of the blend where it has saved more, and by this many standard errors."""
+"""In standard errors."""
+_FAR_AHEAD = 2.0
+"""In multiples of the material share of the loss."""
 _LIFETIMES = (2, 4, 8)
 """The numbers of periods, beyond one, that corrections may be good for."""
 _STILL_GOOD = 0.8
@@ -58,7 +60,7 @@ class Learnt:
     """In periods."""
     payoff: Payoff
     lately: Payoff
-    """The same, with the last few periods counting most."""
+    """The same for the serving model alone, with the last few periods counting most."""
     from_features: Payoff
     """What the trees added."""
     widths: Widths | None
@@ -105,9 +107,9 @@ class Corrector:
 
         card = Scorecard(rows, errors.before, lasting)
         level_gains = np.array([card.saved(errors.loss(each.change)) for each in levels])
-        options = [card.saved(errors.loss(blended.change)), *level_gains[-2:]]
-        choice = _choose([card.payoff(each) for each in options])
-        change = np.choose(choice[rows.segment], [blended.change, *(each.change for each in levels[-2:])])
+        options = [card.saved(errors.loss(blended.change)), *level_gains[1:]]
+        choice = _choose([card.payoff(each) for each in options], self._loss.material)
+        change = np.choose(choice[rows.segment], [blended.change, *(each.change for each in levels[1:])])
         saved, weights = np.choose(choice, options), _weights(blended, choice, len(levels))
         payoff, without_trees = card.payoff(saved), saved
         if trees:
@@ -127,7 +129,7 @@ class Corrector:
             has_outcomes=rows.has_outcomes[-1],
             lifetime=_lifetime(errors, card, change, payoff.has_paid(self._loss.material)),
             payoff=payoff,
-            lately=Scorecard(rows, errors.before, lasting / 4).payoff(saved),
+            lately=Scorecard(rows, errors.before, lasting / 4, serving_only=True).payoff(saved),
             from_features=card.payoff(saved - without_trees),
             widths=widths,
             losses=card.before,
@@ -147,16 +149,20 @@ def _persistence(errors: Errors, level: Candidate) -> float:
     return float(votes.sum() / (int(np.count_nonzero(votes)) or 1) ** 0.5)
 
 
-def _choose(payoffs: list[Payoff]) -> Array:
-    """By segment, 0 for the blend or the place of a level. Most levels that lead by less do so by luck."""
+def _choose(payoffs: list[Payoff], material: float) -> Array:
+    """By segment, 0 for the blend or the place of a level.
+
+    A level alone serves where it has saved more, and steadily or by a wide margin. Most that lead by less are lucky.
+    """
     blended, *levels = payoffs
-    steady = (np.where(each.deviate > _STEADY, each.gain, -np.inf) for each in levels)
-    return np.asarray(np.argmax([blended.gain, *steady], axis=0))
+    is_steady = np.any([(each.deviate > _STEADY) & (each.gain > blended.gain) for each in levels], axis=0)
+    is_far_ahead = np.any([each.share - blended.share > _FAR_AHEAD * material for each in levels], axis=0)
+    return np.where(is_steady | is_far_ahead, np.argmax([each.gain for each in payoffs], axis=0), 0)
 
 
 def _weights(blended: Blend, choice: Array, levels: int) -> Array:
     """By segment, lead and candidate."""
-    alone = np.eye(blended.weights.shape[1])[levels - 2 : levels, None].repeat(2, axis=1)
+    alone = np.eye(blended.weights.shape[1])[1:levels, None].repeat(2, axis=1)
     return np.asarray(np.array([blended.weights, *alone])[choice])
 
 

@@ -37,11 +37,13 @@ class Payoff:
 
 
 class Scorecard:
-    """Weighs each period in which a segment could have been corrected, by its age and by whose errors it saw."""
+    """Weighs each period in which a segment could have been corrected by its age, counted in such periods."""
 
-    def __init__(self, rows: ScoredRows, before: Array, half_life: float) -> None:
+    def __init__(self, rows: ScoredRows, before: Array, half_life: float, *, serving_only: bool = False) -> None:
         self._rows, self.before = rows, rows.by_step(before)
         is_scored = (rows.by_step(rows.weight) > 0) & rows.has_outcomes
+        if serving_only:
+            is_scored &= np.cumsum(rows.is_new_model, axis=0) == rows.is_new_model.sum(axis=0)
         later_periods: Array = np.cumsum(is_scored[::-1], axis=0)[::-1] - is_scored
         self._weight = is_scored * np.exp2(-later_periods / half_life)
         self._periods = np.maximum(self._weight.sum(axis=0), 1e-12)

@@ -15,7 +15,7 @@ from whenfit.core.periods import Rhythm
 
 Calendar = Literal["none", "weekday", "month"]
 SLOTS: dict[Calendar, int] = {"none": 1, "weekday": 7, "month": 12}
-_LONG_MEMORY = 2.0
+_LONG_MEMORY = 1.0
 """A half-life, in periods."""
 _NEVER = -1e6
 """The time of a segment's newest outcome before it has any."""

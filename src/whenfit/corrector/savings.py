@@ -61,7 +61,7 @@ def add_savings(by_class: Sequence[Learning | None], loss: Loss, scope: Scope) -
         payoff, rows = each.learnt.payoff, each.rows
         total += payoff.loss
         gain += np.maximum(payoff.gain, 0) * each.moves
-        total_lately += each.learnt.lately.loss
+        total_lately += np.where(each.learnt.lately.loss > 0, each.learnt.lately.loss, payoff.loss)
         gain_lately += np.maximum(each.learnt.lately.gain, 0) * each.moves
         is_corrected |= each.moves | each.widens
         suited = suit(loss, rows.actual, rows.segment)

@@ -22,6 +22,9 @@ from whenfit.diagnose.timeline import Timeline
 _QUESTION = "Does a correction save a material share of the loss, or is the model plainly off?"
 _UNDECIDED = ("young_miss", "young_shock", "scores_shifted", "estimated_change", "drift_alert")
 """Causes of `wait` that are about the newest periods, and say nothing against the evidence of earlier ones."""
+_PASSING = ("fading_shock", "young_shock", "young_miss")
+"""Causes under which a large saving may be all but over."""
+_PLAIN = ("steady", "input_shift", "joint_shift")
 _MISSES = ("refit", "respecify")
 
 
@@ -29,6 +32,8 @@ _MISSES = ("refit", "respecify")
 class Correctable:
     min_deviate: float = 2.0
     """In standard errors of a saving. It takes more than four periods that agree."""
+    min_recent_deviate: float = 1.2
+    """The same for the serving model's last periods, so that a miss which a refit has cured counts no more."""
     action_multiple: float = 2.0
     """Of the loss's material share. Errors that merely persist for a week or two give a correction less than this."""
     feature_share: float = 0.5
@@ -46,16 +51,17 @@ class Correctable:
         can_move = learning.is_current & (verdict != "fix")
         is_open = can_move & (((verdict == "hold") & (cause != "declared_event")) | np.isin(cause, _UNDECIDED))
         is_biased, bias = self._find_bias(diagnosis, learning, scope)
-        is_material = payoff.has_paid(loss.material) & (payoff.share >= loss.material) & (learnt.lately.gain > 0)
+        is_material = payoff.has_paid(loss.material) & (payoff.share >= loss.material) & (learnt.lately.gain >= 0)
         is_large = is_material & (payoff.share >= self.action_multiple * loss.material)
         is_large &= (payoff.deviate >= self.min_deviate) & (learnt.lately.share >= loss.material)
+        is_large &= learnt.lately.deviate >= self.min_recent_deviate
         by_features = is_large & (features.gain >= self.feature_share * payoff.gain)
         by_features &= features.deviate >= self.min_deviate
         is_recalibrating = (verdict == "recalibrate") & ~table["provisional"].to_numpy()
         changes = {
             ("refit", "changed_relationship"): (is_open | (is_recalibrating & can_move)) & by_features,
-            ("recalibrate", "correctable"): is_open & (is_large | is_biased),
-            ("hold", "corrected"): is_open & (verdict == "hold") & is_material,
+            ("recalibrate", "correctable"): is_open & ((is_large & ~np.isin(cause, _PASSING)) | is_biased),
+            ("hold", "corrected"): is_open & np.isin(cause, _PLAIN) & is_material,
             ("wait", "new_model"): is_recalibrating & learning.is_replaced,
         }
         is_changed = np.any(list(changes.values()), axis=0)
@@ -88,7 +94,9 @@ class Correctable:
             return f"{lead}A correction {does}{f', and {saved}' if payoff.gain[s] > 0 else ''}."
 
         reason = table["reason"].to_list()
-        for s in np.flatnonzero(is_changed | (learning.moves & ~np.isin(verdict, ["hold", "wait"]))).tolist():
+        for s in np.flatnonzero(
+            is_changed | (learning.moves & (is_material | ~np.isin(verdict, ["hold", "wait"])))
+        ).tolist():
             reason[s] = say(s) if is_changed[s] else f"{reason[s]} {say(s)}"
         is_action = pl.Series(is_changed & ~np.isin(verdict, ["hold", "wait"]))
         line = structs(learning.moves, intercept=learning.line.intercept, slope=learning.line.slope)
@@ -102,7 +110,10 @@ class Correctable:
         )
 
         def walk(s: int) -> list[Step]:
-            return [*diagnosis.walk(s), *[Step(_QUESTION, True, say(s))] * bool(is_changed[s])]
+            *earlier, deciding = diagnosis.walk(s)
+            if is_changed[s]:
+                return [*earlier, replace(deciding, answer=False), Step(_QUESTION, True, reason[s])]
+            return [*earlier, replace(deciding, evidence=reason[s])]
 
         return replace(diagnosis, table=table, walk=walk), learning
 

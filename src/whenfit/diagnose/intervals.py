@@ -5,6 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from whenfit.core.arrays import Array, highest, known, lowest, mean, only, ratio
+from whenfit.core.arrays import spread as scatter
 from whenfit.core.findings import Finding
 from whenfit.core.frames import lists_of_structs
 from whenfit.core.metrics import Evidence
@@ -15,9 +16,14 @@ from whenfit.diagnose.timeline import Timeline, average
 _SHORTFALL = 0.15
 _OUT, _FAR_OUT, _FAR_OUT_TOGETHER = 1.9, 3.0, 2.3
 """Mean misses, in the standard deviations that the intervals imply."""
-SHARED_SHOCK, SHARED_SEGMENTS = 0.2, 5
+_SHARED_SHOCK, _SHARED_SEGMENTS = 0.2, 5
 _MEAN_SIZE = np.sqrt(2 / np.pi)
 """Of a standard normal variable."""
+
+
+def is_shared(has_shock: Array) -> bool:
+    """Whether much of the fleet shows a shock."""
+    return bool(has_shock.sum() >= max(_SHARED_SEGMENTS, _SHARED_SHOCK * len(has_shock)))
 
 
 class Intervals:
@@ -85,7 +91,7 @@ class Intervals:
             is_new = (timeline.many >= 3 * shortest) & ~(average(before, window) > 0.6 * size)
             found = is_new & (least > _OUT) & (size > _FAR_OUT)
             # A shock that much of the fleet shows needs less proof in each segment.
-            if found.sum() >= max(SHARED_SEGMENTS, SHARED_SHOCK * len(length)):
+            if is_shared(scatter(found, rows, len(length))):
                 found = is_new & (least > self._reach) & (size > _FAR_OUT_TOGETHER)
             length[rows[found]] = shortest[found] + rest
         return length

@@ -19,7 +19,7 @@ from whenfit.diagnose.classifier import ClassifierReader
 from whenfit.diagnose.events import Events
 from whenfit.diagnose.feed import Feed, ask_of_feed, check_feed, note_small_gaps
 from whenfit.diagnose.incidents import find_incidents
-from whenfit.diagnose.intervals import SHARED_SEGMENTS, SHARED_SHOCK
+from whenfit.diagnose.intervals import is_shared
 from whenfit.diagnose.losses import split_loss
 from whenfit.diagnose.outlook import Estimates, blind_window
 from whenfit.diagnose.pools import Pools
@@ -105,7 +105,7 @@ def _judge(
 
     is_spike = (cause == "young_miss") & (reading.odd[:, -2:].sum(axis=1) == 1)
     # A shock that much of a fleet shares is not one segment's unexplained spike.
-    is_spike &= is_spike.sum() < max(SHARED_SEGMENTS, SHARED_SHOCK * len(is_spike))
+    is_spike &= not is_shared(is_spike)
     return Diagnosis(
         table=table.hstack([column.alias(name) for name, column in columns.items()]),
         incidents=(),

@@ -59,7 +59,7 @@ def canonical_rows(
             # Rows from before corrections were served have no other output than their own.
             served, own = values[key], numbers.strict(roles.uncorrected[name], "uncorrected").fill_nan(None)
             values[key] = pl.coalesce(own, served)
-            values |= {"served": served} if key == "prediction" else {}
+            values |= {"served": pl.when(own.is_not_null()).then(served)} if key == "prediction" else {}
     if roles.classes:
         _refuse_unlike_classes(log, roles, [values[f"class{code}"] for code in range(len(roles.classes))])
     if "weight" in named:

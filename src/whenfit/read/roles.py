@@ -84,6 +84,8 @@ def find_roles(log: Table, settings: Settings, *, has_labels: bool) -> Roles:
     if "uncorrected" in columns:
         uncorrected[columns["prediction"]] = columns["uncorrected"]
     taken |= set(uncorrected.values())
+    if "uncorrected" not in columns and not classes:
+        uncorrected = {}
     features = [name for name in log.schema if name not in log.partitions]
     if settings.features is not None:
         features = [log.require(name, "features") for name in settings.features]

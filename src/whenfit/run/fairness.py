@@ -3,14 +3,18 @@
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, known, last_true, only, quantile, ratio
+from whenfit.core.arrays import Array, known, last_true, median, only, quantile, ratio
 from whenfit.core.findings import Diagnosis
 from whenfit.core.metrics import Evidence
+from whenfit.diagnose.intervals import is_shared
+from whenfit.diagnose.timeline import Timeline
 from whenfit.summarise.batches import segments_of
 
 _NEARLY_ALL = 0.95
 _LAGS_TO_SETTLE = 3
 """A log that is younger than so many of its delays has seen only the quick ones."""
+_FAR_OUT = 10.0
+"""Times the usual move of a segment's level from one period to the next."""
 _SAME_DELAY = 0.05
 """In periods."""
 _DELAY_GROUPS, _UNEVEN = 4, 3.5
@@ -33,12 +37,32 @@ def fair_rows(sample: pl.DataFrame, evidence: Evidence, diagnosis: Diagnosis) ->
     is_in = maturity.matured & (share >= _NEARLY_ALL * usual - 2 * noise)
 
     is_usable = (is_even[:, None] | is_in) & diagnosis.is_sound
-    is_usable[np.flatnonzero(diagnosis.is_spike), last_true(diagnosis.usable)[diagnosis.is_spike]] = False
+    is_one_off, is_spike = _one_offs_within_misses(evidence, diagnosis)
+    is_spike |= diagnosis.is_spike
+    is_usable[np.flatnonzero(is_spike), last_true(diagnosis.usable)[is_spike]] = False
     is_usable[(diagnosis.table["cause"] == "one_class_late").to_numpy()] = False
     cell = segments_of(sample), sample["period"].to_numpy()
     is_kept = is_usable[cell] & (sample["weight"].to_numpy() > 0 if "weight" in sample.columns else True)
-    sample = sample.with_columns(is_one_off=diagnosis.is_one_off[cell])
+    sample = sample.with_columns(is_one_off=(diagnosis.is_one_off | is_one_off)[cell])
     return sample if is_kept.all() else sample.filter(is_kept), known(maturity.lag) * ~is_even
+
+
+def _one_offs_within_misses(evidence: Evidence, diagnosis: Diagnosis) -> tuple[Array, Array]:
+    """Lone periods far from their neighbours, which the diagnosis counts as part of a lasting miss.
+
+    Also by segment, whether its newest is that far out, and not in a shock that much of the fleet shares.
+    """
+    sums, (segments, periods) = evidence.weighed, evidence.scope.shape
+    is_one_off, is_spike = np.zeros((segments, periods), dtype=bool), np.zeros(segments, dtype=bool)
+    if not len(missing := np.flatnonzero(diagnosis.since < periods)):
+        return is_one_off, is_spike
+    timeline = Timeline.of(diagnosis.usable[missing], evidence.scope.periods)
+    size = sums["weight" if evidence.scope.task == "classifier" else "absolute_prediction"]
+    moves = np.diff(timeline.pack(ratio(sums["error"][missing], size[missing])), prepend=np.nan)
+    jumps = np.sign(moves) * (np.abs(moves) > _FAR_OUT * median(np.abs(moves))[:, None])
+    is_one_off[missing] = timeline.unpack(jumps * np.c_[jumps[:, 1:], np.zeros(len(jumps))] < 0, False)
+    is_spike[missing] = (np.abs(jumps[:, -1]) > 0) & ~(np.abs(jumps[:, -2:-1]) > 0).any(axis=1)
+    return is_one_off, is_spike & ~is_shared(is_spike | diagnosis.is_spike)
 
 
 def _arrive_evenly(sample: pl.DataFrame, evidence: Evidence, has_settled: Array) -> Array:
