@@ -62,7 +62,7 @@ def _one_offs_within_misses(evidence: Evidence, diagnosis: Diagnosis) -> tuple[A
     jumps = np.sign(moves) * (np.abs(moves) > _FAR_OUT * median(np.abs(moves))[:, None])
     is_one_off[missing] = timeline.unpack(jumps * np.c_[jumps[:, 1:], np.zeros(len(jumps))] < 0, False)
     is_spike[missing] = (np.abs(jumps[:, -1]) > 0) & ~(np.abs(jumps[:, -2:-1]) > 0).any(axis=1)
-    return is_one_off, is_spike & ~is_shared(is_spike | diagnosis.is_spike)
+    return is_one_off, is_spike & (not is_shared(is_spike | diagnosis.is_spike))
 
 
 def _arrive_evenly(sample: pl.DataFrame, evidence: Evidence, has_settled: Array) -> Array:
