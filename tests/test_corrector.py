@@ -71,7 +71,7 @@ def test_the_saving_that_a_plan_states_is_the_one_that_follows():
 def test_slow_growth_that_no_check_finds_calls_for_action():
     result, served = next_week(daily(26, lambda day, x: day / 250, rows=24, noise=0.25), 25)
     assert result.to_frame()["verdict"].item() in ("recalibrate", "refit")
-    assert served["prediction"].mean() == pytest.approx(served["actual"].mean(), rel=0.05)
+    assert served["prediction"].sum() / served["uncorrected"].sum() == pytest.approx(1 + 178 / 250, rel=0.05)
 
 
 def test_a_correction_fits_the_present_and_not_the_whole_miss():

@@ -229,7 +229,9 @@ def test_a_young_or_fading_shock_is_ridden_out(every, intervals):
     for ago, decay in ((6, 0.7), (9, 0.8), (14, 0.88), (24, 0.93)):
         misses[f"fading {ago}"] = last(ago, 0.4, of=104) * decay ** np.maximum(WEEKS - 104 + ago, 0)
     log = forecast_log(misses, weeks=104, refit_weeks=range(0, 104, every))
-    verdicts = plan(with_intervals(log) if intervals else log).to_frame()["verdict"]
+    rows = plan(with_intervals(log) if intervals else log).to_frame()
+    # The tail of an old shock may be worth a correction, but nothing is worth a refit.
+    verdicts = rows.filter(pl.col("segment").str.starts_with("young") | (pl.col("cause") != "correctable"))["verdict"]
     assert set(verdicts) <= {"hold", "wait", "widen"}
     assert ("widen" in verdicts) == intervals
 

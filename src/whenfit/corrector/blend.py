@@ -39,6 +39,7 @@ def blend(errors: Errors, changes: Sequence[Array], fades: Array) -> Blend:
     distance = np.clip((rows.lead - near) / max(far - near, _LEAST_SPAN), 0, 1).astype(np.float32)
     design = np.array([*changes, *(changes[place] * distance for place in fading.tolist())], dtype=np.float32)
     design[fading] *= 1 - distance
+    design = np.ascontiguousarray(design.T)
     penalty = _penalty(len(changes), fading)
 
     gram, moment, (stakes, squares) = np.zeros(penalty.shape), np.zeros(len(penalty)), (0.0, 0.0)
@@ -47,14 +48,14 @@ def blend(errors: Errors, changes: Sequence[Array], fades: Array) -> Blend:
     for arrived, made in zip(rows.arriving, rows.made, strict=True):
         if len(arrived):
             target, weight = errors.quadratic(change[arrived], arrived)
-            seen = design[:, arrived].astype(np.float64)
-            newest = (seen * weight) @ seen.T
-            gram, moment = kept * gram + newest, kept * moment + seen @ (weight * target)
+            seen = design.take(arrived, axis=0).astype(np.float64)
+            newest = (seen.T * weight) @ seen
+            gram, moment = kept * gram + newest, kept * moment + (weight * target) @ seen
             stakes, squares = kept * stakes + np.trace(newest), kept**2 * squares + np.trace(newest) ** 2
             # Few periods tell where one dwarfs the rest, and fewer still where their leads overlap.
             periods = (stakes**2 / squares if squares else 1) / rows.overlap**2
             weights = _solve(gram, moment, penalty / periods, weights > 0)
-        change[made] = weights @ design[:, made]
+        change[made] = design.take(made, axis=0) @ weights
     both = np.tile(weights[: len(changes)], (2, 1))
     both[1, fading] = weights[len(changes) :]
     return Blend(change, both, float(near), float(far))

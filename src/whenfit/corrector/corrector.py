@@ -18,7 +18,7 @@ from whenfit.corrector.widths import Widths, adapt_widths
 
 _LEVELS = (0.1, 0.4, 1.5)
 """Half-lives in periods. One more, of `Rhythm.lasting`, is the slow level."""
-_STEADY = 3.0
+_CLEAR, _STEADY = 2.0, 3.0
 """In standard errors."""
 _FAR_AHEAD = 2.0
 """In multiples of the material share of the loss."""
@@ -156,7 +156,9 @@ def _choose(payoffs: list[Payoff], material: float) -> Array:
     """
     blended, *levels = payoffs
     is_steady = np.any([(each.deviate > _STEADY) & (each.gain > blended.gain) for each in levels], axis=0)
-    is_far_ahead = np.any([each.share - blended.share > _FAR_AHEAD * material for each in levels], axis=0)
+    is_far_ahead = np.any(
+        [(each.deviate > _CLEAR) & (each.share - blended.share > _FAR_AHEAD * material) for each in levels], axis=0
+    )
     return np.where(is_steady | is_far_ahead, np.argmax([each.gain for each in payoffs], axis=0), 0)
 
 

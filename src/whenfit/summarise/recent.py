@@ -26,16 +26,17 @@ def sample_recent(
 ) -> pl.DataFrame:
     """The rows about the period `first` and later, each with its `period` and the number that it `stands_for`."""
     schema, is_classifier = view.rows.collect_schema(), view.scope.task == "classifier"
-    positives = outcomes["actual"] if is_classifier else np.zeros(view.scope.shape)
-    labelled = np.stack([outcomes["labelled"] - positives, positives], axis=-1)
+    labelled = outcomes["labelled"][..., None]
+    if is_classifier:
+        labelled = np.stack([outcomes["labelled"] - outcomes["actual"], outcomes["actual"]], axis=-1)
     rates = _rates(outcomes["rows"], labelled, first)
     columns = [*(name for name in _ROLES if name in schema), *ends, *(column.key for column in features)]
     rows = Pass(view, columns, "Learning corrections", progress, rates=ByCell(rates, _draws_enough)).collect(_draw)
     stratum = _strata(rows, rows["period"].to_numpy(), view.scope.shape[1], is_classifier=is_classifier)
     # A file that was saved earlier gives more rows than are wanted now.
     is_wanted = rows["chance"].to_numpy() < rates.take(stratum)
-    drawn = np.bincount(stratum, is_wanted, labelled.size)
-    rows = only(rows.with_columns(stands_for=ratio(labelled.ravel(), drawn)[stratum]), is_wanted)
+    drawn = np.bincount(stratum, is_wanted)
+    rows = only(rows.with_columns(stands_for=ratio(labelled.take(stratum), drawn[stratum])), is_wanted)
     # In one order, so that sums come out the same to the last digit however the log is stored.
     return rows.sort("segment", "time", "chance")
 
@@ -45,10 +46,10 @@ def _rates(rows: Array, labelled: Array, first: int) -> Array:
     segments, periods = rows.shape
     quota = max(_ROWS / (segments * max(periods - first, _LEAST_PERIODS)), _LEAST_A_CELL)
     shares = known(ratio(labelled.sum(axis=(0, 1)), rows.sum()))
-    expected = rows[..., None] * np.exp2(np.rint(np.log2(np.maximum(shares, 1e-9))))
-    rates = quota / np.maximum(expected * np.count_nonzero(shares), quota)
-    rates[:, :first] = 0
-    return np.asarray(rates, dtype=np.float32)
+    expected = np.exp2(np.rint(np.log2(np.maximum(shares, 1e-9)))) * np.count_nonzero(shares)
+    rates = np.zeros(labelled.shape, dtype=np.float32)
+    rates[:, first:] = quota / np.maximum(rows[:, first:, None] * expected, quota)
+    return rates
 
 
 def _draws_enough(drawn: Array, wanted: Array) -> bool:
@@ -56,7 +57,8 @@ def _draws_enough(drawn: Array, wanted: Array) -> bool:
 
 
 def _strata(rows: pl.DataFrame, period: Array, periods: int, *, is_classifier: bool) -> Array:
-    return np.asarray((segments_of(rows) * periods + period) * 2 + (is_classifier & (rows["actual"].to_numpy() == 1)))
+    cell = segments_of(rows) * periods + period
+    return np.asarray(2 * cell + (rows["actual"].to_numpy() == 1) if is_classifier else cell)
 
 
 def _draw(scan: Scan, rates: Array) -> pl.DataFrame:
