@@ -97,11 +97,12 @@ def test_a_correction_is_installed_through_the_gate_and_served(sales):
     whenfit.apply(as_of=after(16), policy=everything, promote="always")
     result = whenfit.apply(as_of=after(20), budget=0)
     (event,) = (each for each in result.events if each["kind"] == "promoted" and each["segment"] == "north")
-    model, rows = whenfit.load_model("north"), pl.DataFrame({"time": [NOW]})
+    model, rows = whenfit.load_model("north"), pl.DataFrame({"time": [after(20)]})
     assert (event["action"], event["ruling"]["cause"], model.version) == ("recalibrate", "better", event["id"])
     assert model.model.predict(rows)["prediction"][0] < 110 < 170 < model.predict(rows)["prediction"][0]
+    assert served() == 100  # Four weeks on, it has faded.
     whenfit.rollback("north")
-    assert served() == 100
+    assert whenfit.load_model("north").predict(rows)["prediction"][0] < 110
 
 
 def test_an_earlier_model_returns_when_a_shock_has_passed():

@@ -67,13 +67,19 @@ def test_two_runs_at_once_do_the_work_of_one(project, unharmed):
     assert (kills.story(project), len(shops.calls())) == (unharmed[1], 4)
 
 
-def test_a_full_disk_loses_nothing(project, unharmed):
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [([], "the models cannot be reached"), (["--can-correct", "false"], "the ledger cannot be used")],
+)
+def test_a_full_disk_loses_nothing(project, unharmed, options, said):
+    """A step's first write is its corrections, if it has any, and then its intent."""
+
     def fill():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    full = subprocess.run(APPLY, preexec_fn=fill, capture_output=True, text=True)
+    full = subprocess.run([*APPLY, *options], preexec_fn=fill, capture_output=True, text=True)
     assert (full.returncode, "Traceback" in full.stderr, slope_of("north")) == (1, False, 2)
-    assert "the ledger cannot be used" in full.stderr
+    assert said in full.stderr
     whenfit.apply()
     assert kills.story(project) == unharmed[1]
 

@@ -116,7 +116,7 @@ def test_an_outcome_that_swamps_the_loss_is_named():
 
 
 def test_a_calm_fleet_is_told_that_a_timer_is_as_good():
-    result = whenfit.backtest(series({"a": 100, "b": 50}, weeks=12), **QUICK, trainer=lambda rows, job: Constant(75))
+    result = whenfit.backtest(series({"a": 100, "b": 50}, weeks=26), **QUICK, trainer=lambda rows, job: Constant(75))
     assert not result.timer_is_as_good  # Corrections mend what refits cannot.
     result = whenfit.backtest(
         series({"a": 100}, weeks=12), **QUICK | {"budgets": [0]}, trainer=lambda *_: Constant(100)

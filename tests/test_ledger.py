@@ -140,9 +140,9 @@ def test_what_version_1_stored_still_serves_and_goes_on(version_1):
 
 def test_a_newer_model_folder_is_refused_untouched(version_1):
     card = Path("models/serving/north.json")
-    card.write_text(newer := card.read_text().replace('"format": 1', '"format": 2'))
+    card.write_text(newer := card.read_text().replace('"format": 1', '"format": 3'))
     for call in (whenfit.load_model, whenfit.rollback):
-        with pytest.raises(whenfit.InputError, match="has format 2"):
+        with pytest.raises(whenfit.InputError, match="has format 3"):
             call("north")
     assert card.read_text() == newer
 

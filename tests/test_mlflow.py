@@ -5,6 +5,7 @@ import os
 import polars as pl
 import pytest
 import shops
+from logs import after
 from shops import slope_of
 
 import whenfit
@@ -41,6 +42,19 @@ def test_the_alias_follows_promotions_and_rollbacks(mlflow, tmp_path, command):
     assert (champion(), len(client.search_model_versions("name = 'shops-north'"))) == (1, 2)
     whenfit.rollback("north")
     assert (slope_of("north"), (tmp_path / "models").exists()) == (None, False)
+
+
+def test_corrections_are_served_from_the_registry(mlflow):
+    shops.write(log=shops.levels(), trainer=False, task="forecast", store="mlflow:shops", budget=0)
+    rows = pl.DataFrame({"segment": "north", "time": [shops.NOW], "prediction": 100.0})
+    whenfit.apply(as_of=after(16), budget=2, policy=shops.everything, promote="always")
+    assert whenfit.load_corrections() == ()
+    whenfit.apply()
+    assert round(whenfit.correct(rows, *whenfit.load_corrections())["prediction"].item(), -2) == 200
+    theirs = mlflow.pyfunc.load_model("models:/shops-north@champion").predict(rows.to_pandas())
+    assert (round(theirs["prediction"][0], -2), round(theirs["uncorrected"][0], -2)) == (200, 100)
+    whenfit.rollback("north")
+    assert (whenfit.load_corrections(), shops.served()) == ((), 100)
 
 
 @pytest.mark.parametrize("store", ["mlflow:", "mlflow:https://me:s3cret@server", "s3://me:s3cret@bucket"])

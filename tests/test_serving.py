@@ -88,6 +88,10 @@ def test_a_project_with_a_command_still_serves_once_it_has_moved():
     Path("old").rename("new")
     for where in ({"config": "new/whenfit.toml"}, {"store": "new/models"}):
         assert whenfit.load_model(**where).predict({"time": DAYS[:1]})["prediction"].item() == 5
+    log = pl.DataFrame({"time": DAYS + 70, "y": 5.0, "prediction": 5.0})
+    history = pl.concat([pl.DataFrame({"time": DAYS, "y": 5.0}), log.drop("prediction")])
+    later = whenfit.apply(log, training=history, actual="y", config="new/whenfit.toml")
+    assert (later.ok, [event for event in later.events if event.get("is_repair")]) == (True, [])
     with pytest.raises(whenfit.Failure, match="old, which is gone"):
         whenfit.load_model(store=Path("new/models").rename("alone")).predict({"time": DAYS[:1]})
 

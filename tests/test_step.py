@@ -1,4 +1,4 @@
-"""The step: budget, vetoes, the gate, corrections and earlier models."""
+"""The step: budget, vetoes, the gate and earlier models."""
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,6 @@ from histories import Constant, Mean, instant, series, step_at, week
 import whenfit
 from whenfit import Proposal
 from whenfit.act.vintages import Vintages
-from whenfit.budget.policies import follow_plan
 from whenfit.core.decisions import Standing, Version
 from whenfit.core.past import Advice, Past
 from whenfit.read.config import read_request
@@ -108,51 +107,6 @@ def test_a_failing_trainer_costs_one_segment():
     failed, promoted = Fleet(series(dict.fromkeys("ab", step_at(6))), trainer).step(12, "a", "b")
     assert (failed.kind, failed.cost, promoted.kind) == ("failed", 1, "promoted")
     assert "ZeroDivisionError" in failed.reason
-
-
-def test_a_recalibration_does_not_compound_and_is_lifted_when_the_miss_ends():
-    fleet = Fleet(series({"a": lambda weeks: np.where((weeks >= 6) & (weeks < 12), 150, 100)}, weeks=26))
-    for number in (9, 10, 11):
-        assert [each.cost for each in fleet.step(number, Proposal("a", "recalibrate"))] == [0]
-        assert fleet.serving().correction.slope == pytest.approx(1.5, abs=0.03)
-    fleet.step(24, Proposal("a", "recalibrate"))
-    assert fleet.serving().correction.slope == 1
-
-
-@pytest.mark.parametrize(("number", "money", "names"), [(12, 9, ["a"]), (12, 3.9, []), (11, 9, [])])
-def test_money_beyond_the_reserve_refits_an_old_model_that_leans_on_a_correction(number, money, names):
-    fleet = Fleet(series({"a": step_at(6), "b": 100}))
-    fleet.step(9, Proposal("a", "recalibrate"))
-    costs, advice = dict.fromkeys("ab", 1), dict.fromkeys("ab", Advice("hold"))
-    past = Past(instant(number), fleet.training.periods, money, costs, fleet.standings, pl.DataFrame, lambda: advice, 1)
-    assert [each.segment for each in follow_plan(past) if each.action == "refit"] == names
-
-
-def test_noise_is_seldom_recalibrated():
-    names = [f"s{each}" for each in range(100)]
-    fleet = Fleet(series(dict.fromkeys(names, 100), noise=5), lambda rows, job: Constant(100))
-    assert len(fleet.step(16, *(Proposal(name, "recalibrate", is_routine=True) for name in names))) < 100 / 6
-
-
-def test_a_widening_restores_the_coverage():
-    fleet = Fleet(series({"a": 100}, noise=3), lambda rows, job: Constant(100))
-    fleet.step(16, Proposal("a", "widen"))
-    assert fleet.serving().correction.factor == pytest.approx(3, rel=0.25)
-
-
-def cases(late_if_yes):
-    rng, day = np.random.default_rng(0), np.repeat(np.arange(140), 100)
-    actual = rng.random(len(day)) < 0.5
-    time = np.datetime64(week(0), "us") + day * np.timedelta64(1, "D")
-    arrival = time + actual * np.timedelta64(late_if_yes, "D")
-    return pl.DataFrame({"segment": "a", "time": time, "actual": actual, "actual_at": arrival})
-
-
-def test_a_classifier_is_recalibrated_unless_one_outcome_arrives_sooner():
-    fair, unfair = (Fleet(cases(days), lambda rows, job: Constant(0.3, 0)) for days in (0, 21))
-    fair.step(16, Proposal("a", "recalibrate"))
-    assert fair.serving().correction.apply([0.3]) == pytest.approx(0.5, abs=0.04)
-    assert "arrives sooner" in unfair.step(16, Proposal("a", "recalibrate"))[0].reason
 
 
 def test_an_earlier_model_returns_after_a_shock_in_place_of_a_refit():

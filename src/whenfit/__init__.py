@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from whenfit.run.plan import explain as explain
     from whenfit.run.plan import plan as plan
     from whenfit.run.rollback import rollback as rollback
+    from whenfit.run.serving import load_corrections as load_corrections
     from whenfit.run.serving import load_model as load_model
     from whenfit.run.simulate import simulate as simulate
 
@@ -69,6 +70,7 @@ _HOMES = {
     "explain": "run.plan",
     "plan": "run.plan",
     "rollback": "run.rollback",
+    "load_corrections": "run.serving",
     "load_model": "run.serving",
     "simulate": "run.simulate",
 }

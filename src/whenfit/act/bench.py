@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from whenfit.act.command import CommandTrainer, moved
 from whenfit.act.loop import Loop
 from whenfit.act.models import predict, train
 from whenfit.act.packing import Packed, pack, unpack
@@ -33,8 +34,9 @@ class Assignment:
 
 
 def kept_fit(decision: Decision) -> Fit | None:
-    """The model that a decision leaves serving or in shadow."""
-    return decision.version.fit if decision.version and decision.kind in ("promoted", "shadowed") else None
+    """The stored model that a decision leaves serving or in shadow."""
+    fit = decision.version.fit if decision.version and decision.kind in ("promoted", "shadowed") else None
+    return fit if fit and not fit.is_logged else None
 
 
 def perform(trainer: Trainer, assignment: Assignment) -> Outcome:
@@ -49,6 +51,7 @@ class _Bench:
     def __init__(self, trainer: Trainer, assignment: Assignment) -> None:
         self._trainer, self._assignment = trainer, assignment
         self._training = assignment.loop.training
+        self._homes = [trainer.folder] if isinstance(trainer, CommandTrainer) else []
         self._stored = dict(assignment.stored)
         self._models: dict[Fit, Model] = {}
         self.made: dict[Fit, bytes] = {}
@@ -59,7 +62,7 @@ class _Bench:
             return logged.where(rows) if logged else Served(np.full(len(rows), np.nan))
         try:
             if fit not in self._models:
-                self._models[fit] = unpack(self._bytes_of(fit)).model
+                self._models[fit] = moved(unpack(self._bytes_of(fit)).model, self._homes)
             return predict(self._models[fit], self._training.inputs(fit.segment, rows))
         except TrainerError as error:
             if error.__cause__:

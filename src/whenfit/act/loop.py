@@ -1,15 +1,18 @@
 """What every step of the loop shares, and the rows on which it judges models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from whenfit.act.corrections import serve_version
 from whenfit.act.models import Workshop
 from whenfit.core.arrays import Array
-from whenfit.core.decisions import Fit, Order
+from whenfit.core.decisions import Fit, Order, Version
 from whenfit.core.loop import LoopSettings
+from whenfit.core.loss import Served
 from whenfit.core.periods import MICROSECOND
 from whenfit.core.training import Training
+from whenfit.corrector.format import Corrections
 
 _HOLDOUT_PERIODS = 2
 
@@ -22,11 +25,20 @@ class Loop:
     settings: LoopSettings
     workshop: Workshop
     cooldown: int = 0
+    can_correct: bool = True
+    corrections: dict[str, Corrections] = field(default_factory=dict)
+    """Those that are installed, by digest."""
 
     @property
     def holdout_length(self) -> int:
         given = self.settings.holdout
         return given // MICROSECOND if given else _HOLDOUT_PERIODS * self.training.periods.rhythm.length
+
+    def served(self, version: Version, rows: Array) -> Served:
+        raw = self.workshop.predict(version.fit, rows)
+        if not version.is_corrected:
+            return raw
+        return serve_version(raw, self.training.inputs(version.fit.segment, rows), version, self.corrections)
 
     def unseen(self, fit: Fit, order: Order) -> Array:
         """The rows that a model was not trained on, and whose outcomes are in."""

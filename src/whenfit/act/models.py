@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array
-from whenfit.core.correction import Correction
-from whenfit.core.decisions import UNCORRECTED, Fit
+from whenfit.core.decisions import Fit
 from whenfit.core.loss import Served
 from whenfit.core.trainer import Model, Trainer, TrainerError
 from whenfit.core.training import Training
@@ -48,13 +47,6 @@ def predict(model: Model, inputs: pl.DataFrame) -> Served:
         if part.shape != (len(inputs),):
             raise TrainerError(f"The model returned values of shape {part.shape} for {len(inputs):,} rows.")
     return Served(*parts)
-
-
-def serve(raw: Served, correction: Correction) -> Served:
-    if correction is UNCORRECTED:
-        return raw
-    ends = (correction.apply_to_end(end, raw.prediction) for end in (raw.lower, raw.upper) if end is not None)
-    return Served(correction.apply(raw.prediction), *ends)
 
 
 def _parts(answer: Any) -> list[Any]:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from whenfit.act.gate import judge
 from whenfit.act.loop import Loop
-from whenfit.act.models import serve
-from whenfit.core.decisions import UNCORRECTED, Decision, Order, Standing, Version
+from whenfit.core.decisions import Decision, Order, Standing, Version
 from whenfit.core.trainer import TrainerError
 
 _CONFIDENCE = (0.8, 0.7, 0.6, 0.5, 0.9, 0.9, 0.9, 0.9)
@@ -38,9 +37,9 @@ def review_promotion(order: Order, standing: Standing, loop: Loop) -> Iterator[D
     rule = loop.settings.gate.model_copy(update={"confidence": confidence, "margin": 0.0})
     holdout = loop.training.holdout(order.segment, rows)
     ruling = judge(new, old, holdout, rule)
-    if ruling.promote and serving.correction != UNCORRECTED:
+    if ruling.promote and serving.is_corrected:
         # A miss that the new model's correction already removes is no reason to go back.
-        ruling = judge(serve(new, serving.correction), old, holdout, rule)
+        ruling = judge(loop.served(serving, rows), old, holdout, rule)
     if ruling.promote:
         reason = f"The promotion is undone, as the previous model has done better since. {ruling.reason}"
         yield Decision("promoted", order.segment, "restore", order.at, reason, 0.0, Version(previous), ruling)

@@ -6,18 +6,37 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from whenfit.act.store import Card, Folder, Store, digest, read_card, read_owner, safe_name, verified
+from whenfit.act.store import (
+    Card,
+    Content,
+    Folder,
+    Index,
+    Store,
+    digest,
+    name_of,
+    read_card,
+    read_corrections,
+    read_index,
+    read_owner,
+    safe_name,
+    verified,
+    write_index,
+)
 from whenfit.core.errors import Failure, InputError
 from whenfit.core.owner import Owner
 
 PREFIX, ALIAS = "mlflow:", "champion"
-FIT_FILE, CARD_FILE = "fit.pkl", "serving.json"
+FIT_FILE, CARD_FILE, CORRECTIONS_FILE = "fit.pkl", "serving.json", "corrections.json"
+_FILES = {"fit": FIT_FILE, "corrections": CORRECTIONS_FILE}
 _LOADER = "whenfit.run.serving"
 """Stored in every version, so this module must keep its `_load_pyfunc`."""
 _OWNER_TAG, _CARD_TAG, _SEGMENT_TAG = "whenfit.project", "whenfit.card", "whenfit.segment"
+_INDEX_TAG = "whenfit.installed"
+"""On the experiment: the digest of the list of installed corrections, which may be too long for a tag."""
 
 
 def open_store(address: str) -> Store:
@@ -47,33 +66,46 @@ class Registry:
             raise InputError(address, "MLflow is not installed.", "Install whenfit's mlflow extra.") from None
         with self._explained():
             self._client = MlflowClient()
+        self._corrections = cache(partial(read_corrections, self))
 
-    def put(self, fit: bytes) -> str:
-        key = digest(fit)
+    def put(self, data: bytes, content: Content = "fit") -> str:
+        key = digest(data)
         with self._explained():
-            if self._run_of(key) is None:
-                run = self._client.create_run(self._experiment(), tags={"whenfit.fit": key}, run_name=key[:12])
-                self._upload(run.info.run_id, "fit", {FIT_FILE: fit})
+            if self._run_of(key, content) is None:
+                run = self._client.create_run(self._experiment(), tags={f"whenfit.{content}": key}, run_name=key[:12])
+                self._upload(run.info.run_id, content, {_FILES[content]: data})
                 self._client.set_terminated(run.info.run_id)
         return key
 
-    def get(self, key: str) -> bytes:
+    def get(self, key: str, content: Content = "fit") -> bytes:
         with self._explained(), tempfile.TemporaryDirectory() as folder:
-            if (run := self._run_of(key)) is None:
-                raise Failure(
-                    f"{self.name}: the run that holds the model {key[:12]} is gone. Restore it, or roll back."
-                )
-            path = self._client.download_artifacts(run, f"fit/{FIT_FILE}", folder)
-            return verified(Path(path).read_bytes(), key, self.name)
+            if (run := self._run_of(key, content)) is None:
+                fault = f"the run that holds {name_of(key, content)} is gone."
+                raise Failure(f"{self.name}: {fault} Restore it, or roll back.")
+            path = self._client.download_artifacts(run, f"{content}/{_FILES[content]}", folder)
+            return verified(Path(path).read_bytes(), key, self.name, content)
+
+    def install(self, index: Index) -> None:
+        key = self.put(write_index(index), "corrections")
+        with self._explained():
+            self._client.set_experiment_tag(self._experiment(), _INDEX_TAG, key)
+
+    def installed(self) -> Index:
+        key = self._tag(_INDEX_TAG)
+        return read_index(self.get(key, "corrections"), self.name) if key else {}
+
+    def _tag(self, name: str) -> str | None:
+        with self._explained():
+            found = self._client.get_experiment_by_name(self._project)
+        return found.tags.get(name) if found else None
 
     def has(self, key: str) -> bool:
         with self._explained():
             return self._run_of(key) is not None
 
     def owner(self) -> Owner | None:
-        with self._explained():
-            found = self._client.get_experiment_by_name(self._project)
-        return read_owner(found.tags[_OWNER_TAG], self.name) if found and _OWNER_TAG in found.tags else None
+        text = self._tag(_OWNER_TAG)
+        return read_owner(text, self.name) if text else None
 
     def claim(self, owner: Owner) -> None:
         with self._explained():
@@ -84,7 +116,10 @@ class Registry:
         from mlflow.models import Model
 
         text = json.dumps(card)
-        mark, fit = digest(text.encode())[:32], self.get(card["fit"])
+        mark, files = digest(text.encode())[:32], {FIT_FILE: self.get(card["fit"]), CARD_FILE: text.encode()}
+        if installed := card.get("corrections"):
+            own = self._corrections(installed["file"]).only(installed["segments"])
+            files[CORRECTIONS_FILE] = own.to_json().encode()
         with self._explained():
             name, registered = self._model(card["segment"])
             if registered is None:
@@ -95,7 +130,7 @@ class Registry:
             else:
                 run = self._run_of(card["fit"])
                 model = Model().add_flavor("python_function", loader_module=_LOADER)
-                self._upload(run, mark, {"MLmodel": model.to_yaml().encode(), FIT_FILE: fit, CARD_FILE: text.encode()})
+                self._upload(run, mark, {"MLmodel": model.to_yaml().encode(), **files})
                 source = f"{self._client.get_run(run).info.artifact_uri}/{mark}"
                 tags = {"whenfit.mark": mark, _CARD_TAG: text}
                 version = self._client.create_model_version(name, source, run, tags=tags)
@@ -143,9 +178,9 @@ class Registry:
         found = self._client.get_experiment_by_name(self._project)
         return str(found.experiment_id if found else self._client.create_experiment(self._project))
 
-    def _run_of(self, key: str) -> str | None:
+    def _run_of(self, key: str, content: Content = "fit") -> str | None:
         """Only a finished run has its whole file."""
-        wanted = f"tags.`whenfit.fit` = '{key}' AND attributes.status = 'FINISHED'"
+        wanted = f"tags.`whenfit.{content}` = '{key}' AND attributes.status = 'FINISHED'"
         experiment = self._client.get_experiment_by_name(self._project)
         runs = self._client.search_runs([experiment.experiment_id], wanted, max_results=1) if experiment else []
         return runs[0].info.run_id if runs else None

@@ -6,28 +6,33 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from whenfit.core.errors import Failure, InputError
 from whenfit.core.files import write_whole
 from whenfit.core.owner import Owner
+from whenfit.corrector.format import Corrections
 
-FORMAT = 1
-_OWNER_FILE = "project.json"
+FORMAT = 2
+"""A card has format 1 unless it names `corrections`, which an older release would leave out."""
+_OWNER_FILE, _INDEX_FILE = "project.json", "corrections.json"
 _CARD_KEYS = {"segment", "version", "fit", "trained_through", "correction"}
 
 Card: TypeAlias = dict[str, Any]
 """What serves one segment, as JSON: its `format`, its `segment`, the digest of its `fit`, and how to use that."""
+Content: TypeAlias = Literal["fit", "corrections"]
+Index: TypeAlias = dict[str, list[str]]
+"""The segments that each stored set of corrections serves, by its digest."""
 
 
 class Store(Protocol):
-    """A fit is bytes, named by their digest and never changed. What users load changes in one step."""
+    """Fits and corrections are bytes, named by their digest and never changed. What serves changes in one step."""
 
     name: str
 
-    def put(self, fit: bytes) -> str: ...
+    def put(self, data: bytes, content: Content = "fit") -> str: ...
 
-    def get(self, key: str) -> bytes: ...
+    def get(self, key: str, content: Content = "fit") -> bytes: ...
 
     def has(self, key: str) -> bool: ...
 
@@ -40,6 +45,10 @@ class Store(Protocol):
     def withdraw(self, segment: str) -> None: ...
 
     def serving(self, segment: str) -> Card | None: ...
+
+    def install(self, index: Index) -> None: ...
+
+    def installed(self) -> Index: ...
 
 
 def digest(data: bytes) -> str:
@@ -60,11 +69,35 @@ def read_card(text: str | bytes, place: str) -> Card:
     except (ValueError, KeyError, TypeError):
         is_newer = is_whole = False
     if is_newer:
-        fault = f"it has format {card['format']}, and this release reads up to {FORMAT}. It was left untouched."
-        raise InputError(place, fault, "Upgrade whenfit.")
+        raise _too_new(card["format"], place)
     if not is_whole:
         raise InputError(place, "it does not describe a model.", "Delete it, and run whenfit apply.")
     return card
+
+
+def write_index(index: Index) -> bytes:
+    return json.dumps({"format": FORMAT, "installed": index}).encode()
+
+
+def read_index(text: bytes, place: str) -> Index:
+    try:
+        saved = json.loads(text)
+        if saved["format"] > FORMAT:
+            raise _too_new(saved["format"], place)
+        return {file: list(segments) for file, segments in saved["installed"].items()}
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(place, "it does not list corrections.", "Delete it, and run whenfit apply.") from None
+
+
+def _too_new(found: int, place: str) -> InputError:
+    fault = f"it has format {found}, and this release reads up to {FORMAT}. It was left untouched."
+    return InputError(place, fault, "Upgrade whenfit.")
+
+
+def read_corrections(store: Store, key: str) -> Corrections:
+    return Corrections.from_json(store.get(key, "corrections"), store.name)
 
 
 def read_owner(text: str | bytes, place: str) -> Owner:
@@ -74,30 +107,34 @@ def read_owner(text: str | bytes, place: str) -> Owner:
         raise InputError(place, "it does not describe a project.", "Delete it, and run whenfit apply.") from None
 
 
-def verified(fit: bytes, key: str, place: str) -> bytes:
-    if digest(fit) != key:
-        raise Failure(f"{place}: the model {key[:12]} is damaged. Restore it from a backup, or roll back.")
-    return fit
+def verified(data: bytes, key: str, place: str, content: Content) -> bytes:
+    if digest(data) != key:
+        raise Failure(f"{place}: {name_of(key, content)} is damaged. Restore it from a backup, or roll back.")
+    return data
+
+
+def name_of(key: str, content: Content) -> str:
+    return f"the {'model' if content == 'fit' else 'set of corrections'} {key[:12]}"
 
 
 class Folder:
-    """`fits/DIGEST.pkl`, `serving/SEGMENT.json` and `project.json`."""
+    """`fits/DIGEST.pkl`, `serving/SEGMENT.json`, `corrections/DIGEST.json`, `corrections.json` and `project.json`."""
 
     def __init__(self, path: str) -> None:
         self.name, self._path = path, Path(path).expanduser()
 
-    def put(self, fit: bytes) -> str:
-        key = digest(fit)
-        self._write(self._fit(key), fit)
+    def put(self, data: bytes, content: Content = "fit") -> str:
+        key = digest(data)
+        self._write(self._file(key, content), data)
         return key
 
-    def get(self, key: str) -> bytes:
+    def get(self, key: str, content: Content = "fit") -> bytes:
         with self._explained():
-            return verified(self._fit(key).read_bytes(), key, self.name)
+            return verified(self._file(key, content).read_bytes(), key, self.name, content)
 
     def has(self, key: str) -> bool:
         with self._explained():
-            return self._fit(key).is_file()
+            return self._file(key, "fit").is_file()
 
     def owner(self) -> Owner | None:
         path = self._path / _OWNER_FILE
@@ -119,8 +156,16 @@ class Folder:
         with self._explained():
             return read_card(path.read_bytes(), str(path)) if path.exists() else None
 
-    def _fit(self, key: str) -> Path:
-        return self._path / "fits" / f"{key}.pkl"
+    def install(self, index: Index) -> None:
+        self._write(self._path / _INDEX_FILE, write_index(index))
+
+    def installed(self) -> Index:
+        path = self._path / _INDEX_FILE
+        with self._explained():
+            return read_index(path.read_bytes(), str(path)) if path.exists() else {}
+
+    def _file(self, key: str, content: Content) -> Path:
+        return self._path / (f"fits/{key}.pkl" if content == "fit" else f"corrections/{key}.json")
 
     def _card(self, segment: str) -> Path:
         return self._path / "serving" / f"{safe_name(segment)}.json"

@@ -6,20 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from whenfit.act.correctors import recalibrate, rewiden
+from whenfit.act.corrections import decide_correction
 from whenfit.act.gate import find_fault, judge
 from whenfit.act.loop import Loop
-from whenfit.act.models import serve
 from whenfit.act.probation import review_promotion
 from whenfit.act.replacement import replace_if_failing
 from whenfit.core.arrays import Array, known, mean
-from whenfit.core.decisions import Decision, Fit, Kind, Order, Proposal, Standing, Version
+from whenfit.core.decisions import CORRECTING, Decision, Fit, Kind, Order, Proposal, Standing, Version
 from whenfit.core.gate import Holdout, Ruling
 from whenfit.core.loss import Served
 from whenfit.core.trainer import TrainerError
-from whenfit.core.training import Cases
 
-_CORRECTION_PERIODS, _SHADOW_HOLDOUTS = 8, 3
+_SHADOW_HOLDOUTS = 3
 _SURE = 0.95
 """The least confidence with which an earlier model may displace a refit."""
 _WITHOUT_PROBATION = 0.9
@@ -30,6 +28,8 @@ _ABSURD = 10
 
 def carry_out(order: Order, standing: Standing, loop: Loop) -> list[Decision]:
     """Pure but for the workshop: the same order on the same rows gives the same decisions."""
+    if needs_no_model(order, standing, loop):
+        return _corrections(order, standing)
     if not order.may_train:
         return list(review_promotion(order, standing, loop))
     if decisions := list(replace_if_failing(order, standing, loop)):
@@ -39,14 +39,32 @@ def carry_out(order: Order, standing: Standing, loop: Loop) -> list[Decision]:
         # The model that has come back may be corrected or refitted, but is not at once displaced by an older one.
         order = replace(order, proposals=tuple(each for each in order.proposals if each.action != "restore"))
     first = standing.serving
-    for proposal in (*([None] if standing.shadow else []), *order.proposals):
+    trials = [each for each in order.proposals if each.action not in CORRECTING]
+    for proposal in (*([None] if standing.shadow else []), *trials):
         if first and standing.serving and standing.serving.fit != first.fit:
             break  # The other proposals were about a model that no longer serves.
         attempt = _Attempt(order, proposal or Proposal(order.segment), standing, loop, is_review=proposal is None)
         for decision in attempt.run():
             decisions.append(decision)
             standing = standing.after(decision)
-    return decisions
+    # The plan's correction was learnt on the errors of the model that served.
+    is_replaced = any(each.kind == "promoted" for each in decisions)
+    return decisions if is_replaced else decisions + _corrections(order, standing)
+
+
+def needs_no_model(order: Order, standing: Standing, loop: Loop) -> bool:
+    """It can only correct, which takes neither a trainer nor training data."""
+    is_logged = standing.serving is not None and standing.serving.fit.is_logged and standing.shadow is None
+    only_corrects = bool(order.proposals) and all(each.action in CORRECTING for each in order.proposals)
+    return only_corrects and (is_logged or order.segment not in loop.training.cases)
+
+
+def _corrections(order: Order, standing: Standing) -> list[Decision]:
+    proposal = next((each for each in order.proposals if each.action in CORRECTING), None)
+    if proposal is None or standing.serving is None:
+        return []
+    decision = decide_correction(order, proposal, standing)
+    return [decision] if decision.kind == "promoted" or not proposal.is_routine else []
 
 
 class _Attempt:
@@ -63,7 +81,7 @@ class _Attempt:
             elif action == "refit":
                 yield self._refit()
             elif serving is not None:
-                decision = self._restore(serving) if action == "restore" else self._correct(serving)
+                decision = self._restore(serving)
                 if decision.kind == "promoted" or not self._proposal.is_routine:
                     yield decision
         except TrainerError as error:
@@ -79,9 +97,6 @@ class _Attempt:
 
     def _holdout(self, rows: Array) -> Holdout:
         return self._training.holdout(self._order.segment, rows)
-
-    def _served(self, version: Version, rows: Array) -> Served:
-        return serve(self._loop.workshop.predict(version.fit, rows), version.correction)
 
     def _compare(self, incumbent: Fit, candidate: Fit, rows: Array) -> Ruling:
         """Both without corrections, since the incumbent's was fitted on these very rows."""
@@ -127,12 +142,12 @@ class _Attempt:
     def _inspect(self, fit: Fit, usual_loss: float | None) -> str | None:
         """What is wrong with a model that no holdout can vouch for, on the newest of its own rows."""
         rows = self._training.newest(fit)
-        served, holdout = self._served(Version(fit), rows), self._holdout(rows)
+        served, holdout = self._loop.served(Version(fit), rows), self._holdout(rows)
         if fault := find_fault(served, holdout.loss):
             return f"The candidate has {fault}."
         if usual_loss is None or (serving := self._standing.serving) is None:
             return None
-        before = known(mean(holdout.losses(self._served(serving, rows))))
+        before = known(mean(holdout.losses(self._loop.served(serving, rows))))
         after = holdout.losses(served).mean()
         if after > _ABSURD * max(float(before), usual_loss) + 1e-9 * np.abs(holdout.actual).max():
             return "Refitted on all the rows, it misses the newest of them by far more than the incumbent does."
@@ -157,59 +172,17 @@ class _Attempt:
         rows = self._loop.recent(self._loop.unseen(newest, self._order), newest.segment, self._loop.holdout_length)
         if not earlier or len(rows) < self._rule.min_rows:
             return self._say("deferred", "There is no earlier model, or too few outcomes that none was trained on.")
-        holdout, incumbent = self._holdout(rows), self._served(serving, rows)
+        holdout, incumbent = self._holdout(rows), self._loop.served(serving, rows)
         tried = {}
         for fit in earlier:
             with suppress(TrainerError):  # One that is lost or fails is no candidate, and must not fail every step.
-                tried[fit] = self._served(Version(fit), rows)
+                tried[fit] = self._loop.served(Version(fit), rows)
         if not tried:
             return self._say("deferred", "No earlier model still works.")
         best = min(tried, key=lambda fit: np.nan_to_num(_loss(tried[fit], holdout), nan=np.inf))
         # The best of several looks good by chance, so they share the chance of a false promotion.
         rule = self._rule.model_copy(update={"confidence": 1 - (1 - max(self._rule.confidence, _SURE)) / len(tried)})
         return self._rule_on(Version(best), judge(incumbent, tried[best], holdout, rule))
-
-    def _correct(self, serving: Version) -> Decision:
-        """A correction serves for as long as its recipe beats the model without it."""
-        if serving.fit.is_logged:
-            repair = "Correct it with whenfit.correct, or ask for a refit with whenfit override."
-            return self._say("deferred", f"The model was trained elsewhere. {repair}")
-        cases, length = self._cases, self._training.periods.rhythm.length
-        unseen = self._loop.unseen(serving.fit, self._order)
-        rows = self._loop.recent(unseen, serving.fit.segment, _CORRECTION_PERIODS * length)
-        if not len(rows):
-            return self._say("deferred", "No outcome has arrived since its last refit.")
-        if self._training.task == "classifier" and _has_uneven_delays(cases, self._order.at, length):
-            return self._say("deferred", "One outcome arrives sooner than the other, so the newest are no fair sample.")
-        raw, is_widening = self._served(Version(serving.fit), rows), self._proposal.action == "widen"
-        if fault := find_fault(raw, self._training.loss):
-            return self._say("deferred", f"The serving model has {fault}.")
-        if is_widening and raw.lower is None:
-            return self._say("deferred", "The model gives no intervals to widen.")
-        batch = _batches(cases.known[rows], self._training.periods.edges)
-        revise = rewiden if is_widening else recalibrate
-        correction, ruling = revise(raw, serving.correction, self._holdout(rows), batch, self._rule)
-        if correction == serving.correction:
-            return self._say("deferred" if ruling.promote else "rejected", ruling.reason, None, ruling)
-        reason = ruling.reason if ruling.promote else f"The correction is lifted. {ruling.reason}"
-        return self._say("promoted", reason, Version(serving.fit, correction), ruling)
-
-
-def _batches(arrived: Array, edges: Array) -> Array:
-    """The periods of arrival, numbered from 0. Where there is only one, its two halves."""
-    period = edges.searchsorted(arrived)
-    if period[0] == period[-1]:
-        return np.asarray(arrived > arrived[(len(arrived) - 1) // 2], dtype=np.intp)
-    return np.concatenate([[0], np.cumsum(period[1:] != period[:-1])])
-
-
-def _has_uneven_delays(cases: Cases, instant: int, least: int) -> bool:
-    seen = slice(cases.known_by(instant))
-    delay, is_yes = cases.known[seen] - cases.time[seen], cases.actual[seen] == 1
-    if is_yes.all() or not is_yes.any():
-        return False
-    gap, noise = delay[is_yes].mean() - delay[~is_yes].mean(), delay.std() / np.sqrt(is_yes.var() * len(delay))
-    return bool(abs(gap) > max(least, 3 * noise))
 
 
 def _loss(served: Served, holdout: Holdout) -> float:

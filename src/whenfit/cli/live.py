@@ -19,7 +19,7 @@ _LEDGER = {
 _STORE = {"store": ("PLACE", "A folder, or mlflow:NAME. Default: models.")}
 _BY = {"by": ("NAME", "Who decided. Default: the login name.")}
 _APPLYING = {
-    "training": ("TABLE", "Times, features and outcomes to train on."),
+    "training": ("TABLE", "Times, features and outcomes to train on. Without it, apply only corrects."),
     **TRAINING,
     "jobs": ("N", "How many segments to train at once, each in a process of its own. Default: 1."),
     "fit_limit": ("LENGTH", "Stop one segment's training and gating after this long. Default: 1h."),

@@ -1,4 +1,4 @@
-"""A cheap change to what a model serves: a new level, wider intervals, or both."""
+"""A correction as one line: what format 1 of the ledger and the store holds, and a summary of a newer one."""
 
 from typing import Literal
 
@@ -19,12 +19,10 @@ class Correction(Frozen):
     factor: PositiveFloat = 1.0
 
     def apply(self, prediction: ArrayLike) -> Array:
-        return corrected(np.asarray(prediction, dtype=np.float64), self.on, self.intercept, self.slope)
-
-    def apply_to_end(self, end: ArrayLike, prediction: ArrayLike) -> Array:
-        """One end of an interval, or a quantile, given the uncorrected prediction that it surrounds."""
-        end, prediction = (np.asarray(each, dtype=np.float64) for each in (end, prediction))
-        return corrected_end(end, prediction, self.factor, self.on, self.intercept, self.slope)
+        values = np.asarray(prediction, dtype=np.float64)
+        if self.on == "value" or (self.intercept, self.slope) == (0, 1):
+            return np.asarray(self.slope * values + self.intercept)
+        return logistic(self.slope * logit(values) + self.intercept)
 
     def then(self, later: "Correction") -> "Correction":
         """One correction that equals this followed by `later`, which was fitted to the corrected predictions."""
@@ -34,14 +32,3 @@ class Correction(Frozen):
             slope=later.slope * self.slope,
             factor=later.factor * self.factor,
         )
-
-
-def corrected(values: Array, on: str, intercept: Array | float, slope: Array | float) -> Array:
-    if on == "value":
-        return np.asarray(slope * values + intercept)
-    return np.where((slope == 1) & (intercept == 0), values, logistic(slope * logit(values) + intercept))
-
-
-def corrected_end(end: Array, prediction: Array, factor: Array | float, on: str, *line: Array | float) -> Array:
-    centre = corrected(prediction, on, *line)
-    return np.asarray(centre + factor * (corrected(end, on, *line) - centre))

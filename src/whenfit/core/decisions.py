@@ -9,7 +9,11 @@ from whenfit.core.gate import Ruling
 Action = Literal["restore", "refit", "recalibrate", "widen"]
 Kind = Literal["promoted", "rejected", "shadowed", "deferred", "failed"]
 
+CORRECTING: tuple[Action, ...] = ("recalibrate", "widen")
+"""Either installs the whole of the plan's correction."""
 UNCORRECTED = Correction()
+OF_SEGMENT = "/"
+"""In an exclusion, it parts the period from the segment."""
 _KEPT = 6
 """How many earlier models a segment can go back to."""
 
@@ -24,9 +28,36 @@ class Fit:
     """It saw no outcome that arrived later."""
     trained_through: int
     exclude: tuple[str, ...] = ()
+    """Periods by their labels. `PERIOD/SEGMENT` leaves out only that segment's rows of a shared model."""
     factor: float = 1.0
     is_logged: bool = False
     """Trained elsewhere, and known only by its predictions in the log."""
+
+
+@dataclass(frozen=True)
+class Installed:
+    """One model's part of a plan's corrections."""
+
+    file: str
+    """The digest of all that plan's corrections, which are stored once."""
+    segments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the plan and the gate say of one model's correction."""
+
+    corrections: Installed | None = None
+    ruling: Ruling | None = None
+    reason: str = "The plan gives it no correction."
+    only_widens: bool = False
+    trained: int | None = None
+    """What the log's latest model was trained through, if that is known."""
+    may_be_corrected: bool = False
+    """The log does not keep the model's own output apart from what was served."""
+
+
+NO_OFFER = Offer()
 
 
 @dataclass(frozen=True)
@@ -35,6 +66,12 @@ class Version:
 
     fit: Fit
     correction: Correction = UNCORRECTED
+    """As format 1 stored it. None is installed any more."""
+    corrections: Installed | None = None
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.corrections is not None or self.correction != UNCORRECTED
 
 
 @dataclass(frozen=True)
@@ -61,6 +98,7 @@ class Order:
     factor: float = 1.0
     may_train: bool = True
     """False while its feed is broken. All that may then happen is that a promotion is undone."""
+    offer: Offer = NO_OFFER
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """What a policy may know, and what it answers. docs/backtest.md describes them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from whenfit.core.decisions import Proposal, Standing
+from whenfit.core.decisions import NO_OFFER, OF_SEGMENT, Offer, Proposal, Standing
 from whenfit.core.findings import VERDICTS, Verdict
 from whenfit.core.periods import Periods
 
@@ -27,6 +27,7 @@ class Advice:
     factor: float = 1.0
     blames_model: bool = False
     """Nothing is broken but the predictions, so the training rows are sound and the model may be at fault."""
+    offer: Offer = NO_OFFER
 
     @property
     def allows_repair(self) -> bool:
@@ -59,7 +60,7 @@ class Past:
 
     @cached_property
     def log(self) -> pl.DataFrame:
-        """What was served: `model`, `segment`, `time`, `prediction`, `actual`, `loss`, `weight`, any `inputs`."""
+        """`model`, `segment`, `time`, the uncorrected `prediction`, `actual`, `loss`, `weight`, any `inputs`."""
         return self.read_log()
 
     @cached_property
@@ -81,24 +82,24 @@ Policy: TypeAlias = Callable[[Past], Iterable[Proposal | str]]
 
 
 def advice_from(plan: pl.DataFrame) -> dict[str, Advice]:
-    """A shared model takes the verdict of its most pressing segment, and the blocks and exclusions of all."""
-    is_blocked = pl.col("funding") == "blocked"
-    why = pl.when(verdict="fix").then("reason").otherwise("funding_reason")
+    """A shared model takes the verdict of its most pressing segment. The plan says whether a broken one blocks it."""
     is_fix = pl.col("verdict") == "fix"
-    blames_model = is_fix & pl.col("cause").is_in(_OF_PREDICTIONS) & (pl.col("columns").list.len() <= 1)
+    is_set_aside = is_fix & (pl.col("next_step") != "fix")
+    blocks = (pl.col("funding") == "blocked") & ~is_set_aside
+    why = pl.when(is_fix).then("reason").otherwise("funding_reason")
+    blames = is_fix & pl.col("cause").is_in(_OF_PREDICTIONS) & (pl.col("columns").list.len() <= 1)
     models = (
         plan.lazy()
-        .sort(pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
+        .sort(is_set_aside, pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
         .group_by("model")
         .agg(
             pl.col("verdict", "reason").first(),
             pl.col("refit_now").any(),
             pl.col("priority").max().fill_null(0.0),
-            why.filter(is_blocked).first().alias("blocked"),
-            pl.col("exclude").list.explode(keep_nulls=False, empty_as_null=False).unique().sort(),
+            why.filter(blocks).first().alias("blocked"),
             pl.col("factor").max().fill_null(1.0),
-            (blames_model.any() & (blames_model | ~is_blocked).all()).alias("blames_model"),
-            pl.col("since").filter(blames_model).max(),
+            (blames.any() & (blames | ~blocks).all()).alias("blames_model"),
+            pl.struct("segment", "exclude", since=pl.when(blames).then("since")).alias("members"),
         )
         .sort("model")
         .collect()
@@ -106,7 +107,15 @@ def advice_from(plan: pl.DataFrame) -> dict[str, Advice]:
     return {row.pop("model"): _advice(**row) for row in models.iter_rows(named=True)}
 
 
-def _advice(exclude: list[str], since: date | None, **fields: Any) -> Advice:
+def _advice(members: list[dict[str, Any]], **fields: Any) -> Advice:
     """Periods in which only the predictions were broken are the very ones on which to try the model."""
-    kept = (period for period in exclude if not fields["blames_model"] or since is None or period < since.isoformat())
-    return Advice(exclude=tuple(kept), **fields)
+    excluded: defaultdict[str, list[str]] = defaultdict(list)
+    for member in members:
+        since = member["since"] if fields["blames_model"] else None
+        for period in member["exclude"] or ():
+            if since is None or period < since.isoformat():
+                excluded[period].append(member["segment"])
+    exclude: list[str] = []
+    for period, names in excluded.items():
+        exclude += [period] if len(names) == len(members) else [f"{period}{OF_SEGMENT}{name}" for name in names]
+    return Advice(exclude=tuple(sorted(exclude)), **fields)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from whenfit.core.arrays import Array
-from whenfit.core.decisions import Fit
+from whenfit.core.decisions import OF_SEGMENT, Fit
 from whenfit.core.gate import Holdout
 from whenfit.core.loss import Loss
 from whenfit.core.periods import Periods
@@ -41,6 +41,13 @@ class Cases:
     def sparse_mean(self) -> Array | None:
         return sparse_means(self.actual, self.segment)
 
+    @cached_property
+    def members(self) -> tuple[dict[str, int], Array]:
+        """A number for each segment, and each row's."""
+        names = self.inputs["segment"]
+        numbers = {name: place for place, name in enumerate(names.unique().sort())}
+        return numbers, names.rank("dense").to_numpy() - 1
+
     def known_by(self, instant: int) -> int:
         """How many rows had their outcomes by then."""
         return int(self.known.searchsorted(instant, side="right"))
@@ -72,9 +79,11 @@ class Training:
         rows = np.arange(0 if after is None else cases.known_by(after), cases.known_by(until))
         if not exclude:
             return rows
-        is_wanted = np.ones(len(self.periods) + 1, dtype=bool)
-        is_wanted[[self._period_of_label.get(label, -1) for label in exclude]] = False
-        return rows[is_wanted[cases.period[rows]]]
+        numbers, member = cases.members
+        is_wanted = np.ones((len(numbers) + 1, len(self.periods) + 1), dtype=bool)
+        for label, _, name in (each.partition(OF_SEGMENT) for each in exclude):
+            is_wanted[numbers.get(name, -1) if name else slice(None), self._period_of_label.get(label, -1)] = False
+        return rows[is_wanted[member[rows], cases.period[rows]]]
 
     def _window(self, segment: str, until: int, exclude: tuple[str, ...] = ()) -> Array:
         return self.between(segment, None if self.window is None else until - self.window, until, exclude)
@@ -87,7 +96,7 @@ class Training:
         newest = int(cases.known[rows[-1]])
         if exclude:
             reached = set(np.unique(cases.period[self._window(segment, newest)]).tolist())
-            exclude = tuple(label for label in exclude if self._period_of_label.get(label) in reached)
+            exclude = tuple(each for each in exclude if self._period_of_label.get(each.split(OF_SEGMENT)[0]) in reached)
         return Fit(segment, newest, int(cases.time[rows].max()), exclude, factor)
 
     def rows_for(self, fit: Fit) -> pl.DataFrame:
@@ -112,7 +121,8 @@ class Training:
         return whole.where(rows)
 
     def job_for(self, fit: Fit) -> Job:
-        return Job(fit.segment, self.task, self.periods.unit, self.features, self.level, fit.exclude, fit.factor)
+        whole = tuple(each for each in fit.exclude if OF_SEGMENT not in each)
+        return Job(fit.segment, self.task, self.periods.unit, self.features, self.level, whole, fit.factor)
 
     def newest(self, fit: Fit) -> Array:
         """The last period's worth of the rows that a model is trained on."""

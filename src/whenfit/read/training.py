@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from whenfit.core import words
+from whenfit.core.engine import WHOLE
 from whenfit.core.errors import InputError
 from whenfit.core.periods import DAY, MICROSECOND, on_clocks, to_iso
 from whenfit.core.settings import EVERY_OTHER, Settings, Task
@@ -18,6 +19,7 @@ from whenfit.read.numbers import Numbers, refuse_rows
 from whenfit.read.outcomes import is_known, known_at
 from whenfit.read.roles import as_text, find_role, segment_name
 from whenfit.read.stamps import STEPS, step_of
+from whenfit.read.strays import count_hours, find_stray_outcomes, without_strays
 from whenfit.read.survey import infer_period, lay_periods, note_lookalikes, survey
 from whenfit.read.tables import Table, open_table, reading
 from whenfit.read.times import read_as_of, read_instants
@@ -39,6 +41,7 @@ def read_training(request: Request) -> Training:
     with reading(table.name):
         settings, stepped = with_steps(table, _column(table, "time", settings), settings)
         rows, features, notes = _canonical_rows(table, settings)
+    rows, strays = _without_stray_dates(rows, settings)
     if rows["actual"].count() == 0:
         raise InputError(table.name, "no row has a known outcome.", "Check --actual, --actual-at and --as-of.")
     found = survey(
@@ -68,10 +71,28 @@ def read_training(request: Request) -> Training:
         level=settings.level,
         window=request.loop.window // MICROSECOND if request.loop.window else None,
         has_arrivals="arrival" in rows.columns,
-        notes=(*table.noted("training data"), *stepped, *notes, *note_lookalikes(names)),
+        notes=(*table.noted("training data"), *stepped, *notes, *strays, *note_lookalikes(names)),
         loss=read_loop_loss(settings, is_classifier=task == "classifier"),
         threshold=settings.threshold,
     )
+
+
+def _without_stray_dates(rows: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame, list[str]]:
+    """Without `as_of`, one would become the present, and the ledger would refuse every run before it."""
+    if rows.is_empty():
+        return rows, []
+    has_present, zone = settings.as_of is not None, settings.timezone
+    hours = count_hours(rows.lazy(), pl.col("time"), WHOLE)
+    kept, notes = without_strays(rows.lazy(), "time", hours, zone, keeps_late=has_present)
+    rows, known = kept.collect(), pl.col("known")
+    arrivals = count_hours(rows.lazy(), known.filter(known < NEVER), WHOLE)
+    if not has_present and (late := find_stray_outcomes(arrivals, rows.select(pl.max("time")).item())):
+        is_kept = known < late.nearest
+        rows = rows.with_columns(
+            actual=pl.when(is_kept).then("actual"), known=pl.when(is_kept).then(known).otherwise(NEVER)
+        )
+        notes.append(f"Left out: {late.say('outcome', 'after', zone)}.")
+    return rows, notes
 
 
 def _cases(rows: pl.DataFrame, features: dict[str, str]) -> Cases:

@@ -8,6 +8,7 @@ from contextlib import closing, nullcontext
 from typing import Any
 
 from whenfit.core import words
+from whenfit.core.errors import InputError
 from whenfit.core.periods import to_iso
 from whenfit.core.view import Progress
 from whenfit.ledger.events import Event
@@ -20,7 +21,7 @@ from whenfit.run.live.orders import Work
 from whenfit.run.live.situation import Situation
 from whenfit.run.live.worker import hire
 from whenfit.run.ownership import check_ledger, check_store, claim_events, owner_of
-from whenfit.run.project import require_training
+from whenfit.run.recall import models_in
 
 _PATIENCE = 600.0
 """Seconds to wait for another run, where there is no `run_limit`."""
@@ -39,6 +40,8 @@ def apply(
     **settings: Any,
 ) -> Applied:
     """Take this period's step: plan, record the intent, train, gate, and promote or reject.
+
+    Without `training` it only corrects: `load_corrections` gives what it installs, and refits are deferred.
 
     Running it again in the same period only finishes what was interrupted or failed. A failed segment does not
     raise, so check the result's `ok`.
@@ -60,7 +63,9 @@ def apply(
         Failure: If the ledger or the store cannot be used. Whatever was recorded stands.
     """
     request = read_request({"log": log, "labels": labels, **settings}, config, needs=None)
-    require_training(request)
+    if request.log is None and request.training is None:
+        repair = "Name a log to correct its models, and a table of features and outcomes with --training to refit them."
+        raise InputError("whenfit", "no log and no training data was given.", repair)
     limit = request.loop.run_limit.total_seconds() if request.loop.run_limit else None
     deadline = time.monotonic() + (limit or math.inf)
     journal = Journal(request.loop)
@@ -83,11 +88,14 @@ def apply(
         events = _open_step(situation, journal, is_new_owner=claim) if is_due else []
         if is_due:
             workers.wait_until_ready()
-            for name in situation.loop.training.cases.keys() - journal.state.serving.keys():
+            logged = models_in(situation.view, request.settings) if situation.view else set()
+            for name in (situation.loop.training.cases.keys() | logged) - journal.state.serving.keys():
                 journal.checked_card(name)
         if dry_run:
             return _preview(situation, journal, events)
         with journal.writing() as state:
+            for saved in situation.advised.files.values() if is_due else ():
+                journal.store.put(saved.to_json().encode(), "corrections")
             journal.record(events)
             if state.owner and state.owner != journal.store.owner():
                 journal.store.claim(state.owner)

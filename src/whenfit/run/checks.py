@@ -96,7 +96,7 @@ def check_policy(policy: Any) -> None:
     project = open_project(_on_generated_rows(read_request({}, os.devnull, needs=None)))
     try:
         workshop = Vintages(project.trainer, project.training)
-        replay(Entrant("own", recorded, 1.0, "refit", None), Stage(project, 6), workshop, map, lambda: None)
+        replay(Entrant("own", recorded, 1.0, "refit", plans=True), Stage(project, 6), workshop, map, lambda: None)
     except InputError as error:
         raise Failure(f"The policy is at fault: {error.fault} {error.repair}") from error
     if any(list(policy(past)) != proposals for past, proposals in reversed(asked)):

@@ -9,7 +9,7 @@ from whenfit.budget.terms import read_terms
 from whenfit.core.arrays import Array
 from whenfit.core.decisions import Standing
 from whenfit.core.loss import Loss, Served
-from whenfit.core.past import Past, advice_from
+from whenfit.core.past import Advice, Past
 from whenfit.core.periods import on_clocks
 from whenfit.core.settings import Settings
 from whenfit.core.suited import suit
@@ -18,14 +18,14 @@ from whenfit.read.losses import read_loop_loss
 from whenfit.report.plan import Plan
 
 
-def past_of(plan: Plan, view: View, settings: Settings, standings: Mapping[str, Standing]) -> Past:
+def past_of(
+    plan: Plan, view: View, settings: Settings, standings: Mapping[str, Standing], advice: Mapping[str, Advice]
+) -> Past:
     """What a policy sees in a live run. `settings` holds the `budget` and what is `banked`."""
     rows, scope = plan.to_frame(), view.scope
     money = float("inf") if settings.budget is None else settings.budget + settings.banked
     costs, read_log = dict(rows.select("model", "cost").iter_rows()), partial(_read_log, view, settings, rows["model"])
-    return Past(
-        scope.as_of, scope.periods, money, costs, standings, read_log, partial(advice_from, rows), settings.budget
-    )
+    return Past(scope.as_of, scope.periods, money, costs, standings, read_log, lambda: advice, settings.budget)
 
 
 def _read_log(view: View, settings: Settings, models: pl.Series) -> pl.DataFrame:

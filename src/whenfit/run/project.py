@@ -34,14 +34,10 @@ class Project:
     policy: Policy
 
 
-def require_training(request: Request) -> None:
+def open_project(request: Request) -> Project:
     if request.training is None:
         repair = 'Name a table of features and outcomes with --training, or set training = "history.parquet".'
         raise InputError("whenfit", "no training data was given.", repair)
-
-
-def open_project(request: Request) -> Project:
-    require_training(request)
     trainer = find_trainer(request.loop, request.folder)
     training = read_training(request)
     if request.loop.trainer is None and (training.task == "classifier" or request.settings.models):
@@ -52,7 +48,9 @@ def open_project(request: Request) -> Project:
 
 def make_loop(request: Request, training: Training, workshop: Workshop) -> Loop:
     cooldown = request.settings.cooldown
-    return Loop(training, request.loop, workshop, cooldown // MICROSECOND if cooldown else 0)
+    return Loop(
+        training, request.loop, workshop, cooldown // MICROSECOND if cooldown else 0, request.settings.can_correct
+    )
 
 
 def find_policy(given: Any, also: Iterable[str] = ()) -> Policy:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import polars as pl
 
 from whenfit.core.settings import EVERY_OTHER, Settings
 from whenfit.core.view import View
-from whenfit.ledger.events import instant_of
+from whenfit.ledger.events import Event, instant_of
 from whenfit.read.config import Request
 
 if TYPE_CHECKING:
@@ -70,6 +71,10 @@ def recall(request: Request, view: View) -> tuple[View, Settings, dict[str, str]
     return with_refits(view, state, settings), settings, state.overrides("hold", scope.as_of)
 
 
+def _is_logged(change: Event) -> bool:
+    return bool(change["version"]["fit"]["is_logged"])
+
+
 def with_refits(view: View, state: "State", settings: Settings) -> View:
     """Where the log does not say which model made a row, it is the one that the ledger had serving."""
     if "trained" in view.rows.collect_schema():
@@ -77,7 +82,7 @@ def with_refits(view: View, state: "State", settings: Settings) -> View:
     changes = [
         (name, instant_of(event["at"]), instant_of(event["version"]["fit"]["trained_through"]))
         for name in view.scope.segments["segment"]
-        for event in state.changes.get(model_of(name, settings), ())
+        for event in dropwhile(_is_logged, state.changes.get(model_of(name, settings), ()))
         if event["kind"] != "adopted" and instant_of(event["at"]) < view.scope.as_of
     ]
     if not changes:

@@ -44,14 +44,16 @@ def rollback(
     with journal.writing() as state:
         changes = journal.ledger.read(kinds=["adopted", "promoted", "rolled_back"], segments=[name])
         target = _target([each for each in changes if each["segment"] == name], name, to)
-        journal.checked_card(name)
+        had_model = journal.checked_card(name) is not None
         if target.get("file"):
             journal.store.get(target["file"])  # It must be whole before anything points to it.
+        if installed := target["version"].get("corrections"):
+            journal.store.get(installed["file"], "corrections")
         at = state.step and state.step["at"]
         event = {"kind": "rolled_back", "segment": name, "at": at, "to": target["id"], "version": target["version"]}
         journal.record([{**event, **signature}])
     notes = ["The loop may change it again next period. To stop that, use `whenfit override`."]
-    if not target.get("file"):
+    if had_model and not target.get("file"):
         notes.insert(0, "That model was trained elsewhere, so load_model now has none to give: serve your own.")
     return History(journal.written, tuple(notes), request.settings.timezone)
 
@@ -65,7 +67,7 @@ def _target(changes: list[Event], name: str, to: int | None) -> Event:
         served.append(versions[event.get("to", event["id"])])
     *earlier, serving = served
     if to is None:
-        if not earlier or not serving.get("file"):
+        if not earlier or serving["kind"] == "adopted":
             raise InputError(
                 name, "no promotion is left to undo.", "To return to an undone one, give its id with --to."
             )

@@ -1,4 +1,4 @@
-"""`whenfit.load_model`. It needs only the store: no ledger, no training data."""
+"""`whenfit.load_model` and `whenfit.load_corrections`. They need only the store: no ledger, no training data."""
 
 import os
 from collections.abc import Sequence
@@ -10,15 +10,17 @@ from typing import Any, Literal, TypeAlias, overload
 import polars as pl
 
 from whenfit.act.command import moved
-from whenfit.act.models import predict, serve
+from whenfit.act.corrections import logged_columns, mean_line, serve, upgraded
+from whenfit.act.models import predict
 from whenfit.act.packing import unpack
-from whenfit.act.registry import CARD_FILE, FIT_FILE, open_store
-from whenfit.act.store import Card, read_card
+from whenfit.act.registry import CARD_FILE, CORRECTIONS_FILE, FIT_FILE, open_store
+from whenfit.act.store import Card, read_card, read_corrections
 from whenfit.core.correction import Correction
+from whenfit.core.decisions import UNCORRECTED
 from whenfit.core.errors import InputError
+from whenfit.corrector.format import Corrections
 from whenfit.read.config import read_request
 from whenfit.read.serving import InputReader
-from whenfit.read.serving import describe_inputs as describe_inputs
 from whenfit.read.tables import Source
 from whenfit.run.ownership import check_store
 from whenfit.run.recall import model_of
@@ -29,28 +31,41 @@ _Place: TypeAlias = str | os.PathLike[str] | None
 class ServingModel:
     """The model that serves a segment, with any correction that is installed."""
 
-    def __init__(self, segment: str, card: Card, fit: bytes, homes: Sequence[Path] = ()) -> None:
+    def __init__(
+        self, segment: str, card: Card, fit: bytes, homes: Sequence[Path] = (), corrections: Corrections | None = None
+    ) -> None:
         """`homes` are where the project may be, should it have moved."""
         packed = unpack(fit)
         self.segment, self.model = segment, moved(packed.model, homes)
         self.version: int = card["version"]
         """The id of the event that promoted it."""
         self.trained_through = datetime.fromisoformat(card["trained_through"])
-        self.correction = Correction.model_validate(card["correction"])
+        self.corrections = corrections
+        """Its part of a plan's corrections, if any is installed."""
+        stored = Correction.model_validate(card["correction"])
+        self.correction = mean_line(corrections, segment) if corrections else stored
+        """The same as one line, which leaves out the calendar, the trees and the fading."""
         self._reader = InputReader(packed.inputs, segment)
 
     def __repr__(self) -> str:
         return f"<ServingModel {self.segment!r}, version {self.version}, trained through {self.trained_through:%F}>"
 
     def predict(self, rows: Source) -> pl.DataFrame:
-        """`prediction`, any `lower` and `upper`, and `trained_through`, for rows laid out like the training data.
+        """`prediction`, any `lower` and `upper`, `trained_through`, and the model's own output as `uncorrected`.
+
+        The rows are laid out like the training data.
 
         Raises:
             InputError: If a feature is absent, or holds a value of another kind than it did in training.
         """
-        served = serve(predict(self.model, self._reader.read(rows)), self.correction)
-        parts = {name: part for name, part in vars(served).items() if part is not None}
-        return pl.DataFrame(parts).with_columns(trained_through=pl.lit(self.trained_through))
+        inputs, saved = self._reader.read(rows), self.corrections
+        if saved is None and self.correction != UNCORRECTED:
+            saved = upgraded(self.correction, inputs)
+        own = predict(self.model, inputs)
+        served, kept = logged_columns(serve(own, inputs, saved) if saved else own, own)
+        return (
+            pl.DataFrame(served).with_columns(trained_through=pl.lit(self.trained_through)).hstack(pl.DataFrame(kept))
+        )
 
 
 @overload
@@ -80,7 +95,32 @@ def load_model(
         repair = "Check its name and the store, or run whenfit apply. With missing_ok=True you get None instead."
         raise InputError(models.name, f'no model serves "{segment}".', repair)
     homes = (Path(request.loop.store).expanduser().parent, request.folder)
-    return ServingModel(segment, card, models.get(card["fit"]), homes) if card else None
+    if card is None:
+        return None
+    installed = card.get("corrections")
+    corrections = read_corrections(models, installed["file"]).only(installed["segments"]) if installed else None
+    return ServingModel(segment, card, models.get(card["fit"]), homes, corrections)
+
+
+def load_corrections(store: _Place = None, config: _Place = None) -> tuple[Corrections, ...]:
+    """What `apply` has installed, for `whenfit.correct(rows, *load_corrections())`. It reads JSON, and no pickle.
+
+    There is one set for each step whose corrections still serve, and no segment is in two. Call it again to pick up
+    a later step's.
+
+    Args:
+        store: A folder, or `mlflow:NAME`. By default, that of the settings file.
+        config: A settings file. By default `./whenfit.toml` serves, if there is one.
+    """
+    request = read_request({"store": store}, config, needs=None)
+    models = open_store(request.loop.store)
+    index = models.installed()
+    check_store(request, models, is_used=bool(index))
+    if not index and models.owner() is None:
+        raise InputError(models.name, "no step of whenfit apply has written to it.", "Check the store, or run one.")
+    sets = [read_corrections(models, file).only(set(segments)) for file, segments in index.items()]
+    # One that replaced the sets before it would undo their segments' corrections.
+    return tuple(each.model_copy(update={"replaces_earlier": False}) for each in sorted(sets, key=lambda s: s.as_of))
 
 
 def _load_pyfunc(folder: str) -> Any:
@@ -88,5 +128,6 @@ def _load_pyfunc(folder: str) -> Any:
     import pandas
 
     card = read_card(Path(folder, CARD_FILE).read_bytes(), folder)
-    model = ServingModel(card["segment"], card, Path(folder, FIT_FILE).read_bytes())
+    corrections = Corrections.load(Path(folder, CORRECTIONS_FILE)) if card.get("corrections") else None
+    model = ServingModel(card["segment"], card, Path(folder, FIT_FILE).read_bytes(), (), corrections)
     return SimpleNamespace(predict=lambda rows: pandas.DataFrame(model.predict(rows).to_dict(as_series=False)))

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from whenfit.act.loop import Loop
 from whenfit.act.probation import is_on_probation
 from whenfit.act.work import carry_out
-from whenfit.core.decisions import Action, Decision, Order, Proposal, Standing
+from whenfit.core.decisions import CORRECTING, NO_OFFER, Action, Decision, Order, Proposal, Standing
 from whenfit.core.errors import Failure, InputError, suggest
 from whenfit.core.past import NO_ADVICE, Past, Policy
 
@@ -37,11 +37,13 @@ def draw_up(policy: Policy, past: Past, loop: Loop) -> Agenda:
     accepted: dict[str, dict[Action, Proposal]] = defaultdict(dict)
     costs: dict[str, float] = {}
     deferred, money, is_saving = [], past.money, False
-    for proposal in _proposals(policy, past):
+    for proposal in (*_proposals(policy, past), *_forbidden_corrections(past, loop)):
         name = proposal.segment
         if name in past.lost:
             continue
         cost = past.costs[name] if proposal.action == "refit" else 0.0
+        if _changes_nothing(proposal, past):
+            continue
         if is_saving and proposal.is_routine and cost:
             continue
         veto = _veto(proposal, past, loop)
@@ -49,7 +51,7 @@ def draw_up(policy: Policy, past: Past, loop: Loop) -> Agenda:
             # In a ranking, cheap refits must not overtake a dear one for ever.
             veto, is_saving = "The budget does not reach it this period.", is_saving or proposal.is_routine
         if veto is None:
-            accepted[name][proposal.action] = proposal
+            accepted[name].setdefault(proposal.action, proposal)
             costs[name], money = costs.get(name, 0.0) + cost, money - cost
         elif not proposal.is_routine:
             deferred.append(Decision("deferred", name, proposal.action, past.as_of, veto))
@@ -64,9 +66,27 @@ def draw_up(policy: Policy, past: Past, loop: Loop) -> Agenda:
     orders = []
     for name, chosen in accepted.items():
         advice, proposals = past.advice.get(name, NO_ADVICE), tuple(chosen[a] for a in _ACTIONS if a in chosen)
-        cost = costs.get(name, 0.0)
-        orders.append(Order(name, past.as_of, proposals, cost, advice.exclude, advice.factor, advice.allows_repair))
+        cost, offer = costs.get(name, 0.0), NO_OFFER if chosen.keys().isdisjoint(CORRECTING) else advice.offer
+        orders.append(
+            Order(name, past.as_of, proposals, cost, advice.exclude, advice.factor, advice.allows_repair, offer)
+        )
     return Agenda(tuple(orders), tuple(deferred))
+
+
+def _forbidden_corrections(past: Past, loop: Loop) -> list[Proposal]:
+    """With `can_correct` off, any that are installed are lifted, whatever the policy proposes."""
+    if loop.can_correct or not past.advice:
+        return []
+    corrected = (name for name, each in past.standings.items() if each.serving and each.serving.is_corrected)
+    return [Proposal(name, "recalibrate", is_routine=True) for name in corrected if name in past.costs]
+
+
+def _changes_nothing(proposal: Proposal, past: Past) -> bool:
+    """A routine correction with nothing to install or lift. Only a stored model needs the order, to be tried."""
+    serving = past.standings[proposal.segment].serving
+    if proposal.action not in CORRECTING or not proposal.is_routine or not serving or not serving.fit.is_logged:
+        return False
+    return not serving.is_corrected and past.advice.get(proposal.segment, NO_ADVICE).offer.corrections is None
 
 
 def _needs_review(name: str, standing: Standing, past: Past, loop: Loop) -> bool:
@@ -115,6 +135,10 @@ def _veto(proposal: Proposal, past: Past, loop: Loop) -> str | None:
     is_repair = proposal.action == "refit" and (name in past.lost or name in past.requested)
     if advice.blocked and not (is_repair and advice.allows_repair):
         return advice.blocked
+    if proposal.action in CORRECTING:
+        return None
+    if not loop.training.cases:
+        return "No training data was given. Train it yourself, or name a table with --training."
     if name not in loop.training.cases:
         return "The training data has no rows for it."
     if proposal.action != "refit":

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 from whenfit.act.registry import open_store
-from whenfit.act.store import FORMAT, Card, Store
+from whenfit.act.store import FORMAT, Card, Index, Store
 from whenfit.core.errors import InputError
 from whenfit.core.loop import LoopSettings
 from whenfit.ledger.events import Event
@@ -51,7 +51,8 @@ class Journal:
             for stored, event in zip(recorded, events, strict=True)
         ]
         self.state.take(recorded)
-        self.publish({event["segment"] for event in recorded if event["kind"] in ("promoted", "rolled_back")})
+        if changed := {each["segment"] for each in recorded if each["kind"] in ("promoted", "rolled_back", "adopted")}:
+            self.publish(changed)
 
     def publish(self, names: Iterable[str]) -> None:
         """Call while `writing`."""
@@ -59,6 +60,11 @@ class Journal:
             found, wanted = self.checked_card(name), _card(self.state.serving[name])
             if found != wanted:
                 self.store.serve(wanted) if wanted else self.store.withdraw(name)
+        installed, index = self.store.installed(), _index(self.state.serving.values())
+        if installed and not self.state.serving:
+            raise self._unknown("corrections")
+        if installed != index:
+            self.store.install(index)
 
     def find_lost(self) -> frozenset[str]:
         """The segments whose serving model the store no longer has."""
@@ -71,19 +77,31 @@ class Journal:
         if card is None or card in map(_card, reversed(self.state.changes.get(name, ()))):
             return card
         if card not in map(_card, self.ledger.read(kinds=["promoted"], segments=[name])):
-            fault = f'it serves a model for "{name}" that the ledger {self.ledger.name} does not know.'
-            raise InputError(self.store.name, fault, "Name the ledger that goes with it, or start with a new store.")
+            raise self._unknown(f'a model for "{name}"')
         return card
+
+    def _unknown(self, what: str) -> InputError:
+        fault = f"it serves {what} that the ledger {self.ledger.name} does not know."
+        return InputError(self.store.name, fault, "Name the ledger that goes with it, or start with a new store.")
+
+
+def _index(serving: Iterable[Event]) -> Index:
+    index: Index = {}
+    for installed in filter(None, (event["version"].get("corrections") for event in serving)):
+        index.setdefault(installed["file"], []).extend(installed["segments"])
+    return {file: sorted(segments) for file, segments in sorted(index.items())}
 
 
 def _card(event: Event) -> Card | None:
     if not event.get("file"):
         return None
+    installed = event["version"].get("corrections")
     return {
-        "format": FORMAT,
+        "format": FORMAT if installed else 1,
         "segment": event["segment"],
         "version": event["id"],
         "fit": event["file"],
         "trained_through": event["version"]["fit"]["trained_through"],
         "correction": event["version"]["correction"],
+        **({"corrections": installed} if installed else {}),
     }

@@ -39,7 +39,9 @@ class LoggedModels:
             return {}
         newest = self._rows(models).group_by("model").agg(pl.col("trained").max()).sort("model").collect()
         found = {name: Version(Fit(name, at, at, is_logged=True)) for name, at in newest.iter_rows()}
-        return {name: version for name, version in found.items() if version != serving.get(name)}
+        return {
+            name: version for name, version in found.items() if name not in serving or version.fit != serving[name].fit
+        }
 
     def predictions(self, cases: Mapping[str, Cases], used: Mapping[str, Array]) -> dict[str, Served | InputError]:
         """For each training row of the models in `used`, which gives the rows that must pair with the log's."""

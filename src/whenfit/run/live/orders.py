@@ -2,24 +2,28 @@
 
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from whenfit.act.bench import Assignment, Outcome, kept_fit
 from whenfit.act.loop import Loop
 from whenfit.act.probation import is_on_probation
+from whenfit.act.store import read_corrections
+from whenfit.act.work import carry_out, needs_no_model
 from whenfit.core.decisions import Action, Decision, Fit, Order, Standing
 from whenfit.core.errors import Failure, InputError
 from whenfit.core.loss import Served
 from whenfit.core.past import NO_ADVICE
 from whenfit.core.trainer import TrainerError
 from whenfit.core.view import Progress
+from whenfit.corrector.format import Corrections
 from whenfit.ledger.events import Event, to_json
+from whenfit.read.serving import describe_inputs
 from whenfit.run.live.journal import Journal, without_message
 from whenfit.run.live.situation import Situation
 from whenfit.run.live.worker import InProcess, Workers
-from whenfit.run.serving import describe_inputs
 
 _BATCH_SECONDS = 1.0
 """A refit by a user's trainer is recorded at once. The rest is cheaper to repeat than to record one by one."""
@@ -44,6 +48,7 @@ class Work:
         self._running: dict[Future[Outcome], _Attempt] = {}
         self._pending: list[tuple[Order, list[Event]]] = []
         self._unfinished: list[str] = []
+        self._read_corrections = cache(partial(read_corrections, journal.store))
 
     def carry_out(self, progress: Progress | None) -> list[str]:
         """Returns the segments that the time limit left undone. Their orders stay open and unpaid."""
@@ -64,6 +69,9 @@ class Work:
                     "failed", order.segment, "refit", order.at, f"{predictions.fault} {predictions.repair}"
                 )
                 self._pending.append((order, [to_json(failed)]))
+            elif needs_no_model(order, standing := self._state.standing(order.segment), self._situation.loop):
+                decisions = carry_out(order, standing, self._situation.loop)
+                self._pending.append((order, self._as_events(decisions, self._files(order, standing))))
             else:
                 self._start(order, predictions)
             self._collect(leaving=self._workers.jobs - 1)
@@ -104,6 +112,8 @@ class Work:
             return reason
         if order.may_train and not advice.allows_repair:
             return advice.blocked
+        if needs_no_model(order, self._state.standing(name), self._situation.loop):
+            return None
         if name not in training.cases or not len(training.between(name, None, order.at, order.exclude)):
             return "The training data has no outcomes for it."
         if self._state.standing(name).serving and not is_lost and self._situation.plan is None:
@@ -115,12 +125,26 @@ class Work:
         own = replace(loop.training, cases={order.segment: loop.training.cases[order.segment]})
         # The trainer and the policy may be objects that cannot be sent, and the worker needs neither again.
         loop = replace(loop, training=own, settings=loop.settings.model_copy(update={"trainer": None, "policy": None}))
-        files = {fit: self._state.file_of(fit) for fit in _needed(order, standing, loop)}
+        loop, files = replace(loop, corrections=self._installed(standing)), self._files(order, standing)
         stored = {fit: self._fetch(file) for fit, file in files.items()}
         assignment = Assignment(order, standing, loop, stored, logged, self._inputs)
         left = max(self._deadline - time.monotonic(), 0)
         future = self._workers.submit(assignment, min(self._limit, left))
         self._running[future] = _Attempt(order, files, is_cut_short=left < self._limit)
+
+    def _files(self, order: Order, standing: Standing) -> dict[Fit, str]:
+        return {fit: self._state.file_of(fit) for fit in _needed(order, standing, self._situation.loop)}
+
+    def _installed(self, standing: Standing) -> dict[str, Corrections]:
+        if standing.serving and (installed := standing.serving.corrections):
+            with suppress(Failure):  # Lost ones are about to be renewed or lifted.
+                return {installed.file: self._read_corrections(installed.file).only(installed.segments)}
+        return {}
+
+    @staticmethod
+    def _as_events(decisions: list[Decision], files: dict[Fit, str]) -> list[Event]:
+        events = [{**to_json(each), "file": files[fit] if (fit := kept_fit(each)) else None} for each in decisions]
+        return [without_message(event) if event["kind"] == "failed" else event for event in events]
 
     @cached_property
     def _inputs(self) -> dict[str, Any]:
@@ -139,8 +163,7 @@ class Work:
         except Failure as error:
             reason = str(error)
         else:
-            events = [{**to_json(each), "file": files[fit] if (fit := kept_fit(each)) else None} for each in decisions]
-            return [without_message(event) if event["kind"] == "failed" else event for event in events]
+            return self._as_events(decisions, files)
         return [to_json(Decision("failed", order.segment, _action(order), order.at, reason, order.cost))]
 
     def _fetch(self, file: str) -> bytes | TrainerError:
@@ -152,7 +175,8 @@ class Work:
     def _unless_overruled(self, order: Order, events: list[Event]) -> list[Event]:
         """A person may have stepped in during the training. It is still paid for."""
         if reason := self._state.objection(order.segment, order.at):
-            return [{**each, "kind": "deferred", "reason": reason} if each.get("file") else each for each in events]
+            overruled = {"kind": "deferred", "reason": reason}
+            return [each | overruled if each["kind"] in ("promoted", "shadowed") else each for each in events]
         return events
 
 

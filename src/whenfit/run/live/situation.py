@@ -6,23 +6,22 @@ from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
-import numpy as np
 import polars as pl
 
 from whenfit.act.loop import Loop
 from whenfit.act.models import Workshop
 from whenfit.core import words
 from whenfit.core.decisions import Order, Standing
-from whenfit.core.engine import WHOLE
 from whenfit.core.errors import InputError
 from whenfit.core.loss import Served
-from whenfit.core.past import Advice, Past, advice_from
+from whenfit.core.past import Advice, Past
 from whenfit.core.periods import DAY, to_clock, to_iso
-from whenfit.core.training import NEVER
+from whenfit.core.settings import Settings
+from whenfit.core.training import NEVER, Training
 from whenfit.core.view import Progress, View
 from whenfit.ledger.events import instant_of
 from whenfit.read.config import Request
-from whenfit.read.strays import count_hours, without_strays
+from whenfit.read.losses import read_loop_loss
 from whenfit.read.tables import reading
 from whenfit.read.times import read_as_of
 from whenfit.read.training import read_training
@@ -31,6 +30,7 @@ from whenfit.report.plan import Plan
 from whenfit.run.live.journal import Journal
 from whenfit.run.live.logged import LoggedModels
 from whenfit.run.live.skew import SKEWED, with_skew
+from whenfit.run.offers import Advised, advise
 from whenfit.run.ownership import check_data, check_ledger
 from whenfit.run.past import past_of
 from whenfit.run.plan import plan_view, require_period
@@ -45,7 +45,6 @@ class Situation:
         self.request, self._journal, self._state, self._progress = request, journal, journal.state, progress
         require_period(request.settings)
         self.lost = lost
-        self._strays: list[str] = []
         self.policy = find_policy(request.loop.policy)
         self.view: View | None = None
         if request.log is not None:
@@ -54,6 +53,9 @@ class Situation:
         if self.view and self.view.scope.classes:
             repair = "Give each class a project of its own, with --positive."
             raise InputError(request.name, "apply cannot train a classifier of several classes.", repair)
+        versions = (self._state.standing(name).serving for name in self._state.serving)
+        is_mixed = self.view is not None and "uncorrected" not in self.view.scope.roles
+        self._hides_corrections = is_mixed and any(each and each.is_corrected for each in versions)
         self.as_of = self.view.scope.as_of if self.view else self._newest_outcome()
         self.periods = self.view.scope.periods if self.view else self.loop.training.periods
         self.elapsed = self._state.elapsed(self.as_of, self.periods)
@@ -76,22 +78,16 @@ class Situation:
             raise InputError("apply", fault, "Give --as-of, or correct the dates in the log.")
 
     def _newest_outcome(self) -> int:
-        """Stray dates aside, since the ledger would then refuse every run before them."""
-        settings = self.request.settings
-        if as_of := read_as_of(settings):
-            return as_of
-        known = np.concatenate([cases.known[cases.known < NEVER] for cases in self.loop.training.cases.values()])
-        rows = pl.LazyFrame({"known": known})
-        hours = count_hours(rows, pl.col("known"), WHOLE)
-        kept, notes = without_strays(rows, "known", hours, settings.timezone, keeps_late=False)
-        newest: int = kept.max().collect().item()
-        self._strays = notes[-1:] if newest < known.max() else []
-        return newest
+        every = self.loop.training.cases.values()
+        newest = max(cases.known[cases.known < NEVER].max(initial=-NEVER) for cases in every)
+        return read_as_of(self.request.settings) or int(newest)
 
     @cached_property
     def loop(self) -> Loop:
         """The training data is cut where the log is. Only a worker has a workshop."""
         request = self.request
+        if self.view and request.training is None:
+            return make_loop(request, _no_training(self.view, request.settings), cast(Workshop, None))
         if self.view:
             cut = {"as_of": to_clock(self.view.scope.as_of), "period": self.view.scope.periods.unit}
             request = replace(request, settings=request.settings.model_copy(update=cut))
@@ -105,11 +101,17 @@ class Situation:
             return plan_view(self.view, self._settings, self._progress, self._state.overrides("hold", self.as_of))
 
     @cached_property
-    def advice(self) -> dict[str, Advice]:
+    def advised(self) -> Advised:
         if self.plan is None or self.view is None:
-            return {}
-        rows = self.plan.to_frame()
-        return with_skew(advice_from(rows), self.view, self.loop.training, rows["model"])
+            return Advised({}, {})
+        with reading(self.request.name):
+            return advise(self.plan, self.view, self._settings, self.request.loop)
+
+    @cached_property
+    def advice(self) -> dict[str, Advice]:
+        if self.plan is None or self.view is None or not self.loop.training.cases:
+            return self.advised.advice
+        return with_skew(self.advised.advice, self.view, self.loop.training, self.plan.to_frame()["model"])
 
     @cached_property
     def requested(self) -> frozenset[str]:
@@ -134,9 +136,11 @@ class Situation:
 
     def notes(self) -> Iterator[str]:
         yield from self.plan.notes if self.plan else ["There is no log, so only first models are fitted."]
-        yield from (*self.loop.training.notes, *self._strays)
+        yield from self.loop.training.notes
         if skewed := [name for name, advice in self.advice.items() if (advice.blocked or "").startswith(SKEWED)]:
             yield f"Nothing changes for {words.listed(skewed)}. {self.advice[skewed[0]].blocked}"
+        if self._hides_corrections:
+            yield "Corrections are installed, but the log has no `uncorrected`. If they are served, log it too."
         if unused := self._never_served():
             yield f"The log shows no sign of the models promoted for {words.listed(unused)}: are they served?"
 
@@ -158,5 +162,12 @@ class Situation:
         if self.plan is None or self.view is None:
             money = self._state.bank if self._state.step else self.request.settings.banked
             return Past(self.as_of, self.periods, money, {}, standings, pl.DataFrame, dict, lost=self.lost)
-        past = past_of(self.plan, self.view, self._settings, standings)
-        return replace(past, read_advice=lambda: self.advice, lost=self.lost, requested=self.requested)
+        past = past_of(self.plan, self.view, self._settings, standings, self.advice)
+        return replace(past, lost=self.lost, requested=self.requested)
+
+
+def _no_training(view: View, settings: Settings) -> Training:
+    """Without any, all that a step can do is correct."""
+    scope = view.scope
+    loss = read_loop_loss(settings, is_classifier=scope.task == "classifier")
+    return Training({}, scope.task, scope.periods, (), scope.level, None, False, (), loss, settings.threshold)

@@ -14,7 +14,7 @@ from typing import Any
 from whenfit.act.gate import find_fault
 from whenfit.act.vintages import Vintage, Vintages, make_vintage
 from whenfit.budget.baselines import never
-from whenfit.budget.policies import follow_plan
+from whenfit.budget.policies import corrected_timer, follow_plan
 from whenfit.core.decisions import Fit
 from whenfit.core.trainer import TrainerError
 from whenfit.core.view import Progress
@@ -50,7 +50,8 @@ def replay_all(
     try:
         if is_built_in:
             # Fits are quick and planning is not, so whole replays are handed out.
-            aside = {n: pool.submit(crew.ask, _replay, e) for n, e in enumerate(entrants) if e.policy is follow_plan}
+            ours = {n: e for n, e in enumerate(entrants) if e.policy in (follow_plan, corrected_timer)}
+            aside = {place: pool.submit(crew.ask, _replay, entrant) for place, entrant in ours.items()}
             return _in_turn(entrants, stage, workshop, map, aside, progress)
         workshop.make = partial(crew.ask, _fit)
         return _in_turn(entrants, stage, workshop, pool.map, {}, progress)
@@ -84,7 +85,7 @@ def _in_turn(
     progress: Progress | None,
 ) -> list[Run]:
     runs: dict[int, Run] = {}
-    effort = [_PLANNING if entrant.advised is None else entrant.steps for entrant in entrants]
+    effort = [_PLANNING if entrant.plans else entrant.steps for entrant in entrants]
     done = 0.0
 
     def advance(place: int, periods: int = 1) -> None:
@@ -94,7 +95,7 @@ def _in_turn(
             progress(f"Replaying {entrants[place].name}", min(done, 1.0))
 
     # Whatever must wait for another process comes last.
-    for place in sorted(range(len(entrants)), key=lambda n: (entrants[n].name == "timer_corrected", n in aside)):
+    for place in sorted(range(len(entrants)), key=lambda n: n in aside):
         entrant = entrants[place]
         if place in aside:
             advance(place, 0)
@@ -102,9 +103,7 @@ def _in_turn(
             workshop.made |= runs[place].log.workshop.made
             advance(place, stage.shape[1])
             continue
-        if entrant.name == "timer_corrected":
-            entrant = replace(entrant, advised=runs[0].advised)
-        elif entrant.name == "hindsight":
+        if entrant.name == "hindsight":
             money = entrants[0].budget * (stage.shape[1] - 1) + stage.project.request.settings.banked
             entrant = replace(entrant, policy=foresee(stage, workshop, money, each))
         runs[place] = replay(entrant, stage, workshop, each, partial(advance, place))

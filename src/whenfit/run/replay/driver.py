@@ -1,24 +1,21 @@
 """One policy through history: the step of a live run, once a period."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
-
-import numpy as np
 
 from whenfit.act.vintages import Vintages
 from whenfit.budget.baselines import never
-from whenfit.core.decisions import Decision, Standing
+from whenfit.core.decisions import CORRECTING, Decision, Standing
 from whenfit.core.loop import Promotion
-from whenfit.core.past import Advice, Past, Policy, advice_from
+from whenfit.core.past import Advice, Past, Policy
+from whenfit.run.offers import advise
 from whenfit.run.plan import plan_view
 from whenfit.run.project import make_loop
 from whenfit.run.replay.stage import Log, Stage
 from whenfit.run.step import step
-
-Advised = Mapping[int, Mapping[str, Advice]]
-"""By the instant of the step."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +24,14 @@ class Entrant:
     policy: Policy
     budget: float
     promote: Promotion = "always"
-    advised: Advised | None = field(default_factory=dict)
-    """Another run's plans, or none at all. With `None` it plans its own log, as a live run does."""
+    plans: bool = False
+    """It plans its own log at each step, as a live run does, and so gets corrections and vetoes."""
     steps: int = 1
     """In a period."""
 
     @property
     def is_plain(self) -> bool:
-        return self.advised == {} and self.promote == "always"
+        return not self.plans and self.promote == "always"
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,8 @@ class Run:
     entrant: Entrant
     log: Log
     decisions: list[Decision]
-    advised: Advised
+    advised: Mapping[int, Mapping[str, Advice]]
+    """By the instant of the step."""
 
 
 def replay(
@@ -56,27 +54,31 @@ def replay(
     log, standings, banked = Log(stage, workshop), dict[str, Standing](), stage.project.request.settings.banked
     decisions: list[Decision] = []
     advised: dict[int, Mapping[str, Advice]] = {}
-    for instant in _instants(stage.edges, entrant.steps, tick):
+    for instant, until in _spans(stage.edges, entrant.steps, tick):
         is_started = not log.is_empty(instant)
         budget = entrant.budget if is_started else 0.0
-        if is_started and entrant.advised is None:
-            advised[instant] = advice_from(plan_view(*log.view(instant, budget, banked)).to_frame())
-        elif entrant.advised:
-            advised[instant] = entrant.advised.get(instant, {})
+        if is_started and entrant.plans:
+            view, settings = log.view(instant, budget, banked)
+            found = advise(plan_view(view, settings), view, settings, loop.settings)
+            advised[instant] = found.advice
+            loop.corrections.update(found.files)
         reads = partial(log.for_policies, instant), partial(advised.setdefault, instant, {})
         past = Past(instant, stage.training.periods, budget + banked, stage.costs, standings, *reads, budget)
         made = step(entrant.policy if is_started else never, past, loop, each)
         standings = dict(standings)
         for decision in made:
-            standings[decision.segment] = standings.get(decision.segment, Standing()).after(decision)
-            if decision.kind == "promoted" and decision.version is not None:
-                log.install(decision.version, instant)
+            before = standings.get(decision.segment, Standing())
+            standings[decision.segment] = before.after(decision)
+            if decision.kind == "promoted" and decision.version is not None and decision.action not in CORRECTING:
+                log.install(decision.version.fit, instant)
+        log.correct(standings, loop.corrections, (instant, until))
         banked = max(banked + budget - sum(decision.cost for decision in made), 0.0)
         decisions += made
     return Run(entrant, log, decisions, advised)
 
 
-def _instants(edges: list[int], steps: int, tick: Callable[[], None]) -> Iterator[int]:
-    for start, length in zip(edges, np.diff(edges).tolist(), strict=False):
-        yield from (start + length * part // steps for part in range(steps))
+def _spans(edges: list[int], steps: int, tick: Callable[[], None]) -> Iterator[tuple[int, int]]:
+    """Each step's instant, and that of the next."""
+    for start, end in pairwise(edges):
+        yield from pairwise(start + (end - start) * part // steps for part in range(steps + 1))
         tick()

@@ -33,14 +33,14 @@ _MOST_KEPT = 100_000_000
 
 
 def list_entrants(given: Any, stage: Stage, budget: float) -> list[Entrant]:
-    """`hindsight` has no policy yet, and `timer_corrected` no advice."""
+    """`hindsight` has no policy yet."""
     settings = stage.project.request.loop
     named = {
         **{name: Entrant(name, policy, budget) for name, policy in BASELINES.items()},
-        **{name: Entrant(name, follow_plan, budget, way, None) for name, way in _WAYS.items()},
-        "whenfit": Entrant("whenfit", follow_plan, budget, settings.promote, None),
-        "whenfit_uncorrected": Entrant("whenfit_uncorrected", plan_refits, budget, settings.promote, None),
-        "timer_corrected": Entrant("timer_corrected", corrected_timer, budget, settings.promote),
+        **{name: Entrant(name, follow_plan, budget, way, plans=True) for name, way in _WAYS.items()},
+        "whenfit": Entrant("whenfit", follow_plan, budget, settings.promote, plans=True),
+        "whenfit_uncorrected": Entrant("whenfit_uncorrected", plan_refits, budget, settings.promote, plans=True),
+        "timer_corrected": Entrant("timer_corrected", corrected_timer, budget, settings.promote, plans=True),
         "every_period": Entrant("every_period", timer, math.inf),
         "continuous": Entrant("continuous", timer, math.inf, steps=_CONTINUOUS_STEPS),
         "hindsight": Entrant("hindsight", BASELINES["never"], math.inf),
@@ -55,7 +55,7 @@ def list_entrants(given: Any, stage: Stage, budget: float) -> list[Entrant]:
         name = name or str(getattr(policy, "__name__", type(policy).__name__))
         while name in named or name in chosen:
             name = f"own_{name}"
-        chosen[name] = Entrant(name, policy, budget, settings.promote, None)
+        chosen[name] = Entrant(name, policy, budget, settings.promote, plans=True)
     return list(chosen.values())
 
 

@@ -30,7 +30,7 @@ class Scores:
         self._stage, self._workshop = stage, workshop
         self._is_scored = stage.weight > 0
         for run in runs:
-            self._is_scored &= ~np.isnan(stage.losses(run.log.served))
+            self._is_scored &= ~np.isnan(stage.losses(run.log.scored))
         if not self._is_scored.any():
             fault = "no row from the start on has both an outcome and a prediction."
             raise InputError("backtest", fault, "Choose an earlier --start, or check the label delay and the trainer.")
@@ -48,7 +48,7 @@ class Scores:
         return float(self._worth.sum())
 
     def _cells(self, run: Run) -> Array:
-        return self._stage.total(np.where(self._is_scored, self._stage.losses(run.log.served), 0))
+        return self._stage.total(np.where(self._is_scored, self._stage.losses(run.log.scored), 0))
 
     def _series(self, run: Run) -> Array:
         return ratio(self._cells(run).sum(axis=0), self._worth.sum(axis=0))[self._periods]
@@ -126,12 +126,17 @@ class Scores:
                 f"segment-periods, as nobody repairs a feed in a replay. If a step is real, `accept` it. Longest was "
                 f"{name}, for {stage.training.periods.count(periods)}: {dict(blocks)[name]}"
             )
+        if stage.keeps_decisions:
+            yield (
+                "Corrections keep the threshold's operating point, so the models are scored without them. "
+                "Give error_costs to score the decisions."
+            )
         cells = self._cells(run)
         if (share := cells.max() / (cells.sum() or 1)) > max(_DOMINANT, 20 / np.count_nonzero(self._worth)):
             model, period = np.unravel_index(cells.argmax(), cells.shape)
             when = stage.training.periods.during(stage.first + int(period))
             yield f"{stage.names[model]} {when} is {words.percent(share)} of whenfit's loss. Check its outcomes."
-        if warning := _warn_of_feedback(stage, run.log.prediction):
+        if warning := _warn_of_feedback(stage, run.log.own.prediction):
             yield warning
 
 

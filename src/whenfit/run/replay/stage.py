@@ -1,16 +1,18 @@
 """History laid out for replay, and the log that one policy's models would have written."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from whenfit.act.models import serve
+from whenfit.act.corrections import logged_columns, serve
 from whenfit.act.vintages import Vintages
 from whenfit.budget.terms import read_terms
 from whenfit.core.arrays import Array
-from whenfit.core.decisions import Version
+from whenfit.core.decisions import Fit, Standing
 from whenfit.core.errors import InputError, suggest
 from whenfit.core.loss import Served
 from whenfit.core.periods import on_clocks
@@ -18,6 +20,7 @@ from whenfit.core.settings import EVERY_OTHER, Settings
 from whenfit.core.suited import suit
 from whenfit.core.training import NEVER, Cases
 from whenfit.core.view import View
+from whenfit.corrector.format import Corrections
 from whenfit.read.config import Request
 from whenfit.read.view import read_view
 from whenfit.run.past import describe_cases, with_outcomes
@@ -25,7 +28,7 @@ from whenfit.run.project import Project
 
 _ABOUT_THE_FLEET = {
     *("period", "timezone", "level", "threshold", "label_delay", "baseline_periods", "accept", "events"),
-    *("weights", "costs", "models", "max_age", "cooldown", "prices", "loss", "error_costs"),
+    *("weights", "costs", "models", "max_age", "cooldown", "prices", "loss", "error_costs", "can_correct"),
     *("baseline", "psi_threshold", "alerts_per_month", "past_incidents"),
 }
 """The settings that carry over to a regenerated log, whose columns have their roles' names."""
@@ -56,8 +59,9 @@ class Stage:
         ends = np.cumsum(np.bincount(self.model, minlength=len(every)))
         self._rows_of = dict(zip(self.names, np.split(np.argsort(self.model, kind="stable"), ends), strict=False))
 
-        inputs = pl.concat(cases.inputs for cases in every).drop("time")
-        segments, self.inputs = inputs["segment"].unique().sort(), inputs[kept]
+        inputs = pl.concat(cases.inputs for cases in every)
+        segments, self.model_inputs = inputs["segment"].unique().sort(), inputs[kept]
+        self.inputs = self.model_inputs.drop("time")
         terms = read_terms(project.request.settings, segments)
         self.costs = dict(zip(terms.model_names, terms.cost.tolist(), strict=True))
         settings = project.request.settings
@@ -72,6 +76,9 @@ class Stage:
         self.described = describe_cases(model, self.inputs, self.time, self.weight)
         self.loss = suit(self.training.loss, self.actual, self.inputs["segment"])
         """For scoring alone, since it has seen every outcome."""
+        loss = self.training.loss
+        self.keeps_decisions = loss.link == "logit" and not loss.is_money and settings.threshold is not None
+        """A threshold decides, at no known cost, so better calibrated scores are no saving."""
 
     def losses(self, served: Served, rows: Array | slice = slice(None)) -> Array:
         return self.loss.known(served, self.actual[rows], rows)
@@ -91,46 +98,80 @@ class Log:
 
     def __init__(self, stage: Stage, workshop: Vintages) -> None:
         self._stage, self.workshop, self._has_intervals = stage, workshop, False
-        self.prediction, self._lower, self._upper = np.full((3, len(stage.time)), np.nan)
+        self._own = np.full((3, len(stage.time)), np.nan)
+        self._corrected: Array | None = None
         self._trained = np.full(len(stage.time), NEVER)
 
     @property
-    def served(self) -> Served:
-        return Served(self.prediction, self._lower, self._upper) if self._has_intervals else Served(self.prediction)
+    def own(self) -> Served:
+        """The models' output before any correction."""
+        return self._as_served(self._own)
 
-    def install(self, version: Version, instant: int) -> None:
-        rows = self._stage.rows_from(version.fit.segment, instant)
-        served = serve(self.workshop.predict(version.fit, self._stage.case[rows]), version.correction)
-        self.prediction[rows], self._trained[rows] = served.prediction, version.fit.trained_through
-        self._lower[rows], self._upper[rows] = (np.nan if end is None else end for end in (served.lower, served.upper))
-        self._has_intervals |= served.lower is not None
+    @property
+    def served(self) -> Served:
+        if self._corrected is None:
+            return self.own
+        return self._as_served(np.where(np.isnan(self._corrected), self._own, self._corrected))
+
+    @cached_property
+    def scored(self) -> Served:
+        """Once the replay is over."""
+        return self.own if self._stage.keeps_decisions else self.served
+
+    def _as_served(self, parts: Array) -> Served:
+        return Served(*parts[: 3 if self._has_intervals else 1])
+
+    def install(self, fit: Fit, instant: int) -> None:
+        rows = self._stage.rows_from(fit.segment, instant)
+        own = self.workshop.predict(fit, self._stage.case[rows])
+        self._own[0, rows], self._trained[rows] = own.prediction, fit.trained_through
+        self._own[1, rows], self._own[2, rows] = (np.nan if end is None else end for end in (own.lower, own.upper))
+        self._has_intervals |= own.lower is not None
+
+    def correct(
+        self, standings: Mapping[str, Standing], files: Mapping[str, Corrections], span: tuple[int, int]
+    ) -> None:
+        """Serve the rows from one step to the next through what is installed, all of one file at once."""
+        stage, by_file = self._stage, defaultdict[str, set[str]](set)
+        for standing in standings.values():
+            if standing.serving and (installed := standing.serving.corrections):
+                by_file[installed.file].update(installed.segments)
+        first, end = stage.time.searchsorted(span).tolist()
+        if not by_file or first == end:
+            return
+        served = self.own.where(slice(first, end))
+        for file, segments in by_file.items():
+            served = serve(served, stage.model_inputs[first:end], files[file].only(segments))
+        if self._corrected is None:
+            self._corrected = np.full_like(self._own, np.nan)
+        parts = [part for part in vars(served).values() if part is not None]
+        self._corrected[: len(parts), first:end] = parts
 
     def _served_before(self, instant: int) -> Array | slice:
         is_served = self._trained[: self._stage.time.searchsorted(instant)] != NEVER
         return slice(0, len(is_served)) if is_served.all() else np.flatnonzero(is_served)
 
     def is_empty(self, instant: int) -> bool:
-        return not len(self.prediction[self._served_before(instant)])
+        return not len(self._trained[self._served_before(instant)])
 
     def to_frame(self, instant: int) -> pl.DataFrame:
         """The prediction log as it stood at that instant."""
         stage, rows = self._stage, self._served_before(instant)
         is_known = pl.Series(stage.known[rows] <= instant)
-        columns = {"time": stage.described["time"][rows], "prediction": self.prediction[rows]}
+        served, kept = logged_columns(self.served.where(rows), self.own.where(rows))
+        columns: dict[str, Any] = {"time": stage.described["time"][rows], **served}
         columns["actual"] = np.where(is_known, stage.actual[rows], np.nan)
         if stage.training.has_arrivals:
             columns["actual_at"] = on_clocks(pl.Series(stage.known[rows]).set(~is_known, None), "UTC")
-        if self._has_intervals:
-            columns |= {"lower": self._lower[rows], "upper": self._upper[rows]}
         if stage.project.request.settings.weight:
             columns["weight"] = stage.row_weight[rows]
         columns["trained_through"] = on_clocks(self._trained[rows], "UTC")
-        return stage.inputs[rows].hstack(pl.DataFrame(columns, nan_to_null=True))
+        return stage.inputs[rows].hstack(pl.DataFrame(columns | kept, nan_to_null=True))
 
     def for_policies(self, instant: int) -> pl.DataFrame:
         stage, rows = self._stage, self._served_before(instant)
         actual = np.where(stage.known[rows] <= instant, stage.actual[rows], np.nan)
-        return with_outcomes(stage.described[rows], self.served.where(rows), actual, stage.training.loss)
+        return with_outcomes(stage.described[rows], self.own.where(rows), actual, stage.training.loss)
 
     def view(self, instant: int, budget: float, banked: float) -> tuple[View, Settings]:
         """What a live run would read at that instant."""
