@@ -34,6 +34,11 @@ def plan(
     as_json: Json = False,
     fail_on: Annotated[str, typer.Option(metavar="VERDICTS", help="Exit with 3 on any of these, or on alert.")] = "",
     corrections: Annotated[str | None, typer.Option(metavar="FILE", help="Save the corrections as JSON.")] = None,
+    sql: Annotated[str | None, typer.Option(metavar="FILE", help="Save the corrections as a SELECT.")] = None,
+    sql_table: Annotated[str, typer.Option(metavar="NAME", help="The table that it reads.")] = "predictions",
+    sql_dialect: Annotated[
+        str, typer.Option(metavar="NAME", help="duckdb, postgres, spark, snowflake or bigquery.")
+    ] = "duckdb",
     html: Html = None,
     markdown: Annotated[str | None, typer.Option(metavar="FILE", help="Save a summary for a pull request.")] = None,
     prometheus: Annotated[str | None, typer.Option(metavar="FILE", help="Save gauges for Prometheus.")] = None,
@@ -51,6 +56,8 @@ def plan(
         result = whenfit.plan(log, progress=progress, **settings)
     if corrections is not None:
         result.corrections.save(corrections)
+    if sql is not None:
+        result.corrections.to_sql(sql_table, dialect=sql_dialect, path=sql)
     for write, path in ((result.to_html, html), (result.to_markdown, markdown), (result.to_prometheus, prometheus)):
         if path is not None:
             write(path, title=title)

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from whenfit.core.arrays import Array
 from whenfit.core.settings import Frozen
+from whenfit.corrector.spellings import with_plain_spellings
 
 MOST_LEAVES = 8
 """A tree's leaves are the bits of one byte."""
@@ -21,6 +22,10 @@ class Input(Frozen):
     """For a number or a category."""
     codes: dict[str, float] = Field(default_factory=dict)
     """The number that stands for each category or segment. Any other counts as missing."""
+
+    @cached_property
+    def spelt_codes(self) -> dict[str, float]:
+        return with_plain_spellings(self.codes)
 
 
 class Split(Frozen):
@@ -44,6 +49,10 @@ class Forest(Frozen):
             if len(leaves) > MOST_LEAVES or max(split.input for split, _ in splits) >= len(self.inputs):
                 raise ValueError(f"a tree should have up to {MOST_LEAVES} leaves, and read only the listed inputs")
         return self
+
+    def __eq__(self, other: object) -> bool:
+        """Pydantic's own would compare the cached arrays."""
+        return isinstance(other, Forest) and (self.inputs, self.trees) == (other.inputs, other.trees)
 
     @cached_property
     def _tables(self) -> tuple[Array, ...]:

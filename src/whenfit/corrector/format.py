@@ -1,4 +1,4 @@
-"""Corrections as plain data, and as the file that serving code loads. docs/corrections.md defines the formats."""
+"""Corrections as plain data, and as the file that serving code loads. docs/corrections-format.md defines it."""
 
 import json
 import os
@@ -11,14 +11,17 @@ from typing import Any, Literal
 from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from whenfit.core.errors import InputError
-from whenfit.core.files import write_whole
 from whenfit.core.loss import Link
-from whenfit.core.settings import UNCORRECTED, Frozen, Period, Zone, check_options
+from whenfit.core.outputs import refuse_other_content, write_output
+from whenfit.core.settings import UNCORRECTED, Frozen, Period, Settings, Zone, check_options
 from whenfit.corrector.forest import Forest
 from whenfit.corrector.rows import SLOTS, Calendar
+from whenfit.corrector.sql import is_own_sql, write_sql
 from whenfit.corrector.tables import Tables
 
 FORMAT = 2
+STEPS = "steps"
+"""The `date_format` of times that count periods."""
 
 
 class Line(Frozen):
@@ -92,10 +95,26 @@ class Corrections(Frozen):
     @model_validator(mode="after")
     def _check(self) -> "Corrections":
         for entry in self.corrections:
+            if entry.column not in self.predictions:
+                raise ValueError(f'"{entry.column}" should be the prediction or one of the classes')
             lengths = {len(each) for line in (entry.near, entry.far) if line for each in (line.intercept, line.slope)}
             if lengths - {1, SLOTS[self.calendar]} or len(entry.widths) not in (1, len(self.horizons)):
                 raise ValueError(f'"{entry.segment}" should have one value, or one for each calendar slot or horizon')
         return self
+
+    @property
+    def predictions(self) -> tuple[str, ...]:
+        """The columns that entries correct."""
+        return self.classes or (() if self.prediction is None else (self.prediction,))
+
+    @property
+    def steps(self) -> bool:
+        return self.date_format == STEPS
+
+    @cached_property
+    def reading(self) -> Settings:
+        """For times that are text or numbers."""
+        return Settings(period=self.period, timezone=self.timezone, date_format=self.date_format)
 
     @cached_property
     def tables(self) -> dict[str, Tables]:
@@ -120,17 +139,24 @@ class Corrections(Frozen):
         return json.dumps({"format": FORMAT, **fields}, allow_nan=False) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        target = Path(path).expanduser()
-        try:
-            if target.exists() and not target.is_file():
-                target.write_text(self.to_json(), "utf-8")  # A pipe or a device must not be replaced.
-            elif _is_replaceable(target):
-                write_whole(target.resolve(), self.to_json().encode())
-            else:
-                fault = "it holds something other than corrections."
-                raise InputError(str(path), fault, "Name another file, or remove it.")
-        except OSError as error:
-            raise InputError(str(path), f"it cannot be written ({error.strerror}).", "Name another file.") from None
+        """As JSON that only its owner can read. It replaces no file but one of corrections."""
+        refuse_other_content(path, _is_own_json, "corrections")
+        write_output(path, self.to_json(), private=True)
+
+    def to_sql(
+        self, table: str = "predictions", *, dialect: str = "duckdb", path: str | os.PathLike[str] | None = None
+    ) -> str:
+        """One SELECT that does to a table's rows what `whenfit.correct` does, also saved in `path` if given.
+
+        Args:
+            table: A table or view, such as `shop.predictions`, that has the model's own output.
+            dialect: duckdb, postgres, spark, snowflake or bigquery.
+        """
+        text = write_sql(self, table, dialect)
+        if path is not None:
+            refuse_other_content(path, is_own_sql, "corrections in SQL")
+            write_output(path, text, private=True)
+        return text
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Corrections":
@@ -158,16 +184,15 @@ class Corrections(Frozen):
 _SAVE_IT = "Save it with plan --corrections."
 
 
-def _is_replaceable(path: Path) -> bool:
-    if not path.exists() or not path.stat().st_size:
-        return True
+def _is_own_json(path: Path) -> bool:
     with path.open("rb") as file:
-        if not file.read(64).lstrip().startswith(b"{"):
+        if b'"format"' not in file.read(64):  # A large log need not be read.
             return False
     try:
-        return {"format", "corrections"}.issubset(json.loads(path.read_bytes()))
-    except ValueError:
+        saved = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
         return False
+    return isinstance(saved, dict) and saved.get("format") in (1, FORMAT) and {"as_of", "corrections"} <= saved.keys()
 
 
 class _Entry1(Frozen):

@@ -12,7 +12,7 @@ from whenfit.core.periods import to_clock
 from whenfit.core.settings import UNCORRECTED
 from whenfit.core.view import Scope
 from whenfit.corrector.advice import Learning
-from whenfit.corrector.format import Corrections, Entry, Line
+from whenfit.corrector.format import STEPS, Corrections, Entry, Line
 
 _DIGITS = 7
 _SLACK = 0.1
@@ -61,7 +61,7 @@ def corrections_of(
         expires=to_clock(good_until + max(lifetime, _LEAST_FADE) * length),
         period=scope.periods.unit,
         timezone=scope.periods.timezone,
-        date_format=date_format,
+        date_format=date_format if scope.periods.first_step is None else STEPS,
         on="logit" if scope.task == "classifier" else "value",
         segment=tuple(parts.struct.fields) if parts.dtype == pl.Struct else (),
         prediction=None if scope.classes else roles["prediction"],

@@ -14,7 +14,7 @@ import polars as pl
 import polars.selectors as cs
 
 from whenfit.core.errors import InputError
-from whenfit.core.files import write_whole
+from whenfit.core.outputs import write_output
 from whenfit.core.words import printable
 from whenfit.report.page.document import Section, write_page
 
@@ -91,20 +91,13 @@ class Paged(Result):
         return saved(write_page(list(sections.values()), title), path)
 
 
-def saved(text: str, path: Destination, own_suffix: str = "") -> str:
+def saved(text: str, path: Destination) -> str:
     """`text`, after writing it to `path` in one step, if there is one."""
     if path is None:
         return text
-    target = Path(path).expanduser()
-    if target.suffix.lower() in _INPUTS - {own_suffix}:
+    if Path(path).suffix.lower() in _INPUTS:
         raise InputError(str(path), "a report under this name could replace your data.", "Name another file.")
-    try:
-        if target.exists() and not target.is_file():
-            target.write_bytes(text.encode())  # A pipe or a device must not be replaced.
-        else:
-            write_whole(target.resolve(), text.encode())
-    except OSError as error:
-        raise InputError(str(path), f"it cannot be written ({error.strerror}).", "Name another file.") from None
+    write_output(path, text)
     return text
 
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from whenfit.core.arrays import Array
 from whenfit.core.errors import InputError
-from whenfit.core.settings import Settings
 from whenfit.corrector.format import Corrections
+from whenfit.corrector.spellings import plain_spelling
 from whenfit.read.new_rows import NewRows, look_up
 from whenfit.read.tables import Source
 
@@ -20,8 +20,8 @@ def correct(predictions: Source, *corrections: Corrections | str | os.PathLike[s
     Rows that already have that column are corrected afresh from it. Other segments and columns stay as they are.
 
     Args:
-        predictions: A table with the log's segment and prediction columns, and any interval or quantiles. With the
-            log's time, model version and features too, it gets the whole of the correction.
+        predictions: A table, a dict or a list of dicts, with the log's segment and prediction columns, and any interval
+            or quantiles. With the log's time, model version and features too, it gets the whole of the correction.
         corrections: `plan.corrections`, or the file that it was saved in. `Corrections.load` reads a file once.
     """
     rows = NewRows(predictions, "predictions")
@@ -29,14 +29,13 @@ def correct(predictions: Source, *corrections: Corrections | str | os.PathLike[s
     served: dict[str, Array] = {}
     kept_as: dict[str, str] = {}
     for saved in map(_loaded, corrections):
-        required = [rows.require(name) for name in saved.classes or filter(None, [saved.prediction])]
-        ends = list(filter(None, map(rows.find, saved.ends)))
-        for name, column in zip((*(saved.classes or required), *ends), (*required, *ends), strict=True):
+        ends = {name: column for name in saved.ends if (column := rows.find(name))}
+        for name, column in ({name: rows.require(name) for name in saved.predictions} | ends).items():
             if column not in own:
-                kept_as[column] = saved.uncorrected if column in required and not saved.classes else saved.kept_as(name)
+                kept_as[column] = rows.find(saved.kept_as(name)) or saved.kept_as(name)
                 own[column] = served[column] = _own_values(rows, column, kept_as[column])
-        served |= _corrected(_Inputs(rows, saved), saved, own if saved.replaces_earlier else served, ends)
-    columns = served | {rows.find(kept_as[column]) or kept_as[column]: values for column, values in own.items()}
+        served |= _corrected(_Inputs(rows, saved), saved, own if saved.replaces_earlier else served, [*ends.values()])
+    columns = served | {kept_as[column]: values for column, values in own.items()}
     return rows.frame.with_columns(pl.Series(name, values, nan_to_null=True) for name, values in columns.items())
 
 
@@ -63,8 +62,9 @@ def _corrected(inputs: "_Inputs", saved: Corrections, start: dict[str, Array], e
         values |= dict(zip((column, *ends), corrected, strict=True))
         is_changed |= is_corrected
     if classes := [inputs.rows.require(name) for name in saved.classes]:
-        total = np.where(is_changed, sum(values[name] for name in classes), 1)
-        values |= {name: values[name] / total for name in classes}
+        total = sum(values[name] for name in classes)
+        is_changed &= total > 0
+        values |= {name: np.divide(values[name], total, out=start[name].copy(), where=is_changed) for name in classes}
     return values
 
 
@@ -73,19 +73,22 @@ class _Inputs:
 
     def __init__(self, rows: NewRows, saved: Corrections) -> None:
         self.rows, self._saved, self.numbers = rows, saved, rows.numbers
+        self._clocks: dict[str, Array | None] = {}
 
     @cached_property
     def _segments(self) -> pl.Series:
         return self.rows.segments(self._saved.segment)
 
     def places(self, column: str | None, names: dict[str, float]) -> Array | None:
-        if column is None:
-            return look_up(self._segments, names)
-        return look_up(self.rows.texts(column), names) if self.rows.find(column) else None
+        if column is not None and self.rows.find(column) is None:
+            return None
+        texts = self._segments if column is None else self.rows.texts(column)
+        if self.rows.is_text:
+            plain = {text: plain_spelling(text) for text in texts.drop_nulls().unique()}
+            names = {text: names[spelt] for text, spelt in plain.items() if spelt in names} | names
+        return look_up(texts, names)
 
     def clock(self, column: str) -> Array | None:
-        return self.rows.clock(column, self._settings, self._saved.timezone)
-
-    def _settings(self) -> Settings:
-        saved = self._saved
-        return Settings(period=saved.period, timezone=saved.timezone, date_format=saved.date_format)
+        if column not in self._clocks:
+            self._clocks[column] = self.rows.clock(column, self._saved.reading)
+        return self._clocks[column]
