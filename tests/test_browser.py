@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 from browser import CHROMIUM, PHONE, Tab, needs_chromium
+from logs import forecast_log
 from pages import KINDS, MARKUP, hostile, unpack
 from playwright.sync_api import sync_playwright
 
@@ -44,6 +45,13 @@ def test_the_first_screen_searches_filters_and_sorts(tab, demo):
     page.click("#fleet button[value=all]")
     page.click("th >> text=Gain each week")
     assert tab.texts(NAMES)[0] == rows.top_k(1, by="expected_gain")["segment"].item()
+
+
+def test_the_segments_of_a_shared_model_point_to_its_one_decision(tab):
+    plan = whenfit.plan(forecast_log({"a": 0.3, "b": 0}), period="week", models="global", budget=1)
+    page = tab.open(plan.to_html())
+    assert page.locator("#fleet td", has_text="With global").count() == 2
+    assert "1 of its 2 segments" in tab.segment("b").locator(".story").inner_text()
 
 
 def test_a_segment_is_one_key_away_and_fits_one_screen(tab, demo):
@@ -133,11 +141,11 @@ def test_a_backtest_and_a_gate_draw_beside_each_other(tab):
 def test_a_plan_shows_its_ledger_without_a_trainers_message(tab, tmp_path):
     whenfit.demo(out=".")
     (tmp_path / "broken.py").write_text("def fit(rows, job):\n    raise ValueError('hunter2')\n")
-    failed = whenfit.apply(trainer="broken.py:fit").failed
+    step = whenfit.apply(trainer="broken.py:fit")
     whenfit.override("oslo", reason="An audit", until="14d")
     html = whenfit.plan().to_html()
     tab.open(html, "#history")
-    assert {*failed, "oslo"} == set(tab.texts("#view-history td.name"))
+    assert {*step.failed, "oslo"} == set(tab.texts("#view-history td.name"))
     assert "An audit" in tab.texts("#view-history td.words")
-    assert "hunter2" in str(whenfit.history().events)
+    assert "hunter2" in str(step.to_dict())
     assert "hunter2" not in str(unpack(html)) + str(unpack(whenfit.history().to_html()))

@@ -177,6 +177,20 @@ def test_markdown_gives_the_decisions_and_keeps_names_as_text():
     assert "@team" not in text
 
 
+def test_every_form_gives_a_shared_model_one_decision_and_what_corrections_save():
+    plan = whenfit.plan(forecast_log({"a": 0.3, "b": 0.3, "c": 0}), period="week", models="global", budget=1)
+    (model,), saving = plan.to_dict()["models"], plan.gains.corrections.share
+    for text in (" ".join(repr(plan).split()), plan.to_markdown(), plan.to_html()):
+        assert "2 of its 3 segments show a fault or a miss" in text
+        assert f"they saved {saving:.0%} of the absolute loss" in text
+        assert "need action" not in text
+    assert "#segment=global" not in plan.to_html()
+    found = samples(plan.to_prometheus())
+    assert [key[1:] for key in found if key[0] == "whenfit_model_next_step"] == [("global", model["next_step"])]
+    assert found["whenfit_saving", "corrections"] == saving
+    assert found["whenfit_segment_correction_saving", "a"] == plan.to_frame()["correction_saving"][0] > 0.5
+
+
 def test_prometheus_reads_the_gauges_back():
     name = 'a "b" \\n\nç'
     plan = whenfit.plan(forecast_log({name: last(12, 0.3), "calm": 0}), period="week", as_of=after(60))

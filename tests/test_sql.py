@@ -93,10 +93,18 @@ def test_a_thousand_segments_are_one_join(run):
     check(run, random_rows(3, segments=names), random_corrections(3, segments=names, calendar="none"))
 
 
+def test_more_classes_make_the_query_no_deeper():
+    one, three = (random_corrections(0, kind).to_sql().count(" AS (SELECT") for kind in ("logit", "classes"))
+    assert three <= one + 1 < 25
+
+
 @pytest.mark.parametrize(
     ("dialect", "text", "name"),
-    [("spark", r"'a\'\\\n`\u0024'", "`a'\\\n``$`"), ("snowflake", r"'a\'\\\n`$'", '"a\'\\\n`$"')]
-    + [("bigquery", r"'a\'\\\n`$'", r"`a\'\\\n\`$`")],
+    [
+        ("spark", r"'a\'\\\n`\u0024'", "`a'\\\n``$`"),
+        ("snowflake", r"'a\'\\\n`$'", '"a\'\\\n`$"'),
+        ("bigquery", r"'a\'\\\n`$'", r"`a\'\\\n\`$`"),
+    ],
 )
 def test_other_dialects_quote_as_their_manuals_say(dialect, text, name):
     assert (DIALECTS[dialect].string("a'\\\n`$"), DIALECTS[dialect].name("a'\\\n`$")) == (text, name)

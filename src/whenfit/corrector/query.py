@@ -1,6 +1,8 @@
 """A SELECT that is built in steps, each of which adds working columns to a table's rows."""
 
 import math
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from whenfit.corrector.dialects import Dialect
@@ -10,54 +12,54 @@ _FRACTIONAL = "'dou', 'flo', 'rea', 'dec', 'num', 'big'"
 
 
 class Query:
-    """Users' text enters it only through the dialect's `name` and `string`."""
+    """Users' text enters it only through the dialect's `name` and `string`.
+
+    Each working column goes in the first step that can compute it, since Spark refuses a query of about 50 steps.
+    """
 
     def __init__(self, table: str, dialect: Dialect) -> None:
-        self.dialect, self._working = dialect, list[str]()
-        source = ".".join(map(dialect.name, table.split(".")))
-        whole_row = "" if dialect.without else ", whenfit_table AS whenfit_row"
-        self._steps = [f"SELECT *{whole_row} FROM {source} AS whenfit_table"]
+        self.dialect, self._source = dialect, ".".join(map(dialect.name, table.split(".")))
+        self._step_of: dict[str, int] = {}
+        self._added: defaultdict[int, list[str]] = defaultdict(list)
+        self._joins: defaultdict[int, str] = defaultdict(str)
 
-    def _new_name(self, hint: str) -> str:
-        self._working.append(f"whenfit_{hint}_{len(self._working)}")
-        return self._working[-1]
-
-    @property
-    def _last(self) -> str:
-        return f"whenfit_step_{len(self._steps)}"
-
-    def add(self, hint: str, *expressions: str) -> list[str]:
-        """One step. Gives the names of its new columns."""
-        names = [self._new_name(hint) for _ in expressions]
-        if names:
-            added = ",\n  ".join(f"{each} AS {name}" for each, name in zip(expressions, names, strict=True))
-            self._steps.append(f"SELECT *,\n  {added}\nFROM {self._last}{self.dialect.fence}")
-        return names
+    def _new_name(self, hint: str, source: str) -> str:
+        """For a column that is computed from that expression."""
+        name = f"whenfit_{hint}_{len(self._step_of)}"
+        self._step_of[name] = 1 + max((self._step_of.get(word, 0) for word in re.findall(r"\w+", source)), default=0)
+        return name
 
     def let(self, hint: str, expression: str) -> str:
-        return self.add(hint, expression)[0]
+        """Gives the name of a new working column."""
+        name = self._new_name(hint, expression)
+        self._added[self._step_of[name]].append(f"{expression} AS {name}")
+        return name
+
+    def add(self, hint: str, *expressions: str) -> list[str]:
+        return [self.let(hint, each) for each in expressions]
 
     def join(self, key: str, keys: Sequence[str], columns: Mapping[str, Sequence[float]]) -> dict[str, str]:
         """A literal table with a row for each of the `keys`. Gives the names of its columns, null where none matches.
 
         Numbers are written as text, since warehouses would look for one decimal type that holds them all.
         """
-        dialect, own_key = self.dialect, self._new_name("key")
-        names = {hint: self._new_name(hint) for hint in columns}
-        texts = {hint: [f"'{x!r}'" if math.isfinite(x) else "NULL" for x in each] for hint, each in columns.items()}
+        dialect, own_key = self.dialect, self._new_name("key", key)
+        texts = {hint: tuple(map(_as_text, values)) for hint, values in columns.items()}
+        names: dict[tuple[str, ...], str] = {}
+        for hint, values in texts.items():
+            names[values] = names.get(values) or self._new_name(hint, key)
         # A row always has a second value, as BigQuery takes one value in brackets for no row.
-        varied = [hint for place, (hint, each) in enumerate(texts.items()) if not place or len(set(each)) > 1]
-        rows = zip(map(dialect.string, keys), *(texts[hint] for hint in varied), strict=True)
-        heads = [own_key, *(names[hint] for hint in varied)]
-        literal = dialect.rows.format(
+        listed = {name: values for place, (values, name) in enumerate(names.items()) if not place or len({*values}) > 1}
+        rows = zip(map(dialect.string, keys), *listed.values(), strict=True)
+        table = dialect.rows.format(
             rows=",\n".join(f"  ({', '.join(row)})" for row in rows),
-            names=", ".join(heads),
-            typed_names=", ".join(f"{name} {dialect.text}" for name in heads),
+            names=", ".join([own_key, *listed]),
+            typed_names=", ".join(f"{name} {dialect.text}" for name in (own_key, *listed)),
         )
-        typed = (f"{self.double(name if hint in varied else texts[hint][0])} AS {name}" for hint, name in names.items())
-        entries = f"SELECT {own_key}, {', '.join(typed)}\nFROM {literal}"
-        self._steps.append(f"SELECT * FROM {self._last} LEFT JOIN (\n{entries}) AS entries ON {key} = {own_key}")
-        return names
+        typed = (f"{self.double(name if name in listed else values[0])} AS {name}" for values, name in names.items())
+        entries = f"SELECT {own_key}, {', '.join(typed)}\nFROM {table}"
+        self._joins[self._step_of[own_key]] += f"\nLEFT JOIN ({entries}) AS {own_key}_table ON {key} = {own_key}"
+        return {hint: names[values] for hint, values in texts.items()}
 
     def double(self, value: str) -> str:
         return f"CAST({value} AS {self.dialect.double})"
@@ -82,18 +84,27 @@ class Query:
 
     def select(self, replaced: Mapping[str, str], added: Mapping[str, str]) -> str:
         """The table's own columns, with some `replaced` and others `added`."""
-        dialect, source = self.dialect, self._last
+        dialect, last = self.dialect, max(self._step_of.values(), default=0)
+        whole_row = "" if dialect.without else ", whenfit_table AS whenfit_row"
+        steps, source = [f"SELECT *{whole_row} FROM {self._source} AS whenfit_table"], f"whenfit_step_{last}"
+        for step in range(1, last + 1):
+            columns = ",\n  ".join(["*", *self._added[step]])
+            steps.append(f"SELECT {columns}\nFROM whenfit_step_{step - 1}{self._joins[step]}{dialect.fence}")
         if dialect.without:
-            left_out = ", ".join([*map(dialect.name, replaced), *self._working])
+            left_out = ", ".join([*map(dialect.name, replaced), *self._step_of])
             own, added = f"* {dialect.without} ({left_out})" if left_out else "*", {**replaced, **added}
         else:
             # PostgreSQL cannot leave a column out, but can replace the fields of a row.
             keys, values = ", ".join(map(dialect.string, replaced)), ", ".join(replaced.values())
             fields = f"jsonb_object(CAST(ARRAY[{keys}] AS TEXT[]), CAST(ARRAY[{values}] AS TEXT[]))"
             own, source = "whenfit_new.*", f"{source}, jsonb_populate_record(whenfit_row, {fields}) AS whenfit_new"
-        steps = ",\n".join(f"whenfit_step_{place} AS ({step})" for place, step in enumerate(self._steps, 1))
+        named = ",\n".join(f"whenfit_step_{place} AS ({step})" for place, step in enumerate(steps))
         columns = ",\n  ".join([own, *(f"{value} AS {dialect.name(name)}" for name, value in added.items())])
-        return f"WITH {steps}\nSELECT {columns}\nFROM {source}\n"
+        return f"WITH {named}\nSELECT {columns}\nFROM {source}\n"
+
+
+def _as_text(value: float) -> str:
+    return f"'{value!r}'" if math.isfinite(value) else "NULL"
 
 
 def literal(value: float) -> str:

@@ -88,13 +88,14 @@ def _provisional(column: str, diagnosis: pl.DataFrame, scope: Scope) -> Iterator
 
 def _entries(column: str, own: Learning, scope: Scope, versions: Mapping[tuple[str, int], str]) -> Iterator[Entry]:
     learnt, lines, names = own.learnt, own.learnt.lines, scope.segments["segment"]
+    savings = learnt.payoff.share
     for place in np.flatnonzero(own.moves | own.widens).tolist():
         fields: dict[str, Any] = {}
         if lines.is_positive[place]:
             fields["within"] = _rounded([lines.low[place] / _BEYOND_SEEN, lines.high[place] * _BEYOND_SEEN], 2)
         if own.moves[place]:
             near, far = (_line(lines.intercept[place, lead], lines.slope[place, lead]) for lead in (0, 1))
-            fields |= {"near": near, "saving": round(float(learnt.payoff.share[place]), 4)}
+            fields |= {"near": near, "saving": round(float(savings[place]), 4)}
             if far != near:
                 fields |= {"far": far, "newest": _clock(own, scope, learnt.newest[place])}
             if lines.trees[place].any():
@@ -121,4 +122,4 @@ def _line(intercept: Array, slope: Array) -> Line:
 
 
 def _rounded(values: Array | list[float], digits: int = _DIGITS) -> tuple[float, ...]:
-    return tuple(float(f"{value:.{digits}g}") for value in values)
+    return tuple(float(f"{value:.{digits}g}") for value in np.asarray(values).tolist())

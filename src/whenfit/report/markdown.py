@@ -26,6 +26,8 @@ def _paragraphs(plan: "Plan", title: str | None) -> Iterator[str]:
     reach, unseen = digest.maturity()
     yield f"## {_text(title or 'whenfit')}: {digest.headline()}"
     yield f"{heading(plan.scope)}. Matured outcomes: {reach[0].lower()}{reach[1:]}. {unseen}"
+    if shared := digest.shared_models():
+        yield from ("**Next step**: one for each shared model, whose segments below are the evidence", _list(shared))
     for verdict, advice in ADVICE.items():
         if verdict in digest.counts:
             yield f"**{verdict.capitalize()}** ({digest.counts[verdict]:,}): {advice}"
@@ -34,6 +36,8 @@ def _paragraphs(plan: "Plan", title: str | None) -> Iterator[str]:
         yield f"**Hold** {digest.holds()}"
     if reviews := digest.reviews():
         yield from ("**Review** declared assumptions", _list(reviews))
+    if corrections := digest.corrections():
+        yield f"**Correct**: {_text(' '.join(corrections))}"
     yield f"**Refit now**: {digest.money()}. {digest.gain()} {_text(digest.next_refit())}".strip()
     if funded := digest.funded():
         yield _list(funded)

@@ -16,9 +16,12 @@ Samples: TypeAlias = Iterable[tuple[dict[str, str], float | None]]
 _SECOND = 1_000_000
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 _BY_SEGMENT = {
-    "refit_now": (pl.col("refit_now"), "1 if the plan funds a refit."),
+    "refit_now": (pl.col("refit_now"), "1 if the plan funds a refit of its model."),
     "drift_alert": (pl.col("alert"), "1 if a column's PSI is past the alert threshold."),
     "expected_gain": (pl.col("expected_gain"), "Weighted loss that a refit should save each period."),
+    "correction_saving": (pl.col("correction_saving"), "Share of the loss that the plan's correction saves."),
+    "refit_saving": (pl.col("refit_saving"), "Share of the loss that a refit would save besides."),
+    "served_saving": (pl.col("served_saving"), "Share of the loss that the corrections in the log saved."),
     "blind_seconds": (pl.col("blind_days") * (DAY / _SECOND), "Time since the newest judged period ended."),
     "model_age_seconds": (pl.col("age_days") * (DAY / _SECOND), "Time since the model's training data ended."),
 }
@@ -44,6 +47,11 @@ def _metrics(plan: "Plan") -> Iterator[tuple[str, str, Samples]]:
     yield "budget_earned", "Refit cost earned each period.", [({}, plan._funding.budget)]
     yield "budget_spent", "Refit cost that the plan spends.", [({}, plan.spent)]
     yield "budget_banked", "Refit cost left for later periods.", [({}, plan.banked_after)]
+    gains = vars(plan.gains).items()
+    shares: Samples = [({"by": name}, gain.share) for name, gain in gains if gain]
+    yield "saving", "Share of the loss saved by corrections, funded refits, or what was served.", shares
+    steps = rows.select("model", "next_step").unique(maintain_order=True).iter_rows(named=True)
+    yield "model_next_step", "Always 1; the labels give each model's one next step.", ((labels, 1) for labels in steps)
     counts: Samples = [({"verdict": verdict}, len(rows.filter(verdict=verdict))) for verdict in VERDICTS]
     yield "segments", "Segments with each verdict.", counts
     verdicts = rows.select("segment", "verdict", "cause", "funding").iter_rows(named=True)

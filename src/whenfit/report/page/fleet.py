@@ -25,6 +25,7 @@ _WINDOWS = (420, 208, 104, 52, 26, 13)
 _ROOMY, _FIRST_BLOCK_SHARE = 52, 0.2
 _FIELDS = ("segment", "verdict", "cause", "reason", "since", "known_by", "provisional", "alert", "model")
 _FUNDING = ("refit_now", "funding", "funding_reason", "expected_gain", "age_days", "blind_days")
+_SAVINGS = ("correction_saving", "refit_saving", "served_saving")
 _LEVELS = ("mean_actual", "mean_prediction", "mean_score")
 _HEX = np.array(list("0123456789abcdef"))
 
@@ -33,6 +34,7 @@ def plan_section(plan: "Plan") -> Section:
     digest, scope = Digest(plan), plan.scope
     listed = digest.rows.head(MOST_SEGMENTS)
     places, maps = listed["place"].to_numpy().astype(np.intp), plan._exhibits.maps()
+    shared = {item.names[0]: item.text for item in digest.shared_models()}
     data = {
         "task": scope.task,
         "unit": scope.periods.unit,
@@ -45,8 +47,9 @@ def plan_section(plan: "Plan") -> Section:
         "lasting": scope.periods.rhythm.lasting,
         "advice": ADVICE,
         "segments": len(digest.rows),
+        "shared": list(shared.items()),
         "block": _BLOCK,
-        "rows": records(listed.select(*_FIELDS, *_FUNDING)),
+        "rows": records(listed.select(*_FIELDS, *_FUNDING, *_SAVINGS)),
         "maps": {"error": _map(maps.error, places, ERROR_GRADES), "drift": _map(maps.drift, places, DRIFT_GRADES)},
     }
     items = {verdict: digest.items(verdict) for verdict in ADVICE if verdict in digest.counts}
@@ -55,6 +58,7 @@ def plan_section(plan: "Plan") -> Section:
         "heading": heading(scope),
         "advice": ADVICE,
         "groups": items,
+        "shared": shared,
         "shown": max(_ITEMS // max(len(items), 1), 2),
         "has_drift": (maps.drift % LEFT_OUT > UNJUDGED).any(),
         "alerts": digest.rows["alert"].sum(),

@@ -3,6 +3,9 @@
 const ROWS_A_PAGE = 24;
 const FUNDING = { funded: "Refit now", deferred: "Deferred", blocked: "Blocked", not_needed: "Not needed" };
 
+/** What the plan says of a segment's model, if other segments share it. */
+const sharedStep = (plan, row) => plan.shared.find(([model]) => model === row.model)?.[1];
+
 /** Returns a function that sets the filter. */
 function showFleet(plan) {
   const days = (many) => (isKnown(many) ? `${whole(many)} d` : "–");
@@ -14,9 +17,12 @@ function showFleet(plan) {
       { name: "Since", kind: "extra", key: (row) => row.since, cell: (row) => (row.since ? dateOf(row.since) : "–") },
       {
         name: "Refit", key: (row) => Object.keys(FUNDING).indexOf(row.funding),
-        cell: (row) => el(row.refit_now ? "b" : "span.muted", { title: row.funding_reason }, FUNDING[row.funding]),
+        cell: (row) => sharedStep(plan, row) && row.funding !== "blocked"
+          ? el("span.muted", { title: sharedStep(plan, row) }, `With ${row.model}`)
+          : el(row.refit_now ? "b" : "span.muted", { title: row.funding_reason }, FUNDING[row.funding]),
       },
       figures(`Gain each ${plan.unit}`, "expected_gain", number),
+      figures("Correction saves", "correction_saving", (share) => (share ? percent(share) : "–")),
       figures("Model age", "age_days", days),
       figures("Blind for", "blind_days", days),
     ],

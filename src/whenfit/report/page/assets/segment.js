@@ -26,6 +26,11 @@ function story(plan, row, detail, history) {
     .map(({ from, to }) => `${counted(to - from + 1, plan.unit)} from ${start(from)}`);
   return el("aside.card.story", { tabindex: 0, "aria-label": "The verdict" },
     el("p.reason", {}, row.reason),
+    part(`Its model, ${row.model}`, sharedStep(plan, row) && el("p", {}, sharedStep(plan, row))),
+    part("Correction",
+      row.correction_saving > 0 && el("p", {}, `It saves ${percent(row.correction_saving)} of this segment's loss, on outcomes that it had not seen.`,
+        row.refit_saving > 0 && ` A refit would save about ${percent(row.refit_saving)} more.`),
+      isKnown(row.served_saving) && el("p", {}, `The corrections in the log have really saved ${percent(row.served_saving)}.`)),
     part(`Refit: ${row.refit_now ? "now" : FUNDING[row.funding].toLowerCase()}`,
       el("p", {}, row.funding_reason, row.expected_gain > 0 && row.funding !== "not_needed" && ` Expected to save ${number(row.expected_gain)} of loss each ${plan.unit}.`),
       left.length > 0 && el("p", {}, `Leave out of the next fit: ${left.slice(-4).join("; ")}${left.length > 4 ? "; and earlier ones" : ""}.`),
