@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
+import shops
 from logs import after, classifier_log, forecast_log, last, scored_log, spoil
 from markdown_it import MarkdownIt
 from pages import KINDS, MARKUP, hostile, unpack
@@ -237,3 +238,15 @@ def test_a_pipe_is_written_to_and_not_replaced():
     threading.Thread(target=plan.to_markdown, args=["pipe"], daemon=True).start()
     assert Path("pipe").read_text(encoding="utf-8") == plan.to_markdown()
     assert Path("pipe").is_fifo()
+
+
+def test_a_page_shows_no_history_of_another_logs_ledger():
+    log = shops.levels()
+    shops.write(log=log, trainer=False, task="forecast")
+    whenfit.apply()
+    whenfit.override("north", reason="An audit.", until="1d")
+    assert "history" in unpack(whenfit.plan().to_html())
+    log.with_columns(pl.col("actual", "prediction") * 30).write_parquet("log.parquet")
+    other = whenfit.plan()
+    assert any("was not used" in note for note in other.notes)
+    assert "history" not in unpack(other.to_html())
