@@ -103,11 +103,10 @@ def test_one_segment_of_a_fleet_gets_trees_of_its_own():
     assert error(others) < 1.01 * error(others, "uncorrected")
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_healthy_fleet_is_left_nearly_alone(seed):
-    log = forecast_log({f"s{i}": 0 for i in range(100)}, weeks=61, seed=seed)
-    served = next_week(log, 60)[1]
-    assert (served["prediction"] != served["uncorrected"]).mean() < 0.1
+def test_a_healthy_fleet_is_left_nearly_alone():
+    logs = (forecast_log({f"s{i}": 0 for i in range(100)}, weeks=61, seed=seed) for seed in range(4))
+    served = pl.concat(next_week(log, 60)[1] for log in logs)
+    assert (served["prediction"] != served["uncorrected"]).mean() < 0.05
     assert error(served) < 1.005 * error(served, "uncorrected")
 
 

@@ -57,14 +57,15 @@ def fund(
     if settings.budget is None:
         funded, too_dear = wanted & is_open, np.zeros_like(wanted)
     else:
-        wanted |= terms.any((savings.shows_decay | is_unseen | (diagnosis.since < scope.shape[1])) & (counts > 0)) & (
-            priority > 0
-        )
-        price = going_price(priorities, terms.cost, settings.budget)
+        # In a fleet whose errors are mere noise, a refit has nothing to recover.
+        may_gain = savings.shows_decay | is_unseen | (diagnosis.since < scope.shape[1])
+        price, periods_old = going_price(priorities, terms.cost, settings.budget), age / scope.periods.rhythm.length
         if len(terms.cost) == 1:
             # One model has no rival to save for, so its routine refits keep the pace of the budget.
-            is_due = (age[0] / scope.periods.rhythm.length + 0.5) * settings.budget >= terms.cost[0]
-            price = 0.0 if is_due or is_called_for[0] else np.inf
+            may_gain |= periods_old[0] >= scope.periods.rhythm.lasting
+            is_due = (periods_old[0] + 0.5) * settings.budget >= terms.cost[0]
+            price = -np.inf if is_due or is_called_for[0] else np.inf
+        wanted |= terms.any(may_gain & (counts > 0))
         # Overdue models come before all others, the oldest first.
         order = np.where(is_overdue, (3 * priority.max() + 1) * (1 + age / max(age.max(), 1)), priority)
         funded, too_dear = buy(order, terms.cost, wanted & is_open, is_overdue, price, settings.budget, settings.banked)
@@ -164,6 +165,7 @@ def _notes(scope: Scope, terms: Terms, settings: Settings) -> Iterator[str]:
     if len(terms.cost) == 1 < len(terms.model):
         note = f"One model serves all {counted(len(terms.model), 'segment')}, so refits are decided for it as a whole."
         if settings.budget:
-            every = f"{number(terms.cost[0] / settings.budget)} {scope.periods.unit}s"
+            periods, unit = terms.cost[0] / settings.budget, scope.periods.unit
+            every = unit if periods <= 1 else f"{number(periods)} {unit}s"
             note += f" Any trigger on its age alone equals a timer: on this budget, a refit every {every}."
         yield note

@@ -45,8 +45,19 @@ class Learning:
     widens: Array
     """By segment: its intervals are made wider or narrower."""
 
-    def serving(self, moves: Array, widens: Array) -> "Learning":
-        return replace(self, moves=moves, widens=widens)
+    def serving(self, verdict: Array, material: float) -> "Learning":
+        """With a correction wherever one has paid. A miss that the diagnosis has established needs less proof."""
+        learnt, is_sound = self.learnt, verdict != "fix"
+        has_miss = np.isin(verdict, ["refit", "respecify"])
+        moves = (
+            learnt.payoff.has_paid(material)
+            | (has_miss & learnt.lately.has_paid(material))
+            | (verdict == "recalibrate")
+        )
+        widens = np.zeros_like(moves)
+        if widths := learnt.widths:
+            widens = widths.payoff.has_paid(material) | widths.shares_fault | (verdict == "widen")
+        return replace(self, moves=moves & is_sound & self.is_current, widens=widens & is_sound & learnt.has_outcomes)
 
     @property
     def is_current(self) -> Array:

@@ -9,8 +9,8 @@ from whenfit.corrector.rows import ScoredRows
 
 _PAID = 1.0
 """In standard errors. Serving a correction that does not pay costs little, since its weights are then small."""
-_FLEET_SAY = 1.0
-"""What the evidence of the whole fleet, beyond that bar, counts for in each of its segments."""
+_MOST_DOUBT = 0.75
+"""How far the bar rises for a segment where nothing has paid across its fleet, since some segments are always lucky."""
 _WORTH_SERVING = 0.1
 """The least saving, as a share of what the loss calls material."""
 
@@ -31,9 +31,13 @@ class Payoff:
     def share(self) -> Array:
         return known(ratio(self.gain, self.loss))
 
+    @property
+    def support(self) -> float:
+        """What the evidence of the whole fleet adds to that of each segment, or takes from it."""
+        return max(self.fleet_deviate - _PAID, -_MOST_DOUBT) * (len(self.gain) > 1)
+
     def has_paid(self, material: float) -> Array:
-        support = _FLEET_SAY * max(self.fleet_deviate - _PAID, 0) * (len(self.gain) > 1)
-        return np.asarray((self.share > _WORTH_SERVING * material) & (self.deviate + support > _PAID))
+        return np.asarray((self.share > _WORTH_SERVING * material) & (self.deviate + self.support > _PAID))
 
 
 class Scorecard:

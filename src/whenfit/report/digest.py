@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from whenfit.report.plan import Plan
 
 ADVICE = {
-    "fix": "repair the feed; refits are blocked until then",
+    "fix": "repair the feed; no refit may learn from it",
     "respecify": "change the model; refits will not cure this",
     "refit": "fit the same model on newer data",
     "recalibrate": "serve the correction, which is cheaper than a refit",
