@@ -22,7 +22,7 @@ PANELS = {
     "eia": ("eia_demand_daily", "week", datetime(2020, 3, 2)),
     "retail": ("aus_retail", "month", datetime(2003, 1, 1)),
 }
-POLICIES = ["timer_corrected", "whenfit_uncorrected", "largest_first", "ralf"]
+POLICIES = ["timer_corrected"]
 WAYS = ["whenfit_holdout", "whenfit_shadow", "whenfit_ungated"]
 
 

@@ -53,9 +53,9 @@ class Situation:
         if self.view and self.view.scope.classes:
             repair = "Give each class a project of its own, with --positive."
             raise InputError(request.name, "apply cannot train a classifier of several classes.", repair)
-        versions = (self._state.standing(name).serving for name in self._state.serving)
         is_mixed = self.view is not None and "uncorrected" not in self.view.scope.roles
-        self._hides_corrections = is_mixed and any(each and each.is_corrected for each in versions)
+        versions = (event["version"] for event in self._state.serving.values())
+        self._hides_corrections = is_mixed and any(each.get("corrections") for each in versions)
         self.as_of = self.view.scope.as_of if self.view else self._newest_outcome()
         self.periods = self.view.scope.periods if self.view else self.loop.training.periods
         self.elapsed = self._state.elapsed(self.as_of, self.periods)
