@@ -82,7 +82,14 @@ def upgraded(old: Correction, inputs: pl.DataFrame) -> Corrections:
     )
     never = datetime.fromtimestamp(0, UTC)
     return Corrections(
-        as_of=never, period="week", on=old.on, segment=(), horizons=(0,), time="time", corrections=entries
+        as_of=never,
+        period="week",
+        on=old.on,
+        segment=(),
+        prediction="prediction",
+        horizons=(0,),
+        time="time",
+        corrections=entries,
     )
 
 
