@@ -53,7 +53,8 @@ class Widths:
 def adapt_widths(rows: ScoredRows, intervals: Intervals, centre: Array, growth: Array, is_narrow: Array) -> Widths:
     """`centre` is each row's corrected prediction, and `growth` the factor by which that alone scales its interval.
 
-    A segment whose errors are known to have outgrown its intervals (`is_narrow`) follows its own size.
+    A segment whose errors are known to have outgrown its intervals (`is_narrow`) follows its own size wherever
+    that has done better at all.
     """
     reach = np.array([rows.prediction - intervals.lower, intervals.upper - rows.prediction]) * growth
     is_given = np.isfinite(reach).all(axis=0) & (reach >= 0).all(axis=0) & (reach.sum(axis=0) > 0)
@@ -76,7 +77,7 @@ def adapt_widths(rows: ScoredRows, intervals: Intervals, centre: Array, growth: 
     gains = [card.payoff(each - saved[0]) for each in saved[1:]]
     is_trusted = [is_narrow | (each.deviate > _CLEARLY_BETTER) for each in gains]
     claims = (np.where(trusted, each.gain, -np.inf) for trusted, each in zip(is_trusted, gains, strict=True))
-    best = np.argmax([np.where(is_narrow, -np.inf, 0), *claims], axis=0)
+    best = np.argmax([np.zeros(rows.segments), *claims], axis=0)
     shares_fault = _shares_fault(rows, intervals.level, stretch, stakes[rows.available] * is_given)
     payoff = card.payoff(np.choose(best, saved))
     return Widths(np.choose(best[:, None, None], factors), payoff, shares_fault & (payoff.fleet_deviate > -_HARM))

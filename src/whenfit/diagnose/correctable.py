@@ -25,6 +25,7 @@ _UNDECIDED = ("young_miss", "young_shock", "scores_shifted", "estimated_change",
 """Causes of `wait` that are about the newest periods, and say nothing against the evidence of earlier ones."""
 _PASSING = ("fading_shock", "young_shock", "young_miss")
 """Causes under which a large saving may be all but over."""
+_NEARLY = 0.75
 _PLAIN = ("steady", "input_shift", "joint_shift")
 
 
@@ -77,6 +78,8 @@ class Correctable:
                 reason[s] = "The model was off, but has been refitted since, and none of the new one's outcomes are in."
             else:
                 reason[s] = self._say_bias(side[s], scope) + correction
+        for s in np.flatnonzero(learning.widens & (verdict == "widen")).tolist():
+            reason[s] += _say_widths(learning, s, table["factor"][s])
         is_new_action = pl.Series(is_changed & is_action)
         line = structs(learning.moves, intercept=learning.line.intercept, slope=learning.line.slope)
         table = table.with_columns(
@@ -148,3 +151,12 @@ def _say_correction(learning: Learning, s: int, *, by_features: bool) -> str:
     else:
         does = f"multiplies the predictions by about {number(line.factor[s])}"
     return f"A correction {does}, and {saved}." if payoff.gain[s] > 0 else f"A correction {does}."
+
+
+def _say_widths(learning: Learning, s: int, needed: float | None) -> str:
+    """Where the correction does much less than the latest misses call for, as in a shock that may turn."""
+    assert learning.learnt.widths is not None
+    factor = float(learning.learnt.widths.factors[s].mean(axis=1).max())
+    if needed is None or factor >= _NEARLY * needed:
+        return ""
+    return f" The correction goes only to {number(factor)}, since widening further has not paid."

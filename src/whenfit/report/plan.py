@@ -13,6 +13,7 @@ from whenfit.core.exhibits import Exhibits
 from whenfit.core.findings import Diagnosis, Finding, Funding, Gains, Incident, Review, remarks_of
 from whenfit.core.metrics import Alarm
 from whenfit.core.view import Scope
+from whenfit.corrector.advice import Learning
 from whenfit.corrector.format import Corrections
 from whenfit.corrector.savings import Savings
 from whenfit.report.digest import ADVICE, Digest, Item
@@ -41,6 +42,7 @@ class Plan(Tabular, Paged):
     _diagnosis: Diagnosis
     _funding: Funding
     _savings: Savings
+    _learnings: list[Learning | None]
     _corrections: Callable[[], Corrections]
     _flips: Finding
     _losses: Array

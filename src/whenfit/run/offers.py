@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -51,7 +50,7 @@ def advise(plan: Plan, view: View, settings: Settings, loop: LoopSettings) -> Ad
     saved, newest = plan.corrections, _newest_rows(view)
     file, model_of = digest(saved.to_json().encode()), dict(rows.select("segment", "model").iter_rows())
     rule = _NO_BAR if loop.promote == "always" else loop.gate
-    learning = _learning_of(plan)
+    learning = plan._learnings[0]
     found = dict(_rulings(learning, rows["segment"], rule)) if learning else {}
     found |= dict(_faults(saved, newest, view))
     rulings: defaultdict[str, dict[str, Ruling]] = defaultdict(dict)
@@ -69,12 +68,6 @@ def advise(plan: Plan, view: View, settings: Settings, loop: LoopSettings) -> Ad
             offer = replace(offer, corrections=installed, ruling=ruling, reason=ruling.reason, only_widens=only_widens)
         advice[name] = replace(each, offer=offer)
     return Advised(advice, {file: saved} if any(each.offer.corrections for each in advice.values()) else {})
-
-
-def _learning_of(plan: Plan) -> Learning | None:
-    """What the plan makes its corrections from."""
-    learnings: list[Learning | None] = cast(Any, plan._corrections).__wrapped__.args[-1]
-    return learnings[0]
 
 
 def _rulings(learning: Learning, names: pl.Series, rule: GateRule) -> Iterator[tuple[str, Ruling]]:

@@ -62,7 +62,8 @@ def claim_events(owner: Owner, recorded: Owner | None, at: str | None) -> list[E
 def fingerprints(view: View | None, training: Training) -> dict[str, Fingerprint]:
     """What a step records of its data."""
     log = fingerprint(log_totals(view, chosen(view.scope.segments["segment"].to_list()))) if view else []
-    return {"log": log, "training": fingerprint(training_totals(training, chosen(list(training.cases))))}
+    trained = fingerprint(training_totals(training, chosen(list(training.cases)))) if training.cases else []
+    return {"log": log, "training": trained}
 
 
 def check_data(

@@ -133,6 +133,7 @@ def plan_view(
         diagnosis,
         funding,
         savings,
+        learnings,
         corrections,
         flips,
         losses,

@@ -11,7 +11,6 @@ from whenfit.core.past import Past, Policy
 from whenfit.core.periods import to_iso
 from whenfit.ledger.events import Event, to_json
 from whenfit.ledger.state import State
-from whenfit.run.fingerprint import Fingerprint, chosen, fingerprint, log_totals
 from whenfit.run.live.holds import hold_events, review_events
 from whenfit.run.live.journal import Journal
 from whenfit.run.live.situation import Situation
@@ -41,14 +40,7 @@ def state_intent(situation: Situation, journal: Journal) -> list[Event]:
     money = None if situation.request.settings.budget is None else past.money
     planned: Event = {"kind": "planned", "segment": None, "at": at, "period": situation.periods.unit, "money": money}
     planned |= {"reviewed_through": reviewed_through, "orders": [*map(to_json, agenda.orders)]}
-    return [*events, {**planned, "data": _fingerprints(situation)}]
-
-
-def _fingerprints(situation: Situation) -> dict[str, Fingerprint]:
-    view, training = situation.view, situation.loop.training
-    if training.cases or view is None:
-        return fingerprints(view, training)
-    return {"log": fingerprint(log_totals(view, chosen(view.scope.segments["segment"].to_list()))), "training": []}
+    return [*events, {**planned, "data": fingerprints(situation.view, situation.loop.training)}]
 
 
 def _refuse_bad_join(situation: Situation, orders: Sequence[Order], standings: dict[str, Standing]) -> None:
