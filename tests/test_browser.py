@@ -145,7 +145,8 @@ def test_a_plan_shows_its_ledger_without_a_trainers_message(tab, tmp_path):
     whenfit.override("oslo", reason="An audit", until="14d")
     html = whenfit.plan().to_html()
     tab.open(html, "#history")
-    assert {*step.failed, "oslo"} == set(tab.texts("#view-history td.name"))
+    corrected = {each["segment"] for each in step.to_dict()["events"] if each["kind"] == "promoted"}
+    assert {*step.failed, *corrected, "oslo"} == set(tab.texts("#view-history td.name"))
     assert "An audit" in tab.texts("#view-history td.words")
     assert "hunter2" in str(step.to_dict())
     assert "hunter2" not in str(unpack(html)) + str(unpack(whenfit.history().to_html()))

@@ -103,10 +103,12 @@ def test_progress_is_reported_and_drawn_on_a_terminal(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(output, "_PATIENCE", 0)
     with output.progress_bar() as progress:
-        whenfit.plan(classifier_log(), progress=progress)
+        stages = []
+        whenfit.plan(classifier_log(), progress=lambda stage, share: (stages.append(stage), progress(stage, share)))
         while not terminal.getvalue():
             time.sleep(0.01)
-    assert "Counting features" in terminal.getvalue()
+    assert "Counting features" in stages
+    assert stages[-1] in terminal.getvalue()
 
 
 def test_help_cuts_no_summary_short_and_the_version_is_the_packages(command):
