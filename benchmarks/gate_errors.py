@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import signal, stats
 
-from whenfit.act.gate import judge
-from whenfit.core.gate import GateRule, Holdout
-from whenfit.core.loss import Absolute, Log, Served
+from whenfit.config.loop import GateRule
+from whenfit.deploy.gate.holdout import Holdout
+from whenfit.deploy.gate.judge import judge
+from whenfit.stats.loss import Absolute, Log, Served
 
 TRIALS = 2000
 

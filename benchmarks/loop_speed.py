@@ -29,7 +29,7 @@ from logs import after
 from replays import sales
 
 import whenfit
-from whenfit.ledger.ledger import Ledger
+from whenfit.deploy.ledger.ledger import Ledger
 
 WEEKS, LEDGER_WEEKS = 52, 104
 # A child's peak memory starts from its parent's, so a small process starts the one that is measured.

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 import whenfit
-from whenfit.diagnose.pools import nearest_paths
+from whenfit.diagnose.performance.pools import nearest_paths
 
 DATES = [datetime(2020, 7, 6), datetime(2020, 10, 5), datetime(2021, 1, 4), datetime(2021, 4, 5), datetime(2021, 6, 28)]
 BEFORE, AHEAD = datetime(2019, 12, 30), timedelta(weeks=26)

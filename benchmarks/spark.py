@@ -16,7 +16,7 @@ import workloads
 from pyspark.sql import SparkSession
 
 import whenfit
-from whenfit.read.engines.spark import Spark
+from whenfit.data.engines.spark import Spark
 
 WORKLOADS = [(20_000, 5, False), (10_000_000, 50, False), (10_000_000, 1_000, False), (10_000_000, 50, True)]
 ROWS_A_FILE = 1_000_000

@@ -35,7 +35,7 @@ def story(folder):
 
 
 def _main(fatal):
-    import whenfit.run.apply
+    import whenfit.api.apply
 
     home, met = str(Path(whenfit.__file__).parent), []
 

@@ -7,7 +7,7 @@ import polars as pl
 from logs import after
 
 import whenfit
-from whenfit.ledger.events import to_json
+from whenfit.deploy.ledger.events import to_json
 
 _DECISIONS = ("promoted", "rejected", "shadowed", "deferred", "failed")
 

@@ -7,9 +7,9 @@ import polars as pl
 from logs import after
 
 from whenfit import Corrections
-from whenfit.corrector.forest import Forest, Input, Split
-from whenfit.corrector.format import Entry, Line
-from whenfit.corrector.rows import SLOTS
+from whenfit.stats.corrections.forest import Forest, Input, Split
+from whenfit.stats.corrections.format import Entry, Line
+from whenfit.stats.corrector.rows import SLOTS
 
 NAMES = ("oslo", "o'hare", 'say "hi"', "back\\slash\\", "two\nlines", "${x} {0} 5% `a` -- ;", "Łódź")
 ENDS = ("q10", "q30", "q70", "q90")

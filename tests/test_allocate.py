@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import minimize
 
 import whenfit
-from whenfit.budget.exposure import drift_at, exposure, refit_index
+from whenfit.allocation.exposure import drift_at, exposure, refit_index
 
 WORKED = pl.DataFrame(
     {"segment": list("abcdef"), "weight": [8.0, 4, 2, 1, 1, 0.5], "rate": [0.02, 0.3, 0.05, 0.6, 0.01, 3]}

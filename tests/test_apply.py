@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression
 
 import whenfit
 from whenfit import InputError
-from whenfit.core.decisions import Proposal
-from whenfit.ledger.ledger import Ledger
+from whenfit.deploy.decisions import Proposal
+from whenfit.deploy.ledger.ledger import Ledger
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ from histories import Constant, Mean, instant, series, step_at, week
 from scipy import stats
 
 import whenfit
-from whenfit.budget.baselines import significant_ks
-from whenfit.budget.hindsight import best_schedule
-from whenfit.run.replay import contest
-from whenfit.run.replay.entrants import EVERY
-from whenfit.run.replay.scoring import wilson
+from whenfit.backtesting import runner as contest
+from whenfit.backtesting.hindsight import best_schedule
+from whenfit.backtesting.policies import EVERY
+from whenfit.backtesting.scoring import wilson
+from whenfit.deploy.policies.baselines import significant_ks
 
 ROWS = series({"a": 100, "b": 100, "c": 400, "d": step_at(9)}, weeks=14, noise=2)
 QUICK = {"period": "week", "start": week(6), "policies": (), "budgets": ()}

@@ -7,7 +7,7 @@ from logs import after, classifier_log, forecast_log, last, spoil
 from polars.testing import assert_frame_equal
 
 import whenfit
-from whenfit.core import blocks
+from whenfit.aggregate import blocks
 
 MISSES = {"calm": 0, "drifted": last(9, 0.3), "built in": last(40, 0.3), "young": last(3, 0.4), "broken": 0}
 
@@ -55,7 +55,7 @@ def test_measuring_in_pieces_and_checking_features_apart_change_nothing(monkeypa
     monkeypatch.setattr("whenfit.monitoring.columns._VALUES_AT_ONCE", 1000)
     monkeypatch.setattr("whenfit.monitoring.performance._SLOTS_AT_ONCE", 1000)
     monkeypatch.setattr("whenfit.monitoring.volume._CELLS_AT_ONCE", 1)
-    monkeypatch.setattr("whenfit.diagnose.feed_columns._CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("whenfit.diagnose.checks.columns._CELLS_AT_ONCE", 1)
     assert whenfit.plan(log, accept=accept, **options) == plan
     in_pieces = whenfit.monitor(log, **options)
     for table in ("columns", "performance", "volume"):

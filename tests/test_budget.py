@@ -8,8 +8,8 @@ from logs import after, classifier_log, forecast_log, last, rows_of, spoil
 from scipy import stats
 
 import whenfit
-from whenfit.budget.experiments import realized_table
-from whenfit.core.arrays import expected_size
+from whenfit.allocation.experiments import realized_table
+from whenfit.stats.arrays import expected_size
 
 CALM = {f"calm {i}": 0 for i in range(20)}
 TROUBLED = {"small": last(8, 0.15), "middling": last(8, 0.3), "large": last(8, 0.6)}

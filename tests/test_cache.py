@@ -12,7 +12,7 @@ from fleets import arrivals, assert_same_monitors, assert_same_plans, issued, se
 from logs import MONDAY, WEEK
 
 import whenfit
-from whenfit.read import files
+from whenfit.data.sources import files
 
 STORE = Path("cache/summaries.sqlite")
 

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import whenfit
-from whenfit.summarise.transport import map_back
+from whenfit.aggregate.transport import map_back
 
 PARTS = ("population", "base_rate", "relationship")
 SINCE = pl.col("time") >= after(22)

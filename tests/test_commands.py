@@ -13,8 +13,8 @@ from logs import classifier_log, forecast_log, last, spoil
 
 import whenfit
 from whenfit.cli import flags, output
-from whenfit.core.findings import VERDICTS
-from whenfit.core.settings import Settings
+from whenfit.config.settings import Settings
+from whenfit.diagnose.findings import VERDICTS
 
 
 @pytest.fixture

@@ -17,8 +17,8 @@ from serving_cases import CLASSES, ENDS, at, random_corrections, random_forest, 
 
 import whenfit
 from whenfit import Corrections, correct
-from whenfit.corrector.forest import Forest, Input, Split
-from whenfit.corrector.format import Line
+from whenfit.stats.corrections.forest import Forest, Input, Split
+from whenfit.stats.corrections.format import Line
 
 FORMAT_1 = """{"format": 1, "as_of": "2024-07-29T00:00:00Z", "period": "week", "segment": ["city"],
 "ends": ["lo", "hi"], "classes": [], "time": "day", "issued_at": "issue", "corrections": [
@@ -285,5 +285,5 @@ def test_a_saved_file_names_the_serving_version_and_the_common_categories_and_no
     (shops,) = (each for each in Corrections.load("saved.json").forest.inputs if each.column == "shop")
     assert len(shops.codes) == 30
     rows = {"time": after(16), "x": 0, "y": 0, "spare": 0, "prediction": 0.3, "shop": ["shop0", "shop1", "shop1"]}
-    even, odd, refitted = served(rows | {"model_version": ["v2", "v2", "v3"]}, "saved.json")
-    assert (odd - even > 0.1, refitted) == (True, 0.3)
+    even, outliers, refitted = served(rows | {"model_version": ["v2", "v2", "v3"]}, "saved.json")
+    assert (outliers - even > 0.1, refitted) == (True, 0.3)

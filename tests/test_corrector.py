@@ -10,7 +10,7 @@ from scipy import optimize, special
 from sklearn.metrics import log_loss, mean_pinball_loss
 
 import whenfit
-from whenfit.corrector.blend import least_squares
+from whenfit.stats.corrector.blend import least_squares
 
 CALM = {f"calm {i}": 0 for i in range(12)}
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from whenfit.core import words
-from whenfit.read.config import read_request
+from whenfit.config import words
+from whenfit.data.request import read_request
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

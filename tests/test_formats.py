@@ -15,8 +15,8 @@ from logs import forecast_log, last
 from test_reading import LOG, START, column_of, times_of, view_of, written
 
 import whenfit
-from whenfit.read.config import read_request
-from whenfit.read.training import read_training
+from whenfit.data.request import read_request
+from whenfit.deploy.training_table import read_training
 
 
 def content_of(source, labels=None, **settings):

@@ -7,10 +7,11 @@ from scipy import signal, stats
 from sklearn.metrics import log_loss
 
 import whenfit
-from whenfit.act.gate import judge
-from whenfit.act.paired import student
-from whenfit.core.gate import GateRule, Holdout
-from whenfit.core.loss import Absolute, Served
+from whenfit.config.loop import GateRule
+from whenfit.deploy.gate.holdout import Holdout
+from whenfit.deploy.gate.judge import judge
+from whenfit.stats.loss import Absolute, Served
+from whenfit.stats.paired import student
 
 
 def table(incumbent, candidate, actual=100.0, **more):

@@ -9,10 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import whenfit
-from whenfit.act.comparison import Comparison
-from whenfit.core.gate import Holdout
-from whenfit.core.loss import Log, Served
-from whenfit.core.suited import sparse_means
+from whenfit.deploy.gate.comparison import Comparison
+from whenfit.deploy.gate.holdout import Holdout
+from whenfit.stats.loss import Log, Served
+from whenfit.stats.sparse import sparse_means
 
 expit = stats.logistic.cdf
 

@@ -12,7 +12,7 @@ from test_layouts import FORECASTS, NIXTLA
 from test_reading import written
 
 import whenfit
-from whenfit.read.addresses import as_saved
+from whenfit.data.sources.addresses import as_saved
 
 CLEAN = classifier_log(rows=100, segments=("north", "south")).with_row_index("id")
 THEIRS = CLEAN.select(

@@ -14,9 +14,9 @@ from polars.testing import assert_frame_equal
 from shops import NOW, everything, levels, of_kind
 
 import whenfit
-from whenfit.act.corrections import serve, upgraded
-from whenfit.core.correction import Correction
-from whenfit.core.loss import Served
+from whenfit.deploy.correction import Correction
+from whenfit.deploy.corrections import serve, upgraded
+from whenfit.stats.loss import Served
 
 ROWS = pl.DataFrame({"segment": ["calm", "north"], "time": NOW, "prediction": 100.0})
 ALONE = {"policies": [], "budgets": [], "jobs": 1, "period": "week"}
@@ -114,7 +114,7 @@ def test_a_stricter_gate_refuses_a_correction(elsewhere, gate):
 
 
 def test_a_correction_with_invalid_output_is_refused(elsewhere, monkeypatch):
-    monkeypatch.setattr("whenfit.run.offers.serve", lambda own, *_: Served(own.prediction * np.inf))
+    monkeypatch.setattr("whenfit.deploy.offers.serve", lambda own, *_: Served(own.prediction * np.inf))
     (event,) = (each for each in whenfit.apply().events if each["kind"] == "rejected")
     assert (event["ruling"]["cause"], corrected()) == ("invalid", [100, 100])
 

@@ -15,8 +15,8 @@ from logs import after
 from shops import WEEKS, of_kind, served, slope_of
 
 import whenfit
-from whenfit.ledger import ledger
-from whenfit.ledger.ledger import Ledger
+from whenfit.deploy.ledger import ledger
+from whenfit.deploy.ledger.ledger import Ledger
 
 NOTE = {"kind": "finished", "segment": None, "at": None}
 
@@ -27,11 +27,16 @@ def address(request):
 
 
 def test_events_come_back_as_they_went_in(address):
-    book, odd = Ledger(address), {"kind": "held", "segment": "é'\x00%s", "loss": 0.1 + 0.2}
+    book, outliers = Ledger(address), {"kind": "held", "segment": "é'\x00%s", "loss": 0.1 + 0.2}
     assert (book.read(), book.last("held"), list(Path().iterdir())) == ([], None, [])
-    written = book.append([NOTE, odd], after=0)
+    written = book.append([NOTE, outliers], after=0)
     assert Ledger(address).read() == written
-    assert book.read(segments=[odd["segment"]]) == book.read(after=1) == [book.last("held")] == [written[1] | odd]
+    assert (
+        book.read(segments=[outliers["segment"]])
+        == book.read(after=1)
+        == [book.last("held")]
+        == [written[1] | outliers]
+    )
 
 
 @pytest.mark.parametrize("change", ["UPDATE whenfit_events SET kind = 'x'", "DELETE FROM whenfit_events"])

@@ -12,7 +12,9 @@ from test_formats import saved
 from test_reading import LOG, column_of, scored_log, view_of
 
 import whenfit
-from whenfit.read import decoding, features, grids, roles, survey
+from whenfit.data import survey
+from whenfit.data.columns import features, roles
+from whenfit.data.sources import decoding, grids
 
 HEADER, ROW = "time,prediction,note\n", "2024-01-01,0.5,"
 

@@ -9,8 +9,8 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import whenfit
-from whenfit.core.loss import Absolute, Brier, Custom, DecisionCost, Interval, Log, Pinball, Served, Squared
-from whenfit.core.suited import suit
+from whenfit.stats.loss import Absolute, Brier, Custom, DecisionCost, Interval, Log, Pinball, Served, Squared
+from whenfit.stats.sparse import suit
 
 RNG = np.random.default_rng(0)
 AMOUNT, FORECAST, SCORE = RNG.normal(100, 10, 500), RNG.normal(100, 5, 500), RNG.random(500)

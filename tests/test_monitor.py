@@ -11,8 +11,9 @@ from scipy import stats
 from sklearn import metrics
 
 import whenfit
+from whenfit.aggregate import batches, columns
+from whenfit.aggregate import bins as slots
 from whenfit.monitoring import histograms
-from whenfit.summarise import batches, columns, slots
 
 
 def compare(baseline, current, how, **settings):

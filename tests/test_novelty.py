@@ -4,7 +4,7 @@ from logs import weeks_of
 from scipy.stats import poisson
 
 import whenfit
-from whenfit.summarise.novelty import is_novel
+from whenfit.aggregate.novelty import is_novel
 
 
 @pytest.mark.parametrize(("among", "usual_among"), [(48, 512), (770, 15_000), (24, 100)])

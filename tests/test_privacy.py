@@ -15,7 +15,7 @@ from pages import unpack
 from test_cache import STORE, saved_frames, write
 
 import whenfit
-from whenfit.read.identifiers import is_identifier
+from whenfit.data.columns.identifiers import is_identifier
 
 ROWS, FIRST_ORDER, FIRST_USER = 1400, 7_310_001, 5_550_001
 IDENTIFIERS = {"contact", "ticket", "purchase", "buyer", "comment"}

@@ -17,7 +17,7 @@ from test_step import Fleet, kinds
 
 import whenfit
 from whenfit import Proposal
-from whenfit.core.past import Advice
+from whenfit.deploy.policies.past import Advice
 
 
 @pytest.mark.parametrize("persistence", [0, 0.5])

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import whenfit
-from whenfit.budget.rates import rates_from_checks, rates_from_events, rates_from_gaps
+from whenfit.allocation.rates import rates_from_checks, rates_from_events, rates_from_gaps
 
 WEIGHTS = pl.DataFrame({"segment": ["busy", "calm", "silent"], "weight": 1})
 

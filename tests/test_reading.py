@@ -12,15 +12,15 @@ from logs import classifier_log
 from polars.testing import assert_frame_equal
 
 import whenfit
-from whenfit.read import tables
-from whenfit.read.config import read_request
-from whenfit.read.view import read_view
+from whenfit.data.load import read_history
+from whenfit.data.request import read_request
+from whenfit.data.sources import tables
 
 START = datetime(2024, 1, 1)
 
 
 def view_of(log, labels=None, **settings):
-    return read_view(read_request({"log": log, "labels": labels, **settings}, None))
+    return read_history(read_request({"log": log, "labels": labels, **settings}, None))
 
 
 def column_of(key, log, labels=None, **settings):

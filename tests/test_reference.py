@@ -12,12 +12,11 @@ import typer
 from pydantic import BaseModel
 
 import whenfit
-from whenfit.budget.latency import Drop
+from whenfit.allocation.latency import Drop
 from whenfit.cli import app
-from whenfit.core.gate import GateRule
-from whenfit.core.loop import LoopSettings
-from whenfit.core.settings import Settings
-from whenfit.read.config import TABLES
+from whenfit.config.loop import GateRule, LoopSettings
+from whenfit.config.settings import Settings
+from whenfit.data.request import TABLES
 
 ROOT = Path(__file__).parent.parent
 COMMANDS = typer.main.get_command(app).commands

@@ -18,7 +18,7 @@ from test_formats import content_of, saved
 from test_reading import LOG, column_of, partitioned, view_of, written
 
 import whenfit
-from whenfit.read import s3
+from whenfit.data.sources import s3
 
 PAGE = 2
 

@@ -14,11 +14,11 @@ import pytest
 from test_trainers import SCRIPT
 
 import whenfit
-from whenfit.act.packing import Packed, pack
-from whenfit.read.config import read_request
-from whenfit.read.serving import describe_inputs
-from whenfit.read.training import read_training
-from whenfit.run.serving import ServingModel
+from whenfit.data.request import read_request
+from whenfit.deploy.serving import ServingModel
+from whenfit.deploy.serving_inputs import describe_inputs
+from whenfit.deploy.trainers.packing import Packed, pack
+from whenfit.deploy.training_table import read_training
 
 DAYS = np.datetime64("2024-01-01") + np.arange(70)
 ROW = {"price": 35.0, "colour": "red", "zip": "007", "member": True}

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import whenfit
-from whenfit.budget import experiments
-from whenfit.budget.simulation import Events, by_priority, changes_by_period, compare, score
+from whenfit.allocation import experiments
+from whenfit.allocation.simulation import Changes, by_priority, changes_by_period, compare, score
 
 FLEET = pl.DataFrame(
     {"segment": list("abcd"), "weight": [8.0, 4, 1, 0.5], "rate": [0.05, 0.3, 0.6, 3], "cost": [1.0, 2, 1, 0.5]}
@@ -53,8 +53,8 @@ def test_the_figures_are_data_and_a_page_that_needs_no_network(paper):
 
 def test_exposure_runs_from_the_first_change_to_the_next_refit():
     world = experiments.paper_world("low", 10, runs=1, seed=0)
-    world = replace(world, changes=Events(np.array([0, 0, 0, 0, 1]), np.array([8.0, 13, 14, 19, 2])))
-    outcome = score(world, Events(np.array([0, 0, 0, 2]), np.array([16.0, 5, 11, 12])))
+    world = replace(world, changes=Changes(np.array([0, 0, 0, 0, 1]), np.array([8.0, 13, 14, 19, 2])))
+    outcome = score(world, Changes(np.array([0, 0, 0, 2]), np.array([16.0, 5, 11, 12])))
     first, second = world.fleets[0].weight[:2]
     assert outcome.exposure == pytest.approx([(first * (1 + 3 + 1) + second * 10) / 10])
     assert outcome.spent.tolist() == [3]

@@ -13,7 +13,7 @@ from fleets import arrivals, assert_same_monitors, assert_same_plans, issued, se
 from logs import MONDAY, WEEK
 
 import whenfit
-from whenfit.read.engines import spark as engine
+from whenfit.data.engines import spark as engine
 
 # PySpark warns of the newest pandas, which is only imported, and leaves its sockets to be collected.
 pytestmark = [

@@ -13,7 +13,7 @@ from psycopg.sql import Identifier
 from serving_cases import NAMES, at, random_corrections, random_rows, simple
 
 import whenfit
-from whenfit.corrector.dialects import DIALECTS
+from whenfit.stats.corrections.dialects import DIALECTS
 
 TABLE, ODD = 'new "rows"', "a \"b\" 'c' \\ {0} `d`\ne"
 TYPES = {pl.String: "TEXT", pl.Float64: "FLOAT8", pl.Boolean: "BOOL", pl.Date: "DATE", pl.Datetime: "TIMESTAMP"}

@@ -7,12 +7,12 @@ from histories import Constant, Mean, instant, series, step_at, week
 
 import whenfit
 from whenfit import Proposal
-from whenfit.act.vintages import Vintages
-from whenfit.core.decisions import Standing, Version
-from whenfit.core.past import Advice, Past
-from whenfit.read.config import read_request
-from whenfit.run.project import make_loop, open_project
-from whenfit.run.step import step
+from whenfit.backtesting.models import CachedModels
+from whenfit.data.request import read_request
+from whenfit.deploy.decisions import DeploymentState, Version
+from whenfit.deploy.policies.past import Advice, Past
+from whenfit.deploy.project import make_loop, open_project
+from whenfit.deploy.step import step
 
 
 class Fleet:
@@ -23,8 +23,8 @@ class Fleet:
         given = {"training": rows, "trainer": self.trainer, "period": "week", **settings}
         project = open_project(read_request(given, None, needs="training"))
         self.training = project.training
-        self.loop = make_loop(project.request, self.training, Vintages(project.trainer, self.training))
-        self.standings = {n: Standing(Version(self.training.fit_at(n, instant(4)))) for n in self.training.cases}
+        self.loop = make_loop(project.request, self.training, CachedModels(project.trainer, self.training))
+        self.standings = {n: DeploymentState(Version(self.training.fit_at(n, instant(4)))) for n in self.training.cases}
 
     def step(self, number, *proposals, money=np.inf, costs=None, **advice):
         costs = dict.fromkeys(self.standings, 1.0) | (costs or {})

@@ -20,11 +20,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import whenfit
-from whenfit.act.forecaster import SeasonalForecaster
-from whenfit.act.models import predict
+from whenfit.config.plugins import load_plugin
+from whenfit.deploy.process_pool import ProcessPool
+from whenfit.deploy.trainers.forecaster import SeasonalForecaster
+from whenfit.deploy.trainers.models import predict
 from whenfit.example.series import generated_history
-from whenfit.read.plugins import load_plugin
-from whenfit.run.children import Crew
 
 JOB = whenfit.Job("a", "forecast", "week")
 SCRIPT = """\
@@ -165,14 +165,14 @@ def test_a_trainer_that_forks_and_dies_is_not_waited_for(kind):
     code = (
         f"import os, time\nif os.fork() == 0:\n    {'os.setsid(); ' * (kind == 'detached')}time.sleep(8)\nos._exit(7)"
     )
-    began, crew = time.monotonic(), Crew(dict, 1, "It ended ({}).")
+    began, processes = time.monotonic(), ProcessPool(dict, 1, "It ended ({}).")
     if kind == "command":
         with pytest.raises(whenfit.Failure, match="status 7"):
             whenfit.CommandTrainer([sys.executable, "-c", code]).fit(seasonal("d", 7, 7), JOB)
     else:
         with pytest.raises(whenfit.Failure, match="status 7"):
-            crew.ask(lambda _, text: exec(text), code)
-    crew.close()
+            processes.ask(lambda _, text: exec(text), code)
+    processes.close()
     assert time.monotonic() - began < 8
 
 

@@ -11,8 +11,8 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 import whenfit
-from whenfit.core.calibration import fit_calibration
-from whenfit.diagnose.normal import Normal
+from whenfit.diagnose.performance.control_limits import ControlLimits
+from whenfit.stats.calibration import fit_calibration
 
 
 def plan(log, weeks, **settings):
@@ -273,7 +273,7 @@ def test_the_correction_is_logistic_regression(seed):
 
 
 def test_the_normal_range_allows_for_correlation_and_a_short_history():
-    normal = Normal(*np.array([[0.0], [2.0], [0.6], [21.0], [20.0]]))
+    normal = ControlLimits(*np.array([[0.0], [2.0], [0.6], [21.0], [20.0]]))
     covariance = 4 * 0.6 ** np.abs(np.subtract.outer(np.arange(9), np.arange(9)))
     assert normal.error(np.array([9]))[0] == pytest.approx(np.sqrt(covariance.mean()))
     assert normal.score(np.array([5.0]), np.ones(1))[0] == pytest.approx(stats.norm.isf(stats.t.sf(5, 20)), rel=0.02)

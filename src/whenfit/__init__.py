@@ -4,75 +4,75 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from whenfit.act.command import CommandTrainer as CommandTrainer
-    from whenfit.act.sklearn import SklearnTrainer as SklearnTrainer
-    from whenfit.act.statsforecast import StatsForecastTrainer as StatsForecastTrainer
-    from whenfit.core.decisions import Proposal as Proposal
-    from whenfit.core.errors import Failure as Failure
-    from whenfit.core.errors import InputError as InputError
-    from whenfit.core.past import Past as Past
-    from whenfit.core.trainer import Job as Job
-    from whenfit.corrector.format import Corrections as Corrections
+    from whenfit.api.allocate import allocate as allocate
+    from whenfit.api.apply import apply as apply
+    from whenfit.api.backtest import backtest as backtest
+    from whenfit.api.checks import check_policy as check_policy
+    from whenfit.api.checks import check_trainer as check_trainer
+    from whenfit.api.correct import correct as correct
+    from whenfit.api.demo import demo as demo
+    from whenfit.api.equivalence import equivalence as equivalence
+    from whenfit.api.gate import gate as gate
+    from whenfit.api.history import history as history
+    from whenfit.api.init import init as init
+    from whenfit.api.latency import latency as latency
+    from whenfit.api.monitor import monitor as monitor
+    from whenfit.api.override import override as override
+    from whenfit.api.plan import explain as explain
+    from whenfit.api.plan import plan as plan
+    from whenfit.api.rollback import rollback as rollback
+    from whenfit.api.simulate import simulate as simulate
+    from whenfit.config.errors import Failure as Failure
+    from whenfit.config.errors import InputError as InputError
+    from whenfit.deploy.decisions import Proposal as Proposal
+    from whenfit.deploy.policies.past import Past as Past
+    from whenfit.deploy.serving import load_corrections as load_corrections
+    from whenfit.deploy.serving import load_model as load_model
+    from whenfit.deploy.trainers.command import CommandTrainer as CommandTrainer
+    from whenfit.deploy.trainers.protocol import Job as Job
+    from whenfit.deploy.trainers.sklearn import SklearnTrainer as SklearnTrainer
+    from whenfit.deploy.trainers.statsforecast import StatsForecastTrainer as StatsForecastTrainer
     from whenfit.report.backtest import Backtest as Backtest
     from whenfit.report.explanation import Explanation as Explanation
     from whenfit.report.monitor import Monitor as Monitor
     from whenfit.report.plan import Plan as Plan
-    from whenfit.run.allocate import allocate as allocate
-    from whenfit.run.apply import apply as apply
-    from whenfit.run.backtest import backtest as backtest
-    from whenfit.run.checks import check_policy as check_policy
-    from whenfit.run.checks import check_trainer as check_trainer
-    from whenfit.run.correct import correct as correct
-    from whenfit.run.demo import demo as demo
-    from whenfit.run.equivalence import equivalence as equivalence
-    from whenfit.run.gate import gate as gate
-    from whenfit.run.history import history as history
-    from whenfit.run.init import init as init
-    from whenfit.run.latency import latency as latency
-    from whenfit.run.monitor import monitor as monitor
-    from whenfit.run.override import override as override
-    from whenfit.run.plan import explain as explain
-    from whenfit.run.plan import plan as plan
-    from whenfit.run.rollback import rollback as rollback
-    from whenfit.run.serving import load_corrections as load_corrections
-    from whenfit.run.serving import load_model as load_model
-    from whenfit.run.simulate import simulate as simulate
+    from whenfit.stats.corrections.format import Corrections as Corrections
 
 # Loaded on first use, so that `whenfit --help` does not pay for Polars and NumPy.
 _HOMES = {
-    "CommandTrainer": "act.command",
-    "SklearnTrainer": "act.sklearn",
-    "StatsForecastTrainer": "act.statsforecast",
-    "Proposal": "core.decisions",
-    "Failure": "core.errors",
-    "InputError": "core.errors",
-    "Past": "core.past",
-    "Job": "core.trainer",
+    "CommandTrainer": "deploy.trainers.command",
+    "SklearnTrainer": "deploy.trainers.sklearn",
+    "StatsForecastTrainer": "deploy.trainers.statsforecast",
+    "Proposal": "deploy.decisions",
+    "Failure": "config.errors",
+    "InputError": "config.errors",
+    "Past": "deploy.policies.past",
+    "Job": "deploy.trainers.protocol",
     "Backtest": "report.backtest",
-    "Corrections": "corrector.format",
+    "Corrections": "stats.corrections.format",
     "Explanation": "report.explanation",
     "Monitor": "report.monitor",
     "Plan": "report.plan",
-    "allocate": "run.allocate",
-    "apply": "run.apply",
-    "backtest": "run.backtest",
-    "check_policy": "run.checks",
-    "check_trainer": "run.checks",
-    "correct": "run.correct",
-    "demo": "run.demo",
-    "equivalence": "run.equivalence",
-    "gate": "run.gate",
-    "history": "run.history",
-    "init": "run.init",
-    "latency": "run.latency",
-    "monitor": "run.monitor",
-    "override": "run.override",
-    "explain": "run.plan",
-    "plan": "run.plan",
-    "rollback": "run.rollback",
-    "load_corrections": "run.serving",
-    "load_model": "run.serving",
-    "simulate": "run.simulate",
+    "allocate": "api.allocate",
+    "apply": "api.apply",
+    "backtest": "api.backtest",
+    "check_policy": "api.checks",
+    "check_trainer": "api.checks",
+    "correct": "api.correct",
+    "demo": "api.demo",
+    "equivalence": "api.equivalence",
+    "gate": "api.gate",
+    "history": "api.history",
+    "init": "api.init",
+    "latency": "api.latency",
+    "monitor": "api.monitor",
+    "override": "api.override",
+    "explain": "api.plan",
+    "plan": "api.plan",
+    "rollback": "api.rollback",
+    "load_corrections": "deploy.serving",
+    "load_model": "deploy.serving",
+    "simulate": "api.simulate",
 }
 __all__ = list(_HOMES)
 

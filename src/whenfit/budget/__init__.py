@@ -1,1 +1,1 @@
-"""Where refits are worth their cost."""
+"""A refit's benefit, its funding, and the plan as a whole."""

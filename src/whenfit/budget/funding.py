@@ -5,18 +5,19 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
+from whenfit.budget.benefit import RefitBenefit
 from whenfit.budget.market import buy, going_price
 from whenfit.budget.prices import price_choices
-from whenfit.budget.prospects import Prospects
+from whenfit.budget.results import Funding, NextRefit
+from whenfit.budget.savings import Savings
 from whenfit.budget.steps import next_steps
-from whenfit.budget.terms import Terms, read_terms
-from whenfit.core.arrays import Array, known, ratio, within
-from whenfit.core.findings import Diagnosis, Funding, NextRefit, remarks_of
-from whenfit.core.periods import DAY, MICROSECOND
-from whenfit.core.settings import EVERY_OTHER, Settings
-from whenfit.core.view import Scope
-from whenfit.core.words import counted, number
-from whenfit.corrector.savings import Savings
+from whenfit.budget.terms import RefitTerms, read_terms
+from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.config.words import counted, number
+from whenfit.data.history import Scope
+from whenfit.diagnose.findings import Diagnosis, remarks_of
+from whenfit.stats.arrays import Array, fill_nan, ratio, within
+from whenfit.stats.periods import DAY, MICROSECOND
 
 _SPOILT = 1 / 3
 """The share of a shared model's recent rows whose feeds must be broken to block it."""
@@ -27,7 +28,7 @@ _BEYOND_CORRECTION = 0.25
 def fund(
     scope: Scope,
     diagnosis: Diagnosis,
-    prospects: Prospects,
+    benefit: RefitBenefit,
     savings: Savings,
     settings: Settings,
     held: Mapping[str, str],
@@ -35,21 +36,21 @@ def fund(
     """`held` gives the reason for each model or segment whose refits a person has stopped."""
     terms = read_terms(settings, scope.segments["segment"])
     verdict = diagnosis.table["verdict"].to_numpy()
-    age = terms.most(prospects.age)
+    age = terms.most(benefit.age)
     pauses = _pauses(diagnosis, held, scope.segments["segment"], terms)
-    is_broken, is_paused = _is_spoilt(verdict == "fix", prospects.rows, terms), terms.any(pauses != "")
+    is_broken, is_paused = _is_spoilt(verdict == "fix", benefit.rows, terms), terms.any(pauses != "")
     is_blocked = is_broken | is_paused
-    prices, is_dear = price_choices(settings.prices, scope.periods, diagnosis, prospects, terms)
+    prices, is_dear = price_choices(settings.prices, scope.periods, diagnosis, benefit, terms)
     is_cooling = age < (settings.cooldown // MICROSECOND if settings.cooldown else 0)
     is_overdue = age >= (np.inf if settings.max_age is None else settings.max_age // MICROSECOND)
-    is_futile = (verdict == "respecify") & ~prospects.refits_help
+    is_futile = (verdict == "respecify") & ~benefit.refits_help
     # Where outcomes have yet to vouch for a model, its age must speak for it.
-    is_unseen = prospects.unseen >= scope.periods.rhythm.lasting
+    is_unseen = benefit.unseen >= scope.periods.rhythm.lasting
     is_mended = (verdict == "recalibrate") & savings.is_corrected & ~is_unseen & settings.can_correct
-    added = _added_share(prospects, savings) if settings.can_correct else 1.0
+    added = _added_share(benefit, savings) if settings.can_correct else 1.0
     counts = terms.weight * added * ~(is_futile | is_mended | diagnosis.is_spike | (verdict == "fix"))
     is_called_for = terms.any((verdict == "refit") & (terms.weight > 0))
-    priorities = terms.total(prospects.score * counts[:, None]) / terms.cost[:, None]
+    priorities = terms.total(benefit.score * counts[:, None]) / terms.cost[:, None]
     priority = priorities[:, -1]
     is_dear &= ~is_overdue
     is_open = ~is_blocked & ~is_cooling & ~is_dear
@@ -100,7 +101,7 @@ def fund(
     ]
     state = np.argmax([applies for applies, _, _ in states], axis=0)
     own = np.flatnonzero((pauses != "") & ~of_model(is_broken))
-    gain = prospects.expected_gain * terms.weight * added * ~(is_futile | is_mended)
+    gain = benefit.expected_gain * terms.weight * added * ~(is_futile | is_mended)
     gain = np.where(of_model(is_blocked) | (verdict == "fix"), np.nan, gain)
     steps = next_steps(verdict, funded, is_broken, gain, savings, terms, settings)
     table = pl.DataFrame(
@@ -113,8 +114,8 @@ def fund(
             "expected_gain": gain,
             **steps.columns,
             "priority": of_model(np.where(is_blocked, np.nan, priority)),
-            "change_rate": prospects.rate,
-            "age_days": prospects.age / DAY,
+            "change_rate": benefit.rate,
+            "age_days": benefit.age / DAY,
             "model": terms.model_names.gather(terms.model),
             "cost": of_model(terms.cost),
             **prices.columns,
@@ -130,17 +131,17 @@ def fund(
     )
 
 
-def _is_spoilt(is_broken: Array, rows: Array, terms: Terms) -> Array:
+def _is_spoilt(is_broken: Array, rows: Array, terms: RefitTerms) -> Array:
     """By model: so many of its new rows are broken that a refit without them would not be one on fresh data."""
     return np.asarray(terms.any(is_broken) & (terms.total(rows * is_broken) >= _SPOILT * terms.total(rows)))
 
 
-def _added_share(prospects: Prospects, savings: Savings) -> Array:
+def _added_share(benefit: RefitBenefit, savings: Savings) -> Array:
     """By segment, the share of what a refit recovers that its correction does not."""
-    return within(1 - known(ratio(savings.correction_lately, prospects.expected_gain)), _BEYOND_CORRECTION, 1)
+    return within(1 - fill_nan(ratio(savings.correction_lately, benefit.expected_gain)), _BEYOND_CORRECTION, 1)
 
 
-def _pauses(diagnosis: Diagnosis, held: Mapping[str, str], segments: pl.Series, terms: Terms) -> Array:
+def _pauses(diagnosis: Diagnosis, held: Mapping[str, str], segments: pl.Series, terms: RefitTerms) -> Array:
     """By segment, why its refits are on hold; or empty."""
     reasons, is_eventful = np.full(len(segments), "", dtype=object), diagnosis.paused_by != ""
     reasons[is_eventful] = 'A refit now would take in "' + diagnosis.paused_by[is_eventful] + '".'
@@ -150,7 +151,7 @@ def _pauses(diagnosis: Diagnosis, held: Mapping[str, str], segments: pl.Series, 
     return reasons
 
 
-def _next_refit(terms: Terms, waiting: Array, priority: Array, gain: Array) -> NextRefit | None:
+def _next_refit(terms: RefitTerms, waiting: Array, priority: Array, gain: Array) -> NextRefit | None:
     if not waiting.any():
         return None
     model = int(np.argmax(np.where(waiting, priority, -1)))
@@ -161,7 +162,7 @@ def _next_refit(terms: Terms, waiting: Array, priority: Array, gain: Array) -> N
     )
 
 
-def _notes(scope: Scope, terms: Terms, settings: Settings) -> Iterator[str]:
+def _notes(scope: Scope, terms: RefitTerms, settings: Settings) -> Iterator[str]:
     if len(terms.cost) == 1 < len(terms.model):
         note = f"One model serves all {counted(len(terms.model), 'segment')}, so refits are decided for it as a whole."
         if settings.budget:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, pick
+from whenfit.stats.arrays import Array, pick
 
 _PRICE_MEMORY = 26
 _EAGERNESS = 0.015

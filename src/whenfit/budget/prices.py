@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from whenfit.budget.prospects import Prospects
-from whenfit.budget.terms import Terms
-from whenfit.core.arrays import Array, known
-from whenfit.core.findings import Diagnosis, Finding
-from whenfit.core.frames import structs
-from whenfit.core.periods import Periods
-from whenfit.core.settings import Prices
-from whenfit.core.words import number, percent
+from whenfit.budget.benefit import RefitBenefit
+from whenfit.budget.terms import RefitTerms
+from whenfit.config.settings import Prices
+from whenfit.config.words import number, percent
+from whenfit.diagnose.findings import Diagnosis, Finding
+from whenfit.stats.arrays import Array, fill_nan
+from whenfit.stats.frames import structs
+from whenfit.stats.periods import Periods
 
 _STOPGAP = 0.3
 """The share of a built-in miss that refits remove, where they help at all."""
@@ -17,7 +17,7 @@ _PASSING = ("young_miss", "young_shock", "fading_shock", "passing_shock", "one_o
 
 
 def price_choices(
-    prices: Prices | None, periods: Periods, diagnosis: Diagnosis, prospects: Prospects, terms: Terms
+    prices: Prices | None, periods: Periods, diagnosis: Diagnosis, benefit: RefitBenefit, terms: RefitTerms
 ) -> tuple[Finding, Array]:
     """The prices, and the models whose refit would cost more than it saves."""
     verdict, given = diagnosis.table["verdict"].to_numpy(), prices or Prices()
@@ -26,14 +26,14 @@ def price_choices(
     worth = given.loss * terms.weight
     is_passing = diagnosis.table["cause"].is_in(_PASSING).to_numpy()
     # More noise is no loss that any model recovers.
-    excess = prospects.excess * ((verdict != "widen") | is_passing)
-    stake = worth * np.maximum(excess, prospects.expected_gain)
+    excess = benefit.excess * ((verdict != "widen") | is_passing)
+    stake = worth * np.maximum(excess, benefit.expected_gain)
     lasts = np.where(is_passing, min(lasting / 4, ahead), ahead)
-    risk = prospects.refit_risk if given.risk is None else given.risk
-    harm = risk * prospects.refit_harm * worth * known(prospects.usual_loss) * ahead
+    risk = benefit.refit_risk if given.risk is None else given.risk
+    harm = risk * benefit.refit_harm * worth * fill_nan(benefit.usual_loss) * ahead
     # A model fitted to a passing shock carries it forward once it is over.
     echo = stake * (ahead - lasts) / 2
-    cured = (1 - risk) * np.where(verdict == "respecify", _STOPGAP * prospects.refits_help, 1)
+    cured = (1 - risk) * np.where(verdict == "respecify", _STOPGAP * benefit.refits_help, 1)
     share = terms.cost[terms.model] / terms.total(np.ones(len(verdict)))[terms.model]
     hold = stake * lasts
     refit = given.refit * share + (1 - cured) * hold + harm + echo
@@ -43,7 +43,7 @@ def price_choices(
         (np.nan if given.respecify is None else given.respecify) + meanwhile + risk * (hold - meanwhile) + harm + echo
     )
     best = np.array(["hold", "refit", "respecify"])[
-        np.argmin(known(np.array([hold, refit, respecify]), np.inf), axis=0)
+        np.argmin(fill_nan(np.array([hold, refit, respecify]), np.inf), axis=0)
     ]
     is_priced = (prices is not None) & (verdict != "fix") & ~np.isnan(hold) & ~diagnosis.table["provisional"].to_numpy()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whenfit.core.arrays import Array
+from whenfit.stats.arrays import Array
 
 _NEWEST = 0.4
 """The share of the newest period in the pace."""

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from whenfit.budget.terms import Terms
-from whenfit.core.arrays import Array, known, ratio
-from whenfit.core.findings import Gain, Gains
-from whenfit.core.frames import tidy
-from whenfit.core.settings import Settings
-from whenfit.corrector.savings import Savings
+from whenfit.budget.results import Gain, Gains
+from whenfit.budget.savings import Savings
+from whenfit.budget.terms import RefitTerms
+from whenfit.config.settings import Settings
+from whenfit.stats.arrays import Array, fill_nan, ratio
+from whenfit.stats.frames import tidy
 
 
 @dataclass(frozen=True)
-class Steps:
+class NextSteps:
     columns: dict[str, pl.Series]
     """By segment."""
     shared: pl.DataFrame
@@ -28,9 +28,9 @@ def next_steps(
     is_broken: Array,
     refit_gain: Array,
     savings: Savings,
-    terms: Terms,
+    terms: RefitTerms,
     settings: Settings,
-) -> Steps:
+) -> NextSteps:
     """`funded` and `is_broken` are by model. `refit_gain` is by segment, and already weighted."""
     is_correcting = (savings.is_corrected | np.isin(verdict, ["recalibrate", "widen"])) & settings.can_correct
     steps = {
@@ -50,8 +50,8 @@ def next_steps(
         "refit_saving": tidy(np.minimum(ratio(refit_gain, lately), 1 - ratio(correction, loss))),
         "served_saving": tidy(ratio(savings.served, savings.served_loss)),
     }
-    members, own_loss = terms.total(np.ones(len(verdict))), terms.total(known(loss))
-    own_correction, own_refit = terms.total(correction), terms.total(known(refit_gain))
+    members, own_loss = terms.total(np.ones(len(verdict))), terms.total(fill_nan(loss))
+    own_correction, own_refit = terms.total(correction), terms.total(fill_nan(refit_gain))
     shared = {
         "model": terms.model_names,
         "next_step": step,
@@ -62,7 +62,7 @@ def next_steps(
         "correction_saving": tidy(ratio(own_correction, own_loss)),
         "expected_gain": tidy(own_refit),
         "refit_saving": tidy(
-            np.minimum(ratio(own_refit, terms.total(known(lately))), 1 - ratio(own_correction, own_loss))
+            np.minimum(ratio(own_refit, terms.total(fill_nan(lately))), 1 - ratio(own_correction, own_loss))
         ),
     }
     price = settings.prices.loss if settings.prices else 1.0 if savings.is_money else None
@@ -75,7 +75,7 @@ def next_steps(
 
     gains = Gains(
         corrections=gain_of(correction.sum(), own_loss.sum()),
-        refits=gain_of(own_refit[funded].sum(), known(lately).sum()),
-        served=gain_of(float(known(savings.served) @ terms.weight), float(savings.served_loss @ terms.weight)),
+        refits=gain_of(own_refit[funded].sum(), fill_nan(lately).sum()),
+        served=gain_of(float(fill_nan(savings.served) @ terms.weight), float(savings.served_loss @ terms.weight)),
     )
-    return Steps(columns, pl.DataFrame(shared).filter(members > 1), gains)
+    return NextSteps(columns, pl.DataFrame(shared).filter(members > 1), gains)

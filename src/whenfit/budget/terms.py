@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array
-from whenfit.core.errors import InputError, suggest
-from whenfit.core.settings import EVERY_OTHER, Settings
+from whenfit.config.errors import InputError, suggest
+from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.stats.arrays import Array
 
 
 @dataclass(frozen=True)
-class Terms:
+class RefitTerms:
     weight: Array
     """By segment."""
     model: Array
@@ -35,10 +35,10 @@ class Terms:
         return self.total(by_segment) > 0
 
 
-def read_terms(settings: Settings, segments: pl.Series) -> Terms:
+def read_terms(settings: Settings, segments: pl.Series) -> RefitTerms:
     served_by = _laid_out("models", settings.models, segments, segments)
     models = served_by.unique(maintain_order=True)
-    return Terms(
+    return RefitTerms(
         weight=_laid_out("weights", settings.weights, segments, pl.ones(len(segments), eager=True)).to_numpy(),
         model=served_by.cast(pl.Enum(models)).to_physical().to_numpy().astype(np.intp),
         model_names=models,

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from whenfit.cli import allocation, gate, live, logs, replay, start
-from whenfit.core.errors import Failure, InputError
-from whenfit.core.words import printable
+from whenfit.config.errors import Failure, InputError
+from whenfit.config.words import printable
 
 app = typer.Typer(
     help="Read prediction logs and late outcomes, and say what each segment needs.",

@@ -8,7 +8,7 @@ import typer
 import whenfit
 from whenfit.cli.flags import READING, with_flags
 from whenfit.cli.output import Json, show
-from whenfit.core.words import printable
+from whenfit.config.words import printable
 
 
 def _option(help: str, metavar: str) -> Any:

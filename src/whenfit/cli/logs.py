@@ -7,7 +7,7 @@ import typer
 import whenfit
 from whenfit.cli.flags import READING, SPENDING, Log, with_flags
 from whenfit.cli.output import Html, Json, Title, progress_bar, show
-from whenfit.core.errors import InputError, suggest
+from whenfit.config.errors import InputError, suggest
 
 FAILED_ON_VERDICT = 3
 _MODEL = {"model": ("FILE.py:NAME", "The model, to count the decisions that shifted inputs flip.")}
@@ -46,7 +46,7 @@ def plan(
     **settings: Any,
 ) -> None:
     """Say what each segment needs: fix, wait, hold, widen, recalibrate, refit or respecify."""
-    from whenfit.core.findings import VERDICTS
+    from whenfit.diagnose.findings import VERDICTS
 
     failing = {verdict.strip().lower() for verdict in fail_on.split(",")} - {""}
     for verdict in sorted(failing - {*VERDICTS, "alert"}):

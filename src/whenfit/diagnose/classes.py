@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import pick
-from whenfit.core.findings import VERDICTS, Diagnosis, Step
-from whenfit.core.frames import lists
+from whenfit.diagnose.findings import VERDICTS, Diagnosis, Step
+from whenfit.stats.arrays import pick
+from whenfit.stats.frames import lists
 
 
 def combine(by_class: list[Diagnosis], classes: list[str]) -> Diagnosis:

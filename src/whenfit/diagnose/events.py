@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, last_true
-from whenfit.core.metrics import Evidence
-from whenfit.core.settings import Event
-from whenfit.core.spans import bounds, covered
-from whenfit.diagnose.questions import Answer
+from whenfit.config.settings import Event
+from whenfit.data.spans import bounds, covered
+from whenfit.diagnose.rules.rule import RuleMatch
+from whenfit.monitoring.metrics import Evidence
+from whenfit.stats.arrays import Array, last_true
 
 
-class Events:
+class DeclaredEvents:
     def __init__(self, declared: tuple[Event, ...], evidence: Evidence) -> None:
         scope, self._periods = evidence.scope, evidence.scope.periods
         self.during = np.zeros(scope.shape, dtype=bool)
@@ -27,5 +27,5 @@ class Events:
         last = last_true(self.during)
         return np.asarray((last >= 0) & (last < period) & (period <= last + self._periods.rhythm.lasting // 2 + 1))
 
-    def answer(self) -> Answer:
-        return Answer("declared_event", self._is_recent, lambda s: f'The periods of "{self.latest[s]}" are left out')
+    def answer(self) -> RuleMatch:
+        return RuleMatch("declared_event", self._is_recent, lambda s: f'The periods of "{self.latest[s]}" are left out')

@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, expected_size, known, logistic, ratio, spread
-from whenfit.core.calibration import fit_calibration, slot_loss
-from whenfit.core.findings import Finding
-from whenfit.core.frames import structs
-from whenfit.core.metrics import Evidence
-from whenfit.core.words import number
-from whenfit.diagnose.reading import Reading
-from whenfit.diagnose.timeline import Timeline, average, total
+from whenfit.config.words import number
+from whenfit.diagnose.findings import Finding
+from whenfit.diagnose.performance.assessment import PerformanceAssessment
+from whenfit.diagnose.performance.timeline import Timeline, average, total
+from whenfit.monitoring.metrics import Evidence
+from whenfit.stats.arrays import Array, expected_size, fill_nan, logistic, ratio, scatter
+from whenfit.stats.calibration import fit_calibration, slot_loss
+from whenfit.stats.frames import structs
 
 _RISEN = 1.05
 
 
-def split_loss(evidence: Evidence, timeline: Timeline, reading: Reading, length: Array) -> Finding:
+def split_loss(evidence: Evidence, timeline: Timeline, reading: PerformanceAssessment, length: Array) -> Finding:
     """Over each segment's miss, of this `length`, or else its last few periods; against the season before."""
     rhythm, sums = timeline.periods.rhythm, evidence.weighed
-    rows = known(timeline.pack(sums["labelled"]))
+    rows = fill_nan(timeline.pack(sums["labelled"]))
     length = np.where(length > 0, length, np.clip(timeline.many // 3, 1, rhythm.lasting))
     windows = (length + rhythm.season, length), (length, 0)
     loss = timeline.pack(sums["log_loss" if evidence.ranking else "absolute_error"])
@@ -27,7 +27,7 @@ def split_loss(evidence: Evidence, timeline: Timeline, reading: Reading, length:
     now, before = risen.last(length), risen.earlier(length) & risen.last(length + rhythm.season)
     if evidence.ranking and given.any():
         scores = evidence.ranking.scores
-        chosen = (spread(risen.unpack(each, False), given, len(given)) for each in (before, now))
+        chosen = (scatter(risen.unpack(each, False), given, len(given)) for each in (before, now))
         counts = [scores.cells.total(scores.counts, each)[given] for each in chosen]
         parts[:, given] = _split_scores(counts[0], counts[1], scores.logits[given])
     elif reading.scale is not None and given.any():
@@ -57,7 +57,7 @@ def _cost_of_bias(errors: Array, squares: Array, sizes: Array, rows: Array, plac
     """The part of the errors' mean size that is due to their mean, taking them as normal."""
     bias, square, size = (ratio(total(each, places), total(rows, places)) for each in (errors, squares, sizes))
     sd = np.sqrt(np.maximum(square - bias**2, 0))
-    return size * known(1 - ratio(expected_size(0 * bias, sd), expected_size(bias, sd)))
+    return size * fill_nan(1 - ratio(expected_size(0 * bias, sd), expected_size(bias, sd)))
 
 
 def _split_scores(before: Array, now: Array, logits: Array) -> tuple[Array, Array]:
@@ -74,7 +74,9 @@ def _split_scores(before: Array, now: Array, logits: Array) -> tuple[Array, Arra
     # More positives bring their own scores with them. As far as the scores moved that way, that is the base rate too.
     brought = mix * (1 - old_chance + old_chance * np.exp(shift))
     brought = brought / brought.sum(axis=1, keepdims=True) - mix
-    share = np.clip(known(ratio(((new_mix - mix) * old_chance).sum(axis=1), (brought * old_chance).sum(axis=1))), 0, 1)
+    share = np.clip(
+        fill_nan(ratio(((new_mix - mix) * old_chance).sum(axis=1), (brought * old_chance).sum(axis=1))), 0, 1
+    )
     between = mix + share[:, None] * brought
     first, second, third = (
         slot_loss(rows, rows * chances, logits)

@@ -3,22 +3,22 @@
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, logit, median, ratio
-from whenfit.core.findings import Finding
-from whenfit.core.frames import structs, tidy
-from whenfit.core.metrics import Evidence
-from whenfit.core.periods import DAY, to_clock
-from whenfit.core.words import counted, day, number, percent
-from whenfit.diagnose.normal import step_sd
-from whenfit.diagnose.reading import Reading, Say
-from whenfit.diagnose.timeline import Timeline, average
+from whenfit.config.words import counted, day, number, percent
+from whenfit.diagnose.findings import Finding
+from whenfit.diagnose.performance.assessment import PerformanceAssessment, Say
+from whenfit.diagnose.performance.control_limits import step_sd
+from whenfit.diagnose.performance.timeline import Timeline, average
+from whenfit.monitoring.metrics import Evidence
+from whenfit.stats.arrays import Array, logit, median, ratio
+from whenfit.stats.frames import structs, tidy
+from whenfit.stats.periods import DAY, to_clock
 
 _AUC_FALL, _RATE_MOVE = 0.03, 0.4
 """The latter on the logit."""
 _SHOWN = ("auc", "precision", "recall", "base_rate")
 
 
-def blind_window(evidence: Evidence, timeline: Timeline, reading: Reading) -> Finding:
+def blind_window(evidence: Evidence, timeline: Timeline, reading: PerformanceAssessment) -> Finding:
     scope, periods, arrivals = evidence.scope, timeline.periods, evidence.maturity.arrivals
     first = np.maximum(periods.edges[np.argmax(evidence.outcomes["rows"] > 0, axis=1)], scope.log_start)
     since = np.where(timeline.filled[:, -1], np.minimum(periods.edges[timeline.period[:, -1] + 1], scope.as_of), first)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, ratio
+from whenfit.stats.arrays import Array, fill_nan, ratio
 
 _PERIODS_BEFORE = 8
 Places = tuple[Array, Array]
@@ -72,7 +72,7 @@ class Runs:
         mean = self._mean(values, weights, self._leading_up)
         if not (lacks := np.isnan(mean)).any():
             return mean
-        return known(mean, self._mean(values, weights, self._sound(0 * self.start, self.start * lacks)))
+        return fill_nan(mean, self._mean(values, weights, self._sound(0 * self.start, self.start * lacks)))
 
     def shares(self, part: Array, whole: Array) -> tuple[Array, Array]:
         """The share during each run, and before it."""
@@ -92,18 +92,18 @@ class Runs:
     def during(self, values: Array, weights: Array | None = None) -> Array:
         """The mean of each run, less its first period where it has others."""
         later = _between(self.start + 1, self.stop)
-        return known(self._mean(values, weights, later), values[self.row, self.start])
+        return fill_nan(self._mean(values, weights, later), values[self.row, self.start])
 
     def settled(self, values: Array) -> Array:
         """The value just after the step."""
         second = np.minimum(self.start + 1, self.stop - 1)
-        return known(values[self.row, second], values[self.row, self.start])
+        return fill_nan(values[self.row, second], values[self.row, self.start])
 
     def _mean(self, values: Array, weights: Array | None, places: Places) -> Array:
         run, at = places[0], (self.row[places[0]], places[1])
         chosen = values[at]
         share = ~np.isnan(chosen) if weights is None else ~np.isnan(chosen) * weights[at]
-        return ratio(np.bincount(run, known(chosen) * share, len(self)), np.bincount(run, share, len(self)))
+        return ratio(np.bincount(run, fill_nan(chosen) * share, len(self)), np.bincount(run, share, len(self)))
 
 
 def _between(start: Array, stop: Array) -> Places:

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import known, median, pick
-from whenfit.core.findings import Finding
-from whenfit.core.frames import lists_of_structs, structs
-from whenfit.core.metrics import Evidence
-from whenfit.core.words import listed
+from whenfit.config.words import listed
+from whenfit.diagnose.findings import Finding
+from whenfit.monitoring.metrics import Evidence
+from whenfit.stats.arrays import fill_nan, median, pick
+from whenfit.stats.frames import lists_of_structs, structs
 
 MOVED, _MOST_LISTED = 0.1, 5
 _JOINT_CHANGE, _JOINT_ERRORS = 0.3, 4.5
@@ -23,9 +23,9 @@ class Shifts:
         latest = np.argsort(is_whole, axis=1, kind="stable")[:, -3:]
         at = np.arange(len(latest))[:, None], latest
         recent = np.stack([track.psi[at] for track in evidence.tracks], axis=1)
-        recent = np.where(is_whole[at][:, None], known(recent), np.nan)
+        recent = np.where(is_whole[at][:, None], fill_nan(recent), np.nan)
         self.is_alert = pick(evidence.psi, latest[:, -1]) >= self._threshold
-        self.psi = known(median(recent[:, :-1]))
+        self.psi = fill_nan(median(recent[:, :-1]))
         self.has_shifted = (self.psi >= self._threshold).any(axis=1)
         self._importance = np.full(self.psi.shape, np.nan)
         self._pair, self._correlations = (
@@ -46,7 +46,7 @@ class Shifts:
             self._pair = np.sort(self._names[places[np.array(np.divmod(pair, len(places)))]], axis=0)
             self._correlations = np.array([pick(before, pair), pick(now, pair)], dtype=np.float64)
         # PSI grows as the square of a shift, so its root times the importance is the move in the prediction.
-        self._order = np.argsort(-np.sqrt(self.psi) * (known(self._importance, 1) + 0.01), axis=1, kind="stable")
+        self._order = np.argsort(-np.sqrt(self.psi) * (fill_nan(self._importance, 1) + 0.01), axis=1, kind="stable")
 
     def shifted(self, s: int, threshold: float = np.inf) -> list[str]:
         """Those past the alarm's threshold or this one, the most consequential first."""

@@ -7,32 +7,32 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, median
-from whenfit.core.blocks import by_block
-from whenfit.core.findings import Diagnosis, Finding, Step, remarks_of
-from whenfit.core.frames import lists, structs, tidy
-from whenfit.core.metrics import Evidence
-from whenfit.core.periods import on_clocks
-from whenfit.core.settings import Settings
-from whenfit.diagnose.assumptions import Assumptions, Carried, in_force
-from whenfit.diagnose.classifier import ClassifierReader
-from whenfit.diagnose.events import Events
-from whenfit.diagnose.feed import Feed, ask_of_feed, check_feed, note_small_gaps
-from whenfit.diagnose.incidents import find_incidents
-from whenfit.diagnose.intervals import is_shared
+from whenfit.aggregate.blocks import by_block
+from whenfit.config.settings import Settings
+from whenfit.diagnose.checks.feed import Feed, ask_of_feed, check_feed, note_small_gaps
+from whenfit.diagnose.checks.incidents import find_incidents
+from whenfit.diagnose.events import DeclaredEvents
+from whenfit.diagnose.findings import Diagnosis, Finding, Step, remarks_of
 from whenfit.diagnose.losses import split_loss
 from whenfit.diagnose.outlook import Estimates, blind_window
-from whenfit.diagnose.pools import Pools
-from whenfit.diagnose.proxy import Proxy
-from whenfit.diagnose.questions import Question
-from whenfit.diagnose.reading import Reading
-from whenfit.diagnose.refits import Refits
-from whenfit.diagnose.remedies import Remedies
+from whenfit.diagnose.performance.assessment import PerformanceAssessment
+from whenfit.diagnose.performance.classifier import ClassifierReader
+from whenfit.diagnose.performance.intervals import is_shared
+from whenfit.diagnose.performance.pools import Pools
+from whenfit.diagnose.performance.refits import Refits
+from whenfit.diagnose.performance.shocks import recognise_absorbed
+from whenfit.diagnose.performance.timeline import Timeline
+from whenfit.diagnose.performance.values import ValueReader
+from whenfit.diagnose.rules.assumptions import Assumptions, Carried, in_force
+from whenfit.diagnose.rules.proxy import Proxy
+from whenfit.diagnose.rules.remedies import Remedies
+from whenfit.diagnose.rules.rule import VerdictRule
+from whenfit.diagnose.rules.waiting import ask_for_evidence
 from whenfit.diagnose.shifts import Shifts
-from whenfit.diagnose.shocks import recognise_absorbed
-from whenfit.diagnose.timeline import Timeline
-from whenfit.diagnose.values import ValueReader
-from whenfit.diagnose.waiting import ask_for_evidence
+from whenfit.monitoring.metrics import Evidence
+from whenfit.stats.arrays import Array, median
+from whenfit.stats.frames import lists, structs, tidy
+from whenfit.stats.periods import on_clocks
 
 
 def diagnose(evidence: Evidence, settings: Settings, *, keeps_decisions: bool = False) -> Diagnosis:
@@ -40,7 +40,7 @@ def diagnose(evidence: Evidence, settings: Settings, *, keeps_decisions: bool = 
 
     Where a classifier `keeps_decisions` at a threshold, scores that were never probabilities are no fault.
     """
-    scope, events = evidence.scope, Events(settings.events, evidence)
+    scope, events = evidence.scope, DeclaredEvents(settings.events, evidence)
     feed = by_block(check_feed, scope, evidence, settings.accept, events.during)
     labelled, maturity = evidence.weighed["labelled"], evidence.maturity
     # The first hour of a week does not stand for the week.
@@ -59,7 +59,13 @@ def diagnose(evidence: Evidence, settings: Settings, *, keeps_decisions: bool = 
 
 
 def _judge(
-    evidence: Evidence, usable: Array, feed: Feed, events: Events, pools: Pools, carried: Carried, keeps_decisions: bool
+    evidence: Evidence,
+    usable: Array,
+    feed: Feed,
+    events: DeclaredEvents,
+    pools: Pools,
+    carried: Carried,
+    keeps_decisions: bool,
 ) -> Diagnosis:
     scope, is_sound = evidence.scope, ~feed.broken & ~events.during
     timeline = Timeline.of(usable, scope.periods)
@@ -76,7 +82,7 @@ def _judge(
         *remedies.questions(shifts, events),
     ]
     # An odd period is a one-off only once it is over, and only if it is no part of a lasting miss.
-    one_offs = reading.odd & timeline.earlier(remedies.length) & ~timeline.last(np.where(reading.is_young, 2, 0))
+    one_offs = reading.outliers & timeline.earlier(remedies.length) & ~timeline.last(np.where(reading.is_young, 2, 0))
     is_one_off = timeline.unpack(one_offs, False)
     table = _tabulate(questions, ~is_sound | is_one_off, evidence)
     verdict, cause = table["verdict"].to_numpy(), table["cause"].to_numpy()
@@ -103,7 +109,7 @@ def _judge(
                 break
         return steps
 
-    is_spike = (cause == "young_miss") & (reading.odd[:, -2:].sum(axis=1) == 1)
+    is_spike = (cause == "young_miss") & (reading.outliers[:, -2:].sum(axis=1) == 1)
     # A shock that much of a fleet shares is not one segment's unexplained spike.
     is_spike &= not is_shared(is_spike)
     return Diagnosis(
@@ -123,15 +129,15 @@ def _judge(
     )
 
 
-def _read(evidence: Evidence, timeline: Timeline, refits: Refits, *, keeps_decisions: bool) -> Reading:
+def _read(evidence: Evidence, timeline: Timeline, refits: Refits, *, keeps_decisions: bool) -> PerformanceAssessment:
     if evidence.ranking is None:
         reading = recognise_absorbed(ValueReader(evidence, timeline, refits).read(), timeline, refits)
     else:
         reading = ClassifierReader(evidence, evidence.ranking, timeline, refits).read(keeps_decisions=keeps_decisions)
-    return replace(reading, odd=reading.odd & ~refits.cured(reading.odd, reading.swing))
+    return replace(reading, outliers=reading.outliers & ~refits.cured(reading.outliers, reading.swing))
 
 
-def _remedy(reading: Reading, verdict: Array, cause: Array, proxy: Proxy | None) -> Finding:
+def _remedy(reading: PerformanceAssessment, verdict: Array, cause: Array, proxy: Proxy | None) -> Finding:
     """The factor that goes with `widen`, and the correction that a proxy implies. The corrector gives the others."""
     unknown, is_provisional = np.full(len(verdict), np.nan), (cause == "proxy_level") | (cause == "proxy_drift")
     factor = unknown if reading.factor is None else np.where(verdict == "widen", reading.factor, np.nan)
@@ -142,7 +148,7 @@ def _remedy(reading: Reading, verdict: Array, cause: Array, proxy: Proxy | None)
     )
 
 
-def _tabulate(questions: list[Question], excluded: Array, evidence: Evidence) -> pl.DataFrame:
+def _tabulate(questions: list[VerdictRule], excluded: Array, evidence: Evidence) -> pl.DataFrame:
     scope = evidence.scope
     periods, segments = scope.periods, scope.shape[0]
     verdict, cause, reason = (np.full(segments, "", dtype=object) for _ in range(3))

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from whenfit.core.arrays import Array, highest, known
-from whenfit.core.errors import InputError
-from whenfit.core.metrics import Alarm
-from whenfit.core.periods import DAY
-from whenfit.core.settings import Settings, Span
-from whenfit.core.spans import covered
-from whenfit.core.view import Scope
+from whenfit.config.errors import InputError
+from whenfit.config.settings import Settings, Span
+from whenfit.data.history import Scope
+from whenfit.data.spans import covered
+from whenfit.monitoring.metrics import AlertThreshold
+from whenfit.stats.arrays import Array, fill_nan, highest
+from whenfit.stats.periods import DAY
 
 _USUAL, _LEAST = 0.25, 0.02
 _MONTH = 30.44 * DAY
@@ -31,7 +31,7 @@ def largest_psi(by_column: Iterable[Array], partial: Array) -> Array:
     return largest
 
 
-def set_alarm(psi: Array, scope: Scope, settings: Settings) -> Alarm:
+def set_alarm(psi: Array, scope: Scope, settings: Settings) -> AlertThreshold:
     """`psi` is each segment-period's largest. An alert is a segment crossing the threshold, however long it stays."""
     given = [
         name
@@ -40,7 +40,7 @@ def set_alarm(psi: Array, scope: Scope, settings: Settings) -> Alarm:
     ]
     if len(given) > 1:
         raise InputError(given[0], f"{given[1]} sets the same threshold.", "Leave one out.")
-    psi, months = known(psi), (scope.log_end - scope.log_start) / _MONTH
+    psi, months = fill_nan(psi), (scope.log_end - scope.log_start) / _MONTH
     peaks, is_quiet = _incident_peaks(psi, settings.past_incidents, scope)
     source, threshold = "psi_threshold" if given == ["psi_threshold"] else "default", settings.psi_threshold or _USUAL
     if settings.alerts_per_month is not None:
@@ -57,7 +57,7 @@ def set_alarm(psi: Array, scope: Scope, settings: Settings) -> Alarm:
             best = levels[merit == merit.max()]
             source, threshold = "past_incidents", best[np.argmin(np.abs(np.log(best**2 / (best[0] * best[-1]))))]
     alerts = float(_alerts(psi, np.array([threshold]))[0])
-    return Alarm(
+    return AlertThreshold(
         float(threshold), source, round(alerts / max(months, 1), 2), len(peaks), int((peaks >= threshold).sum())
     )
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, last_true, ratio
-from whenfit.core.metrics import Arrivals
-from whenfit.core.summary import LAG_EDGES, Tally
-from whenfit.core.view import Scope
+from whenfit.aggregate.summary import LAG_EDGES, Aggregates
+from whenfit.data.history import Scope
+from whenfit.monitoring.metrics import Arrivals
+from whenfit.stats.arrays import Array, fill_nan, last_true, ratio
 
 _ARRIVED_SHARE = 0.95
 _ENOUGH = 20
@@ -16,11 +16,11 @@ _UNSETTLED = {False: 0.1, True: 0.03}
 _UPPER_ENDS = np.r_[LAG_EDGES, np.inf]
 
 
-def learn_arrivals(scope: Scope, tally: Tally) -> Arrivals:
+def learn_arrivals(scope: Scope, tally: Aggregates) -> Arrivals:
     """Young rows can show only short delays, so each delay counts against the rows that are old enough to show it."""
     rows, edges = tally.outcomes["rows"], scope.periods.edges
     ages = scope.as_of - (edges[:-1] + np.minimum(edges[1:], scope.as_of)) / 2
-    at_risk = known(ratio(rows @ (ages[:, None] >= np.r_[0, LAG_EDGES]), rows.sum(axis=1, keepdims=True)), 1)
+    at_risk = fill_nan(ratio(rows @ (ages[:, None] >= np.r_[0, LAG_EDGES]), rows.sum(axis=1, keepdims=True)), 1)
     at_risk = np.maximum(at_risk, _LEAST_AT_RISK)
     arrivals = tally.lags / at_risk[:, None]
     by_class = _usual(arrivals, tally.longest_lag, tally.lags)
@@ -41,13 +41,13 @@ def _usual(arrivals: Array, longest: Array, seen: Array) -> Array:
     return np.where(seen.sum(axis=-1) >= _ENOUGH, own, np.fmax(own, fleet))
 
 
-def _settling(scope: Scope, tally: Tally, at_risk: Array) -> tuple[Array, Array]:
+def _settling(scope: Scope, tally: Aggregates, at_risk: Array) -> tuple[Array, Array]:
     """The time until revisions no longer matter, and their net size a row."""
     if not tally.revisions:
         return np.zeros(len(at_risk)), np.zeros(len(at_risk))
     is_classifier, sums, changes = scope.task == "classifier", tally.outcomes, tally.revisions
     size = (2 * sums["weight"] if is_classifier else sums["absolute_error"]).sum(axis=1)
-    net, gross = (known(ratio(changes[name] / at_risk, size[:, None])) for name in ("net", "gross"))
+    net, gross = (fill_nan(ratio(changes[name] / at_risk, size[:, None])) for name in ("net", "gross"))
 
     def settled(net: Array, gross: Array, longest: Array) -> Array:
         to_come, churn = (each[..., ::-1].cumsum(axis=-1)[..., ::-1] for each in (net, gross))
@@ -57,4 +57,4 @@ def _settling(scope: Scope, tally: Tally, at_risk: Array) -> tuple[Array, Array]
     longest = changes["longest"].max(axis=1)
     fleet = settled(net.mean(axis=0), gross.mean(axis=0), longest.max())
     lag = np.where(changes["many"].sum(axis=1) >= _ENOUGH, settled(net, gross, longest), fleet)
-    return lag, known(ratio((changes["net"] / at_risk).sum(axis=1), sums["labelled"].sum(axis=1)))
+    return lag, fill_nan(ratio((changes["net"] / at_risk).sum(axis=1), sums["labelled"].sum(axis=1)))

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, pick_each, ratio
-from whenfit.core.summary import Cells, ColumnSummary, Counts, Sums
+from whenfit.aggregate.summary import Cells, ColumnSummary, Counts, Sums
 from whenfit.monitoring import histograms
+from whenfit.stats.arrays import Array, fill_nan, pick_each, ratio
 
 
 class CellCounts:
@@ -93,7 +93,7 @@ def held_rows(counts: Counts, slots: Array) -> Array:
 
 def _mean_and_sd(many: Array, total: Array, squares: Array) -> tuple[Array, Array]:
     mean = ratio(total, many)
-    return mean, np.sqrt(np.maximum(ratio(squares - known(mean) * total, np.maximum(many - 1, 0)), 0))
+    return mean, np.sqrt(np.maximum(ratio(squares - fill_nan(mean) * total, np.maximum(many - 1, 0)), 0))
 
 
 def moments_of(counts: Counts, present: Array, centre: Array) -> Sums:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, count_true, last_true, pick, ratio
-from whenfit.core.blocks import in_pieces
-from whenfit.core.metrics import Comparison, Track
-from whenfit.core.privacy import PLACEHOLDERS
-from whenfit.core.summary import CategorySlots, ColumnSummary, Counts, NumberSlots, Sums
+from whenfit.aggregate.blocks import in_pieces
+from whenfit.aggregate.summary import CategoryBins, ColumnSummary, Counts, NumberBins, Sums
 from whenfit.monitoring import histograms
 from whenfit.monitoring.alerts import beyond_noise
 from whenfit.monitoring.cells import CellCounts, held_rows, log_moments_of, moments_of, present_rows
+from whenfit.monitoring.metrics import BaselineComparison, ColumnSeries
+from whenfit.stats.arrays import Array, count_true, last_true, pick, ratio
+from whenfit.stats.privacy import PLACEHOLDERS
 
 QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
 _VALUES_AT_ONCE, _OTHER_VALUES = 400_000, 10
@@ -22,7 +22,7 @@ _VALUES_AT_ONCE, _OTHER_VALUES = 400_000, 10
 class ColumnMetrics:
     def __init__(self, summary: ColumnSummary) -> None:
         self._summary, self._layout = summary, summary.layout
-        self._numbers = summary.layout if isinstance(summary.layout, NumberSlots) else None
+        self._numbers = summary.layout if isinstance(summary.layout, NumberBins) else None
         self._centre = self._numbers.centre if self._numbers else np.zeros(1)
         self._values, self._slots, self._is_placeholder = _followed(summary.layout)
         self._is_prediction = summary.column.key == "prediction"
@@ -39,7 +39,7 @@ class ColumnMetrics:
         """By cell."""
         bounds = slot_bounds(self._numbers) if self._numbers else None
         table = self._in_pieces(lambda segments: self._rows(CellCounts(self._summary, segments), bounds), by_cell=True)
-        if not isinstance(self._layout, CategorySlots):
+        if not isinstance(self._layout, CategoryBins):
             return {**table}
         names = pl.Series([*self._layout.names, None], dtype=pl.String)
         return {**table, "unseen_value": names.gather(table["unseen_value"])}
@@ -59,7 +59,7 @@ class ColumnMetrics:
         return rows | (self._of_numbers(own, present, held, bounds) if bounds else self._of_names(own, present, held))
 
     def _of_names(self, own: CellCounts, present: Array, held: Array) -> Sums:
-        assert isinstance(self._layout, CategorySlots)
+        assert isinstance(self._layout, CategoryBins)
         unseen, has_baseline = own.slots * own.beside(own.baseline == 0), own.beside(own.baseline.sum(axis=1) > 0)
         # Identifiers are counted in groups, which do not say whether one is new.
         has_baseline = has_baseline & (not self._summary.column.is_identifier)
@@ -95,7 +95,7 @@ class ColumnMetrics:
             "ks_critical": critical,
         }
 
-    def track(self, recent: Array, latest: Array) -> Track:
+    def track(self, recent: Array, latest: Array) -> ColumnSeries:
         """`recent` marks each segment's last few periods, and `latest` is its last whole one."""
 
         def follow(segments: slice) -> Sums:
@@ -107,9 +107,9 @@ class ColumnMetrics:
         shape, series = self._summary.cells.shape, self._in_pieces(follow, by_cell=False)
         comparison = None
         if self._layout is not None:
-            comparison = Comparison(self._numbers, *map(series.pop, ("before", "now", "latest", "noise")))
-        names = self._layout.names if isinstance(self._layout, CategorySlots) else ()
-        return Track(
+            comparison = BaselineComparison(self._numbers, *map(series.pop, ("before", "now", "latest", "noise")))
+        names = self._layout.names if isinstance(self._layout, CategoryBins) else ()
+        return ColumnSeries(
             column=self._summary.column,
             rows=series.pop("rows"),
             present=series.pop("present"),
@@ -143,7 +143,7 @@ class ColumnMetrics:
 
 
 def _compare(own: CellCounts, recent: Array, latest: Array) -> Sums:
-    """A track's `psi`, and the arrays of its `Comparison`."""
+    """A track's `psi`, and the arrays of its `BaselineComparison`."""
     cells, (psi, noise) = own.cells, own.psi()
     is_latest = np.arange(cells.shape[1]) == latest[:, None]
     cell = cells.index[is_latest.ravel()]
@@ -158,9 +158,9 @@ def _compare(own: CellCounts, recent: Array, latest: Array) -> Sums:
     }
 
 
-def _followed(layout: NumberSlots | CategorySlots | None) -> tuple[Array, Array, Array]:
+def _followed(layout: NumberBins | CategoryBins | None) -> tuple[Array, Array, Array]:
     """By layout row: the values that have a slot of their own, those slots, and which are placeholders."""
-    if isinstance(layout, CategorySlots):
+    if isinstance(layout, CategoryBins):
         names = np.array([*layout.names, None], dtype=object)
         blank = np.array([name is not None and name.strip().lower() in PLACEHOLDERS for name in names])
         codes = layout.code_of_slot
@@ -173,7 +173,7 @@ def _followed(layout: NumberSlots | CategorySlots | None) -> tuple[Array, Array,
     return layout.repeated[:, :width], slots, np.zeros(slots.shape, dtype=bool)
 
 
-def slot_bounds(layout: NumberSlots) -> tuple[Array, Array]:
+def slot_bounds(layout: NumberBins) -> tuple[Array, Array]:
     edges = np.pad(layout.edges, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
     starts, ends = edges[:, :-1].copy(), edges[:, 1:].copy()
     row, place = np.nonzero(~np.isnan(layout.repeated))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, logistic, logit, ratio, within
-from whenfit.core.calibration import fit_calibration
-from whenfit.core.summary import Scores, Sums
+from whenfit.aggregate.summary import Scores, Sums
 from whenfit.monitoring.histograms import auc
+from whenfit.stats.arrays import Array, fill_nan, logistic, logit, ratio, within
+from whenfit.stats.calibration import fit_calibration
 
 ESTIMATES = ("auc", "precision", "recall", "accuracy", "base_rate")
 _BINS, _PRIOR_ROWS = 32, 30
@@ -20,7 +20,7 @@ class Estimator:
         usual = cells.total(scores.counts, baseline).sum(axis=1)
         self._prior = ratio((usual * self._chances).sum(axis=1), usual.sum(axis=1))
         ever = (matured + cells.total(scores.counts, ~trusted)).sum(axis=1)
-        self._binned_chances = known(ratio(_binned(ever * self._chances), _binned(ever)), 0.5)
+        self._binned_chances = fill_nan(ratio(_binned(ever * self._chances), _binned(ever)), 0.5)
 
     def estimate(self, rows: Array, segment: Array, chosen: Array) -> Sums:
         """Each of `ESTIMATES`, by cell, from its `rows` by slot and the number that were `chosen`."""
@@ -46,7 +46,7 @@ def _calibrate(counts: Array, logits: Array) -> Array:
     """By segment and slot, the chance of a positive: a line on the logit, bent in each bin as far as its rows show."""
     line, rows = fit_calibration(counts, logits), counts[:, 0] + counts[:, 1]
     straight = np.clip(line.intercept[:, None] + line.slope[:, None] * logits, -12, 12)
-    expected = known(ratio(_binned(rows * logistic(straight)), _binned(rows)), 0.5)
+    expected = fill_nan(ratio(_binned(rows * logistic(straight)), _binned(rows)), 0.5)
     seen = (_binned(counts[:, 1]) + _PRIOR_ROWS * expected) / (_binned(rows) + _PRIOR_ROWS)
     return logistic(straight + np.repeat(logit(seen) - logit(expected), logits.shape[1] // _BINS, axis=1))
 
@@ -58,7 +58,7 @@ def new_base_rate(rows: Array, chances: Array, prior: Array) -> Array:
     """
     lift = ratio(chances, prior[:, None])
     fall = ratio(1 - chances, 1 - prior[:, None])
-    gap, low, high = known(lift - fall), np.zeros(len(rows)), np.ones(len(rows))
+    gap, low, high = fill_nan(lift - fall), np.zeros(len(rows)), np.ones(len(rows))
     pull = rows * gap
     for _ in range(_HALVINGS):
         middle = (low + high) / 2

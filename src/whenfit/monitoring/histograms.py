@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, count_true, known, pick, pick_each, ratio, within
+from whenfit.stats.arrays import Array, count_true, fill_nan, pick, pick_each, ratio, within
 
 _PSI_BINS = 10
 _SMOOTHING = 0.5
@@ -26,7 +26,7 @@ def running(counts: Array) -> Array:
 
 def decile_bounds(below: Array) -> Array:
     """The slots at which a baseline's ten bins of about equal share begin and end."""
-    middle = known(ratio(below[:, :-1] + below[:, 1:], 2 * below[:, -1:]))
+    middle = fill_nan(ratio(below[:, :-1] + below[:, 1:], 2 * below[:, -1:]))
     decile = np.minimum((middle * _PSI_BINS).astype(np.intp), _PSI_BINS - 1)
     return count_true(decile.astype(np.int8)[:, None] < np.arange(_PSI_BINS + 1, dtype=np.int8)[:, None])
 

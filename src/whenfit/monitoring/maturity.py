@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, highest, last_true, quantile, ratio
-from whenfit.core.metrics import Maturity
-from whenfit.core.periods import MICROSECOND
-from whenfit.core.settings import Settings
-from whenfit.core.summary import Sums, Tally
-from whenfit.core.view import Scope
-from whenfit.core.words import counted
+from whenfit.aggregate.summary import Aggregates, Sums
+from whenfit.config.settings import Settings
+from whenfit.config.words import counted
+from whenfit.data.history import Scope
 from whenfit.monitoring.arrivals import learn_arrivals
+from whenfit.monitoring.metrics import Maturity
+from whenfit.stats.arrays import Array, highest, last_true, quantile, ratio
+from whenfit.stats.periods import MICROSECOND
 
 _BUSY_ROWS = 5
 # With no delay declared, outcomes that the whole fleet lacks for this many periods are taken to be on their way.
 _UNDECLARED_PERIODS = 2
 
 
-def measure_maturity(scope: Scope, tally: Tally, settings: Settings) -> Maturity:
+def measure_maturity(scope: Scope, tally: Aggregates, settings: Settings) -> Maturity:
     partial = np.broadcast_to(_partial(scope), scope.shape)
     if not scope.delay_is_known:
         late = _undeclared_delay(scope, tally.outcomes, int(partial[0, -1]))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, logistic, mean, ratio
-from whenfit.core.blocks import even_cuts, in_pieces
-from whenfit.core.metrics import Ranking
-from whenfit.core.summary import Scores, Sums
+from whenfit.aggregate.blocks import even_cuts, in_pieces
+from whenfit.aggregate.summary import Scores, Sums
 from whenfit.monitoring.estimates import ESTIMATES, Estimator
 from whenfit.monitoring.histograms import auc
+from whenfit.monitoring.metrics import Ranking
+from whenfit.stats.arrays import Array, logistic, mean, ratio
 
 _CALIBRATION_BINS = 8
 _SLOTS_AT_ONCE = 100_000

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from whenfit.core.arrays import Array, ratio, shifted
-from whenfit.core.metrics import Alarm, Arrivals, Maturity
-from whenfit.core.periods import DAY, Periods
-from whenfit.core.summary import Baseline, ColumnSummary, Hours, Sums
-from whenfit.core.view import Scope
+from whenfit.aggregate.summary import Baseline, ColumnSummary, Hours, Sums
+from whenfit.data.history import Scope
 from whenfit.monitoring.alerts import beyond_noise
 from whenfit.monitoring.columns import QUANTILES, ColumnMetrics
+from whenfit.monitoring.metrics import AlertThreshold, Arrivals, Maturity
 from whenfit.monitoring.volume import measure_volume
+from whenfit.stats.arrays import Array, ratio, shifted
+from whenfit.stats.periods import DAY, Periods
 
 THIN_ROWS = 100
 _WEEK_OF_HOURS = 168
@@ -82,7 +82,7 @@ def column_rows(summary: ColumnSummary, maturity: Maturity) -> ColumnRows:
     return ColumnRows(_frame(values), cells.spread(psi))
 
 
-def columns_table(scope: Scope, parts: Sequence[ColumnRows], alarm: Alarm) -> pl.DataFrame:
+def columns_table(scope: Scope, parts: Sequence[ColumnRows], alarm: AlertThreshold) -> pl.DataFrame:
     psi = pl.col("psi")
     band = pl.when(psi < 0.1).then(pl.lit("stable")).when(psi <= pl.col("psi_noise")).then(pl.lit("noise"))
     band = band.when(psi < 0.25).then(pl.lit("moderate")).when(psi >= 0.25).then(pl.lit("large"))

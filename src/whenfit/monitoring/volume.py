@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from whenfit.core.arrays import Array, known, last_true, median, preceding, ratio
-from whenfit.core.blocks import even_cuts, in_pieces
-from whenfit.core.summary import Baseline, Cells, Sums
+from whenfit.aggregate.blocks import even_cuts, in_pieces
+from whenfit.aggregate.summary import Baseline, Cells, Sums
+from whenfit.stats.arrays import Array, fill_nan, last_true, median, preceding, ratio
 
 _EARLIER_PERIODS = 8
 _CELLS_AT_ONCE = 50_000
@@ -21,7 +21,7 @@ def measure_volume(inputs: Sums, partial: Array, cycle: int, baseline: Baseline,
     expected = usual["rows"]
     scored, flagged = rows - inputs["unscored"], inputs.get("flagged", np.full(rows.shape, np.nan))
     early_rate = ratio(*((each * baseline.early).sum(axis=1) for each in (flagged, scored)))
-    usual_rate = np.broadcast_to(known(reference_rate, early_rate)[:, None], rows.shape)
+    usual_rate = np.broadcast_to(fill_nan(reference_rate, early_rate)[:, None], rows.shape)
     if baseline.lags is not None:
         cells = Cells.where(rows > 0)
         usual_rate = cells.spread(ratio(*(cells.earlier(each[rows > 0], baseline.lags) for each in (flagged, scored))))

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import polars as pl
 
-from whenfit.core.words import counted, listed, number, percent
-from whenfit.report.result import Result, grid, plain, records
+from whenfit.config.words import counted, listed, number, percent
+from whenfit.report.result import Result, grid, plain
 from whenfit.report.scope import SCHEMA
+from whenfit.stats.frames import records
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whenfit.core import words
-from whenfit.core.decisions import Decision
-from whenfit.core.errors import InputError, suggest
-from whenfit.core.periods import to_clock, to_iso
-from whenfit.core.training import Training
+from whenfit.config import words
+from whenfit.config.errors import InputError, suggest
+from whenfit.deploy.decisions import Decision
+from whenfit.deploy.training import Training
 from whenfit.report.page.document import Section, framed
 from whenfit.report.page.loop import backtest_section
-from whenfit.report.result import Paged, grid, plain, records, saved
+from whenfit.report.result import Paged, grid, plain, saved
 from whenfit.report.scope import SCHEMA
+from whenfit.stats.frames import records
+from whenfit.stats.periods import to_clock, to_iso
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

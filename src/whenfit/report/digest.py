@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from whenfit.core import words
-from whenfit.core.findings import VERDICTS, Gain
-from whenfit.core.periods import DAY, HOUR, to_clock
+from whenfit.budget.results import Gain
+from whenfit.config import words
+from whenfit.diagnose.findings import VERDICTS
+from whenfit.stats.periods import DAY, HOUR, to_clock
 
 if TYPE_CHECKING:
     from whenfit.report.plan import Plan
@@ -52,7 +53,7 @@ class Item:
 
 class Digest:
     def __init__(self, plan: "Plan") -> None:
-        self._plan, self.funding = plan, plan._funding
+        self._plan, self.funding = plan, plan._data.funding
         pressing = pl.col("verdict").replace_strict(VERDICTS, range(len(VERDICTS)))
         keys = pressing, ~pl.col("refit_now"), -pl.col("expected_gain"), "segment"
         self.rows = plan.to_frame().with_row_index("place").sort(*keys, nulls_last=True)
@@ -78,7 +79,7 @@ class Digest:
 
     def maturity(self) -> tuple[str, str]:
         """How far outcomes reach in the median segment, and what that leaves unseen."""
-        scope, until = self._plan.scope, self._plan._exhibits.matured_until()
+        scope, until = self._plan.scope, self._plan._data.charts.matured_until()
         if not len(ends := np.sort(until[~np.isnan(until)])):
             return "None yet", "Performance is unknown."
         end = ends[(len(ends) - 1) // 2]
@@ -140,7 +141,7 @@ class Digest:
 
     def corrections(self) -> list[str]:
         """What the plan's corrections save and do, and what those in the log did."""
-        savings, gains, lines = self._plan._savings, self.funding.gains, []
+        savings, gains, lines = self._plan._data.savings, self.funding.gains, []
         if many := int(savings.is_corrected.sum()):
             lines.append(
                 f"{words.counted(many, 'segment')} {'has' if many == 1 else 'have'} one; save them with --corrections."
@@ -159,7 +160,7 @@ class Digest:
 
     def _amount(self, gain: Gain) -> str:
         money = "" if gain.money is None else f", worth {words.number(gain.money)} each {self._plan.scope.periods.unit}"
-        name = self._plan._savings.name
+        name = self._plan._data.savings.name
         return f"{words.percent(gain.share)} of the {'cost' if name == 'cost' else f'{name} loss'}{money}"
 
     def funded(self) -> list[Item]:

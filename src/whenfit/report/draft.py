@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from whenfit.core.words import printable
+from whenfit.config.words import printable
 from whenfit.report.result import Result, plain
 from whenfit.report.scope import SCHEMA
 

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whenfit.core.words import number, percent
+from whenfit.config.words import number, percent
 from whenfit.report.allocation import SHOWN_ROWS, more_rows
-from whenfit.report.result import Result, grid, plain, records
+from whenfit.report.result import Result, grid, plain
 from whenfit.report.scope import SCHEMA
+from whenfit.stats.frames import records
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whenfit.core import words
+from whenfit.config import words
 from whenfit.report.page.document import Section
 from whenfit.report.page.loop import history_section, on_wall
 from whenfit.report.result import Paged, grid, plain
@@ -25,7 +25,7 @@ _FIGURES = ("cost", "incumbent_loss", "candidate_loss", "usual_loss", "loss_afte
 
 
 @dataclass(frozen=True, repr=False)
-class History(Paged):
+class EventHistory(Paged):
     """Events, oldest first. docs/apply.md defines the kinds and their fields."""
 
     _events: Sequence[dict[str, Any]]
@@ -94,7 +94,7 @@ class History(Paged):
 
 
 @dataclass(frozen=True, repr=False)
-class Applied(History):
+class Applied(EventHistory):
     """What one run recorded, or would record."""
 
     as_of: str

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from whenfit.core import words
-from whenfit.core.findings import Step
-from whenfit.core.view import Scope
+from whenfit.config import words
+from whenfit.data.history import Scope
+from whenfit.diagnose.findings import Step
 from whenfit.report.result import Result, plain
 from whenfit.report.scope import describe
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from whenfit.core.errors import InputError
-from whenfit.report.result import records
+from whenfit.config.errors import InputError
+from whenfit.stats.frames import records
 
 _PAGE = """<!doctype html>
 <html lang="en">

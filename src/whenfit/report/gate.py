@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whenfit.core import words
-from whenfit.core.gate import Ruling
+from whenfit.config import words
+from whenfit.deploy.gate.holdout import Ruling
 from whenfit.report.page.document import Section
 from whenfit.report.page.loop import gate_section
-from whenfit.report.result import Paged, grid, plain, records
+from whenfit.report.result import Paged, grid, plain
 from whenfit.report.scope import SCHEMA
+from whenfit.stats.frames import records
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whenfit.core.findings import Route
-from whenfit.core.words import counted, number
+from whenfit.allocation.latency import Route
+from whenfit.config.words import counted, number
 from whenfit.report.result import Result, grid, plain
 from whenfit.report.scope import SCHEMA
 

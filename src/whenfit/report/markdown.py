@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from whenfit.core import words
+from whenfit.config import words
 from whenfit.report.digest import ADVICE, Digest, Item
 from whenfit.report.scope import heading
 

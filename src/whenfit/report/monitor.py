@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whenfit.core import words
-from whenfit.core.errors import InputError
-from whenfit.core.metrics import Alarm
-from whenfit.core.view import Scope
+from whenfit.config import words
+from whenfit.config.errors import InputError
+from whenfit.monitoring.metrics import MonitorTables
 from whenfit.report.result import Tabular, grid, plain
 from whenfit.report.scope import describe, heading, with_values
 
@@ -22,20 +21,8 @@ _SHOWN = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Monitor(Tabular):
+class Monitor(MonitorTables, Tabular):
     """Polars frames; docs/monitors.md defines their columns."""
-
-    scope: Scope
-    alarm: Alarm
-    columns: pl.DataFrame
-    performance: pl.DataFrame
-    volume: pl.DataFrame
-    hourly: pl.DataFrame
-    daily: pl.DataFrame
-    arrivals: pl.DataFrame
-    classes: pl.DataFrame
-    horizons: pl.DataFrame
-    quantiles: pl.DataFrame
 
     @property
     def segments(self) -> pl.DataFrame:

@@ -6,16 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whenfit.core import words
-from whenfit.core.arrays import Array
-from whenfit.core.errors import InputError, suggest
-from whenfit.core.exhibits import Exhibits
-from whenfit.core.findings import Diagnosis, Finding, Funding, Gains, Incident, Review, remarks_of
-from whenfit.core.metrics import Alarm
-from whenfit.core.view import Scope
-from whenfit.corrector.advice import Learning
-from whenfit.corrector.format import Corrections
-from whenfit.corrector.savings import Savings
+from whenfit.budget.planner import PlanData
+from whenfit.budget.results import Gains
+from whenfit.config import words
+from whenfit.config.errors import InputError, suggest
+from whenfit.data.history import Scope
+from whenfit.diagnose.findings import Incident, Review, remarks_of
+from whenfit.monitoring.metrics import AlertThreshold
 from whenfit.report.digest import ADVICE, Digest, Item
 from whenfit.report.explanation import COLOURS, Explanation
 from whenfit.report.markdown import write_markdown
@@ -23,69 +20,65 @@ from whenfit.report.page.document import Section, framed
 from whenfit.report.page.fleet import plan_section
 from whenfit.report.page.loop import history_section
 from whenfit.report.prometheus import write_prometheus
-from whenfit.report.result import Destination, Paged, Tabular, plain, records, saved
+from whenfit.report.result import Destination, Paged, Tabular, plain, saved
 from whenfit.report.scope import describe, heading, with_values
+from whenfit.stats.corrections.format import Corrections
+from whenfit.stats.frames import records
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
 _SHOWN = 10
-_IF_ASKED = ("proxy", "horizons", "classes")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Plan(Tabular, Paged):
     """A verdict and a spending decision for every segment. docs/plan.md defines the fields."""
 
-    scope: Scope
-    alarm: Alarm
-    _diagnosis: Diagnosis
-    _funding: Funding
-    _savings: Savings
-    _learnings: list[Learning | None]
-    _corrections: Callable[[], Corrections]
-    _flips: Finding
-    _losses: Array
-    """By segment and period: the mean loss of those that were judged."""
-    _matured: Array
-    _exhibits: Exhibits
+    _data: PlanData
     _history: Callable[[], list[dict[str, Any]]] = list
     """Reads the project's ledger."""
 
     @property
+    def scope(self) -> Scope:
+        return self._data.scope
+
+    @property
+    def alarm(self) -> AlertThreshold:
+        return self._data.alarm
+
+    @property
     def spent(self) -> float:
-        return self._funding.spent
+        return self._data.funding.spent
 
     @property
     def banked_after(self) -> float:
-        return self._funding.banked_after
+        return self._data.funding.banked_after
 
     @property
     def gains(self) -> Gains:
-        return self._funding.gains
+        return self._data.funding.gains
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
-        return self._diagnosis.incidents
+        return self._data.diagnosis.incidents
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self.scope.notes, *self._diagnosis.notes, *self._funding.notes)
+        return self._data.notes
 
     @property
     def assumptions(self) -> tuple[Review, ...]:
-        return self._diagnosis.reviews
+        return self._data.diagnosis.reviews
 
     @property
     def corrections(self) -> Corrections:
         """One for every segment where one has paid, to save or to pass to `whenfit.correct`."""
-        return self._corrections()
+        return self._data.corrections
 
     def to_frame(self) -> pl.DataFrame:
         """One row for each segment."""
-        rows = self.scope.segments.hstack(self._diagnosis.table).hstack(self._funding.table)
-        absent = [pl.Series(name, [None] * len(rows), dtype=pl.Null) for name in _IF_ASKED if name not in rows.columns]
-        return rows.hstack([*absent, *(column.alias(name) for name, column in self._flips.columns.items())])
+        return self._data.to_frame()
 
     def _fields(self) -> dict[str, Any]:
         incidents = [
@@ -95,17 +88,17 @@ class Plan(Tabular, Paged):
         return {
             **describe(self.scope),
             "notes": list(self.notes),
-            "loss": self._savings.name,
+            "loss": self._data.savings.name,
             "gains": asdict(self.gains),
-            "decisions": self._savings.flips and asdict(self._savings.flips),
-            "budget": self._funding.budget,
+            "decisions": self._data.savings.flips and asdict(self._data.savings.flips),
+            "budget": self._data.funding.budget,
             "spent": self.spent,
             "banked_after": self.banked_after,
-            "next_refit": self._funding.next_refit and asdict(self._funding.next_refit),
+            "next_refit": self._data.funding.next_refit and asdict(self._data.funding.next_refit),
             "incidents": incidents,
             "assumptions": list(map(asdict, self.assumptions)),
             "alarm": asdict(self.alarm),
-            "models": self._funding.shared_models,
+            "models": self._data.funding.shared_models,
             "segments": with_values(self.to_frame()),
         }
 
@@ -121,11 +114,15 @@ class Plan(Tabular, Paged):
             raise InputError(
                 "explain", f'there is no segment "{segment}".', f"{suggest(segment, names)}There are {known}."
             )
-        row, steps = records(with_values(self.to_frame()[place]))[0], self._diagnosis.walk(place)
+        row, steps = records(with_values(self.to_frame()[place]))[0], self._data.diagnosis.walk(place)
         return Explanation(self.scope, row, tuple(steps), self._findings(place))
 
     def _findings(self, place: int) -> tuple[str, ...]:
-        return *self._diagnosis.remarks(place), *remarks_of([self._flips])(place), *self._funding.remarks(place)
+        return (
+            *self._data.diagnosis.remarks(place),
+            *remarks_of([self._data.flips])(place),
+            *self._data.funding.remarks(place),
+        )
 
     def to_markdown(self, path: Destination = None, *, title: str | None = None) -> str:
         """A summary for a pull request or a chat, also written to `path` if given."""
@@ -179,7 +176,10 @@ class Plan(Tabular, Paged):
         return ["", plain("CORRECT ", "bold") + plain(first), *(plain(f"  {line}") for line in rest)] * bool(first)
 
     def _spending(self, digest: Digest) -> list["RenderableType"]:
-        if self._funding.budget is None and (digest.rows["refit_now"] == (digest.rows["verdict"] == "refit")).all():
+        if (
+            self._data.funding.budget is None
+            and (digest.rows["refit_now"] == (digest.rows["verdict"] == "refit")).all()
+        ):
             return []
         title, upcoming = plain("REFIT NOW ", "bold") + plain(digest.money(), "dim"), digest.next_refit()
         return ["", title, _two_columns(digest.funded()), *[plain(f"  {upcoming}", "dim")] * bool(upcoming)]

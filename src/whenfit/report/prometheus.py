@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import polars as pl
 
-from whenfit.core.findings import VERDICTS
-from whenfit.core.periods import DAY
+from whenfit.diagnose.findings import VERDICTS
+from whenfit.stats.periods import DAY
 
 if TYPE_CHECKING:
     from whenfit.report.plan import Plan
@@ -44,7 +44,7 @@ def _metrics(plan: "Plan") -> Iterator[tuple[str, str, Samples]]:
     rows = plan.to_frame()
     yield "as_of_timestamp_seconds", "The instant that the plan describes.", [({}, plan.scope.as_of // _SECOND)]
     yield "incidents", "Broken feeds.", [({}, len(plan.incidents))]
-    yield "budget_earned", "Refit cost earned each period.", [({}, plan._funding.budget)]
+    yield "budget_earned", "Refit cost earned each period.", [({}, plan._data.funding.budget)]
     yield "budget_spent", "Refit cost that the plan spends.", [({}, plan.spent)]
     yield "budget_banked", "Refit cost left for later periods.", [({}, plan.banked_after)]
     gains = vars(plan.gains).items()

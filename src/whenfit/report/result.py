@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
-import polars.selectors as cs
 
-from whenfit.core.errors import InputError
-from whenfit.core.outputs import write_output
-from whenfit.core.words import printable
+from whenfit.config.errors import InputError
+from whenfit.config.outputs import write_output
+from whenfit.config.words import printable
 from whenfit.report.page.document import Section, write_page
+from whenfit.stats.frames import records, strict
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -101,23 +101,10 @@ def saved(text: str, path: Destination) -> str:
     return text
 
 
-def _strict(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(
-        pl.when(cs.float().is_finite()).then(cs.float().cast(pl.Float64)),
-        cs.date().dt.to_string("%Y-%m-%d"),
-        cs.datetime().dt.to_string("%Y-%m-%dT%H:%M:%S"),
-    )
-
-
-def records(frame: pl.DataFrame) -> list[dict[str, Any]]:
-    """A frame's rows as strict JSON values."""
-    return _strict(frame).to_dicts()
-
-
 def _json_of(frame: pl.DataFrame) -> Iterator[str]:
     yield "["
     for place, part in enumerate(frame.iter_slices(_ROWS_AT_ONCE)):
-        text = "," * bool(place) + _strict(part).write_json()[1:-1]
+        text = "," * bool(place) + strict(part).write_json()[1:-1]
         # Escaped, so that it passes through any encoding and cannot drive a terminal.
         yield text if text.isascii() else re.sub(r"[^\x00-\x7f]+", lambda found: json.dumps(found[0])[1:-1], text)
     yield "]"

@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from whenfit.core import words
-from whenfit.core.periods import to_clock, to_iso
-from whenfit.core.view import Scope
+from whenfit.config import words
+from whenfit.data.history import Scope
+from whenfit.stats.periods import to_clock, to_iso
 
 SCHEMA = 1
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from whenfit.core.words import counted, number
+from whenfit.config.words import counted, number
 from whenfit.report.figures import Figures, write_page
-from whenfit.report.result import Result, grid, plain, records
+from whenfit.report.result import Result, grid, plain
 from whenfit.report.scope import SCHEMA
+from whenfit.stats.frames import records
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

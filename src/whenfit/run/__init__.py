@@ -1,1 +1,1 @@
-"""The public calls: each reads, computes and returns a result."""
+"""Kept for the one name that stored MLflow versions import."""

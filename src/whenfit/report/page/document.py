@@ -9,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from whenfit.core.words import printable
+from whenfit.config.words import printable
 
 _SCRIPTS = (
     *("dom", "format", "table", "chart", "timeseries"),

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from whenfit.core import words
-from whenfit.core.arrays import Array
-from whenfit.core.exhibits import DRIFT_GRADES, ERROR_GRADES, LEFT_OUT, UNJUDGED, USUAL, Traces
-from whenfit.core.periods import DAY, to_clock
+from whenfit.config import words
+from whenfit.diagnose.charts.data import DRIFT_GRADES, ERROR_GRADES, LEFT_OUT, UNJUDGED, USUAL, Traces
 from whenfit.report.digest import ADVICE, Digest
 from whenfit.report.page.document import Section, pack
-from whenfit.report.result import records
 from whenfit.report.scope import heading
+from whenfit.stats.arrays import Array
+from whenfit.stats.frames import records
+from whenfit.stats.periods import DAY, to_clock
 
 if TYPE_CHECKING:
     from whenfit.report.plan import Plan
@@ -33,7 +33,7 @@ _HEX = np.array(list("0123456789abcdef"))
 def plan_section(plan: "Plan") -> Section:
     digest, scope = Digest(plan), plan.scope
     listed = digest.rows.head(MOST_SEGMENTS)
-    places, maps = listed["place"].to_numpy().astype(np.intp), plan._exhibits.maps()
+    places, maps = listed["place"].to_numpy().astype(np.intp), plan._data.charts.maps()
     shared = {item.names[0]: item.text for item in digest.shared_models()}
     data = {
         "task": scope.task,
@@ -88,9 +88,9 @@ def _blocks(plan: "Plan", listed: pl.DataFrame, room: float) -> Iterator[str]:
     for number, rows in enumerate(parts):
         share = room * max(1 / (len(parts) - number), _FIRST_BLOCK_SHARE * (number == 0))
         places = rows["place"].to_list()
-        traces = plan._exhibits.traces(np.array(places))
+        traces = plan._data.charts.traces(np.array(places))
         said = {
-            "steps": [[astuple(step) for step in plan._diagnosis.walk(place)] for place in places],
+            "steps": [[astuple(step) for step in plan._data.diagnosis.walk(place)] for place in places],
             "findings": [plan._findings(place) for place in places],
             "replay": rows["replay"].to_list(),
         }

@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from whenfit.core.decisions import Decision
-from whenfit.core.gate import Ruling
-from whenfit.core.periods import to_iso
-from whenfit.core.words import counted
+from whenfit.config.words import counted
+from whenfit.deploy.decisions import Decision
+from whenfit.deploy.gate.holdout import Ruling
 from whenfit.report.page.document import Section
+from whenfit.stats.periods import to_iso
 
 MOST_EVENTS = 2_000
 KINDS = ("promoted", "rejected", "shadowed", "failed", "rolled_back", "overridden")

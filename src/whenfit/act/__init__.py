@@ -1,1 +1,0 @@
-"""Trainers, the gate and the places where models are kept."""

@@ -1,0 +1,1 @@
+"""Rows into bins and sums that merge."""

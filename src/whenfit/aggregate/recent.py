@@ -1,0 +1,88 @@
+"""The corrector's pass: a bounded sample of the recent rows that have outcomes. A small log is taken whole.
+
+Rows are chosen by hash, so their order cannot matter. A classifier's two outcomes are drawn apart, so that a rare one
+keeps its rows. Features are rounded or hashed before they leave a piece, and identifiers stay behind.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from whenfit.aggregate.batches import segments_of, side_by_side
+from whenfit.aggregate.outcomes import keep_rows, scorable
+from whenfit.aggregate.passes import ByCell, Pass, Scan
+from whenfit.aggregate.summary import Sums
+from whenfit.data.history import Column, History, Progress
+from whenfit.stats.arrays import Array, fill_nan, ratio
+
+_ROWS, _LEAST_A_CELL, _LEAST_PERIODS = 120_000, 48, 13
+_ROLES = ("time", "made", "known", "trained", "prediction", "served", "actual", "weight")
+_HASHED_FEATURES, _DIGITS = 3, 4
+
+
+def sample_recent(
+    view: History,
+    outcomes: Sums,
+    first: int,
+    features: Sequence[Column],
+    ends: Sequence[str],
+    progress: Progress | None,
+) -> pl.DataFrame:
+    """The rows about the period `first` and later, each with its `period` and the number that it `stands_for`."""
+    schema, is_classifier = view.rows.collect_schema(), view.scope.task == "classifier"
+    labelled = outcomes["labelled"][..., None]
+    if is_classifier:
+        labelled = np.stack([outcomes["labelled"] - outcomes["actual"], outcomes["actual"]], axis=-1)
+    rates = _rates(outcomes["rows"], labelled, first)
+    columns = [*(name for name in _ROLES if name in schema), *ends, *(column.key for column in features)]
+    rows = Pass(view, columns, "Learning corrections", progress, rates=ByCell(rates, _draws_enough)).collect(_draw)
+    stratum = _strata(rows, rows["period"].to_numpy(), view.scope.shape[1], is_classifier=is_classifier)
+    # A file that was saved earlier gives more rows than are wanted now.
+    is_wanted = rows["chance"].to_numpy() < rates.take(stratum)
+    drawn = np.bincount(stratum, is_wanted)
+    rows = keep_rows(rows.with_columns(stands_for=ratio(labelled.take(stratum), drawn[stratum])), is_wanted)
+    # In one order, so that sums come out the same to the last digit however the log is stored.
+    return rows.sort("segment", "time", "chance")
+
+
+def _rates(rows: Array, labelled: Array, first: int) -> Array:
+    """By segment, period and outcome. They seldom rise as a log grows, so a cache can thin what it has."""
+    segments, periods = rows.shape
+    quota = max(_ROWS / (segments * max(periods - first, _LEAST_PERIODS)), _LEAST_A_CELL)
+    shares = fill_nan(ratio(labelled.sum(axis=(0, 1)), rows.sum()))
+    expected = np.exp2(np.rint(np.log2(np.maximum(shares, 1e-9)))) * np.count_nonzero(shares)
+    rates = np.zeros(labelled.shape, dtype=np.float32)
+    rates[:, first:] = quota / np.maximum(rows[:, first:, None] * expected, quota)
+    return rates
+
+
+def _draws_enough(drawn: Array, wanted: Array) -> bool:
+    return bool((drawn >= wanted).all())
+
+
+def _strata(rows: pl.DataFrame, period: Array, periods: int, *, is_classifier: bool) -> Array:
+    cell = segments_of(rows) * periods + period
+    return np.asarray(2 * cell + (rows["actual"].to_numpy() == 1) if is_classifier else cell)
+
+
+def _draw(scan: Scan, rates: Array) -> pl.DataFrame:
+    scope, periods = scan.scope, len(scan.scope.periods)
+    schema, names = scan.rows.collect_schema(), scope.segments["segment"].hash()
+    features = [column for column in scope.columns[:-1] if column.key in schema]
+    telling = ["time", "made", "prediction", "actual", *(column.key for column in features[:_HASHED_FEATURES])]
+    coarse = [
+        pl.col(each.key).round_sig_figs(_DIGITS).cast(pl.Float32) if each.numeric else pl.col(each.key).hash()
+        for each in features
+    ]
+
+    def draw_from(batch: pl.DataFrame) -> pl.DataFrame:
+        period = scope.periods.index(batch["time"].to_numpy())
+        is_scored = scorable(batch, scope)[1] & (period < periods)
+        stratum = _strata(batch, period * is_scored, periods, is_classifier=scope.task == "classifier")
+        marks = batch.select(telling).with_columns(name=names.gather(batch["segment"])).hash_rows().to_numpy()
+        chance = (marks >> 40).astype(np.float32) / 2**24
+        found = pl.DataFrame({"period": period.astype(np.int32), "chance": chance})
+        return keep_rows(batch.hstack(found), is_scored & (chance < rates.take(stratum))).with_columns(coarse)
+
+    return pl.concat(side_by_side(draw_from, scan.batches()))

@@ -1,0 +1,1 @@
+"""Refit budgets where change rates are known."""

@@ -1,0 +1,98 @@
+"""Who takes part in a backtest, and on what terms."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from whenfit.backtesting.data import BacktestData
+from whenfit.backtesting.driver import PolicySpec
+from whenfit.backtesting.hindsight import best_schedule
+from whenfit.config.loop import Promotion
+from whenfit.deploy.policies.baselines import BASELINES, timer
+from whenfit.deploy.policies.follow import corrected_timer, follow_plan, plan_refits
+from whenfit.deploy.policies.past import Policy
+from whenfit.deploy.project import find_policy
+from whenfit.deploy.trainers.models import ModelProvider
+from whenfit.deploy.trainers.protocol import TrainerError
+from whenfit.stats.arrays import Array, fill_nan
+
+_WAYS: dict[str, Promotion] = {
+    "whenfit_refit": "refit",
+    "whenfit_holdout": "holdout",
+    "whenfit_shadow": "shadow",
+    "whenfit_ungated": "always",
+}
+_ALWAYS = ("whenfit", "timer")
+USUAL = ("timer_corrected", *BASELINES, "every_period", "hindsight")
+EVERY = (*USUAL, "continuous", "whenfit_uncorrected", *_WAYS)
+_CONTINUOUS_STEPS = 7
+_MOST_KEPT = 100_000_000
+
+
+def list_policies(given: Any, stage: BacktestData, budget: float) -> list[PolicySpec]:
+    """`hindsight` has no policy yet."""
+    settings = stage.project.request.loop
+    named = {
+        **{name: PolicySpec(name, policy, budget) for name, policy in BASELINES.items()},
+        **{name: PolicySpec(name, follow_plan, budget, way, plans=True) for name, way in _WAYS.items()},
+        "whenfit": PolicySpec("whenfit", follow_plan, budget, settings.promote, plans=True),
+        "whenfit_uncorrected": PolicySpec("whenfit_uncorrected", plan_refits, budget, settings.promote, plans=True),
+        "timer_corrected": PolicySpec("timer_corrected", corrected_timer, budget, settings.promote, plans=True),
+        "every_period": PolicySpec("every_period", timer, math.inf),
+        "continuous": PolicySpec("continuous", timer, math.inf, steps=_CONTINUOUS_STEPS),
+        "hindsight": PolicySpec("hindsight", BASELINES["never"], math.inf),
+    }
+    chosen = {name: named[name] for name in _ALWAYS}
+    own = [] if stage.project.policy is follow_plan else [(None, stage.project.policy)]
+    for name, each in [*own, *_spelt_out(_usual(stage) if given is None else given)]:
+        if name is None and isinstance(each, str) and each in named:
+            chosen[each] = named[each]
+            continue
+        policy = find_policy(each, also=("all", "usual", *EVERY))
+        name = name or str(getattr(policy, "__name__", type(policy).__name__))
+        while name in named or name in chosen:
+            name = f"own_{name}"
+        chosen[name] = PolicySpec(name, policy, budget, settings.promote, plans=True)
+    return list(chosen.values())
+
+
+def _usual(stage: BacktestData) -> tuple[str, ...]:
+    """The last two need a model for every segment and period, each kept as its predictions for all later rows."""
+    return USUAL if len(stage.time) * stage.shape[1] <= _MOST_KEPT else USUAL[:-2]
+
+
+def _spelt_out(given: Any) -> Iterator[tuple[str | None, Any]]:
+    if isinstance(given, Mapping):
+        yield from given.items()
+        return
+    listed = given.split(",") if isinstance(given, str) else given if isinstance(given, list | tuple) else [given]
+    for each in listed:
+        name = each.strip() if isinstance(each, str) else None
+        yield from ((None, one) for one in {"usual": USUAL, "all": EVERY}.get(name or "", [name or each]))
+
+
+def foresee(stage: BacktestData, provider: ModelProvider, money: float, each: Callable[..., Iterable[Any]]) -> Policy:
+    """The policy of hindsight. It may spend the whole budget whenever it likes."""
+
+    def losses_by_vintage(name: str) -> Array:
+        loss = np.full((stage.shape[1], stage.shape[1]), np.inf)
+        for vintage, instant in enumerate(stage.edges[:-1]):
+            fit, rows = stage.training.fit_at(name, instant), stage.rows_from(name, instant)
+            with suppress(TrainerError):
+                if fit is not None:
+                    losses = fill_nan(stage.losses(provider.predict(fit, stage.case[rows]), rows))
+                    loss[vintage] = np.bincount(stage.period[rows], losses * stage.weight[rows], stage.shape[1])
+        # A segment that starts late is served by its first model from the start, at no loss before then.
+        loss[0] = loss[np.isfinite(loss[:, 0]).argmax()]
+        return loss
+
+    cost = np.array([stage.costs[name] for name in stage.names])
+    schedule = best_schedule(np.array(list(each(losses_by_vintage, stage.names))), cost, money)
+    due = {
+        at: [stage.names[model] for model in np.flatnonzero(now)]
+        for at, now in zip(stage.edges, schedule.T, strict=False)
+    }
+    return lambda past: due[past.as_of]

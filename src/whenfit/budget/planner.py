@@ -1,0 +1,136 @@
+"""From a history to a plan: the evidence, the diagnosis, the corrections and the funding."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from whenfit.aggregate.blocks import by_block
+from whenfit.budget.benefit import add_up, assess
+from whenfit.budget.funding import fund
+from whenfit.budget.results import Funding
+from whenfit.budget.savings import Savings, add_savings
+from whenfit.config.errors import InputError
+from whenfit.config.settings import Settings
+from whenfit.data.history import History, Progress, Scope
+from whenfit.data.losses import read_loss
+from whenfit.diagnose.charts.data import ChartData
+from whenfit.diagnose.charts.plan import PlanChartData
+from whenfit.diagnose.classes import combine
+from whenfit.diagnose.findings import Diagnosis, Finding
+from whenfit.diagnose.flips import count_flips
+from whenfit.diagnose.learning.corrections import corrections_of
+from whenfit.diagnose.learning.learn import learn, recent_losses
+from whenfit.diagnose.rules.correctable import Correctable
+from whenfit.diagnose.verdicts import diagnose
+from whenfit.monitoring.measure import gather_evidence
+from whenfit.monitoring.metrics import AlertThreshold, Evidence
+from whenfit.stats.arrays import Array, ratio
+from whenfit.stats.corrections.format import Corrections
+from whenfit.stats.corrector.learning import Learning
+from whenfit.stats.loss import DecisionCost
+
+_IF_ASKED = ("proxy", "horizons", "classes")
+
+
+@dataclass(frozen=True)
+class PlanData:
+    """What a plan has found. The loop acts on it, and `report` shows it."""
+
+    scope: Scope
+    alarm: AlertThreshold
+    diagnosis: Diagnosis
+    funding: Funding
+    savings: Savings
+    learnings: list[Learning | None]
+    make_corrections: Callable[[], Corrections]
+    flips: Finding
+    losses: Array
+    """By segment and period: the mean loss of those that were judged."""
+    matured: Array
+    charts: ChartData
+
+    @property
+    def corrections(self) -> Corrections:
+        return self.make_corrections()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return *self.scope.notes, *self.diagnosis.notes, *self.funding.notes
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row for each segment."""
+        rows = self.scope.segments.hstack(self.diagnosis.table).hstack(self.funding.table)
+        absent = [pl.Series(name, [None] * len(rows), dtype=pl.Null) for name in _IF_ASKED if name not in rows.columns]
+        return rows.hstack([*absent, *(column.alias(name) for name, column in self.flips.columns.items())])
+
+
+def require_period(settings: Settings) -> None:
+    if settings.budget is not None and settings.period is None:
+        raise InputError("budget", "a budget is earned each period, but no period is given.", "Add --period week, say.")
+
+
+def make_plan(
+    view: History,
+    settings: Settings,
+    progress: Progress | None = None,
+    held: Mapping[str, str] | None = None,
+    model: Any = None,
+) -> PlanData:
+    """`held` gives the reason for each model or segment whose refits a person has stopped."""
+    scope = view.scope
+    has_intervals = "lower" in scope.roles and settings.loss is not None
+    loss = read_loss(
+        settings, is_classifier=scope.task == "classifier", has_intervals=has_intervals, quantile=scope.aim
+    )
+    keeps_decisions = loss.link == "logit" and not isinstance(loss, DecisionCost) and _is_deciding(scope, settings)
+    evidence: list[Evidence] = []
+    diagnoses, benefit, learnings = [], [], []
+    for each in view.by_class():
+        evidence.append(gather_evidence(each, settings, progress, evidence[0] if evidence else None))
+        found = diagnose(evidence[-1], settings, keeps_decisions=keeps_decisions)
+        learning = learn(each, evidence[-1], found, loss, progress, keeps_decisions=keeps_decisions)
+        if learning:
+            found, learning = Correctable().revise(found, learning, loss, each.scope)
+        diagnoses.append(found)
+        learnings.append(learning)
+        benefit.append(by_block(assess, each.scope, evidence[-1], found, recent_losses(learning, each.scope)))
+    first, diagnosis = evidence[0], combine(diagnoses, list(scope.classes))
+    savings = add_savings(learnings, loss, scope)
+    funding = fund(scope, diagnosis, add_up(benefit), savings, settings, held or {})
+    total = sum(each.weighed["log_loss" if each.ranking else "absolute_error"] for each in evidence)
+    losses = np.where(diagnosis.usable, ratio(total, first.weighed["labelled"]), np.nan)
+    flips = count_flips(model, view, first, diagnosis)
+    charts = PlanChartData(evidence, diagnosis, settings)
+    corrections = cache(partial(_corrections, view, settings, diagnoses, learnings))
+    return PlanData(
+        first.scope,
+        first.alarm,
+        diagnosis,
+        funding,
+        savings,
+        learnings,
+        corrections,
+        flips,
+        losses,
+        first.maturity.matured,
+        charts,
+    )
+
+
+def _is_deciding(scope: Scope, settings: Settings) -> bool:
+    return not scope.classes and (settings.threshold is not None or "decision" in scope.roles)
+
+
+def _corrections(
+    view: History, settings: Settings, diagnoses: list[Diagnosis], learnings: list[Learning | None]
+) -> Corrections:
+    scope = view.scope
+    columns = list(scope.classes.values()) or [scope.roles["prediction"]]
+    learnt = {name: each for name, each in zip(columns, learnings, strict=True) if each}
+    tables = {name: each.table for name, each in zip(columns, diagnoses, strict=True)}
+    is_uncorrected = "served" in view.rows.collect_schema()
+    return corrections_of(scope, learnt, tables, view.versions, settings.date_format, is_uncorrected=is_uncorrected)

@@ -1,1 +1,0 @@
-"""Frozen values, settings and errors that every other package shares."""

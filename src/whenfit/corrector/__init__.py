@@ -1,1 +1,0 @@
-"""Corrections: learning them from a log, and applying them."""

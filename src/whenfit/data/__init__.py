@@ -1,0 +1,1 @@
+"""Tables into one `History` of what was known at an instant."""

@@ -1,0 +1,177 @@
+"""Columns into numbers, without guessing where a spelling is ambiguous."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from whenfit.config.errors import InputError
+from whenfit.data.sources.tables import Table
+
+Mark = Literal[".", ","]
+
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "-", "?", "\\n", "<na>", "nat"]
+_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{group} '\u00a0\u202f]\d{{3}})+(?:[{mark}]\d*)?$"
+_PLAIN = r"^[-+]?\d*[{mark}]?\d+(?:[eE][-+]?\d+)?$"
+_NEGATIVE = r"^(?:\(([\d.,' ]+)\)|([\d.,' ]+)-|\u2212(.+))$"
+_DATE = r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b"
+_OTHER = {".": ",", ",": "."}
+
+
+def is_textual(dtype: pl.DataType) -> bool:
+    return dtype == pl.String or isinstance(dtype, pl.Categorical | pl.Enum)
+
+
+def is_missing(text: pl.Expr) -> pl.Expr:
+    return text.is_null() | text.str.to_lowercase().is_in(MISSING)
+
+
+def _signed(text: pl.Expr) -> pl.Expr:
+    """Ledgers write (5) and 5-, and typeset text has a minus sign of its own."""
+    return text.str.replace(_NEGATIVE, "-${1}${2}${3}")
+
+
+def _fits(text: pl.Expr, mark: str) -> pl.Expr:
+    return _signed(text).str.contains(f"{_GROUPED.format(group=_OTHER[mark], mark=mark)}|{_PLAIN.format(mark=mark)}")
+
+
+def _is_unsure(text: pl.Expr) -> pl.Expr:
+    return (_fits(text, ".") | _fits(text, ",")) & text.str.contains(",", literal=True)
+
+
+@dataclass(frozen=True)
+class _Texts:
+    """How many of a column's values are of each kind. `point` and `comma` are numbers only with that decimal mark."""
+
+    present: int
+    outliers: int
+    missing: int
+    dates: int
+    dressed: int
+    point: int
+    comma: int
+    unsure: int
+    """Numbers that have a comma."""
+
+
+def _count_texts(table: Table, columns: list[str]) -> dict[str, _Texts]:
+    """Most files hold plain numbers. Only the distinct values that are not pay for regular expressions."""
+    value, rows = pl.element().struct[0], pl.element().struct[1].cast(pl.Int64)
+    point, comma = _fits(value, "."), _fits(value, ",")
+    kinds = {"odd": pl.lit(True), "missing": is_missing(value), "dates": value.str.contains(_DATE)}
+    kinds |= {"dressed": point | comma, "point": point, "comma": comma}
+    kinds["unsure"] = _is_unsure(value)
+    counts = pl.struct((rows * is_it).sum().alias(name) for name, is_it in kinds.items())
+
+    def summary(column: str) -> pl.Expr:
+        text = table.text(column).alias("text")
+        outliers = text.filter(text.cast(pl.Float64, strict=False).is_null()).drop_nulls().value_counts().implode()
+        return pl.struct(present=text.count().cast(pl.Int64), outliers=outliers.list.eval(counts).list.first()).alias(
+            column
+        )
+
+    found = {}
+    for pieces in table.gather(*map(summary, columns)) if columns else ():
+        outliers = pieces.struct["odd"].struct
+        sums = {name: int(outliers[name].sum()) for name in kinds}
+        found[pieces.name] = _Texts(int(pieces.struct["present"].sum()), **sums)
+    return found
+
+
+class Numbers:
+    """Reads a table's columns as numbers. A column that does not show its decimal mark takes the table's."""
+
+    def __init__(self, table: Table, columns: Iterable[str], mark: Mark | None = None) -> None:
+        self._table, self._mark = table, mark
+        self._texts = _count_texts(table, [name for name in dict.fromkeys(columns) if is_textual(table.schema[name])])
+        self._marks: dict[str, str | None] = {}
+        self._leads: dict[str, int] = {}
+
+    def strays(self, column: str) -> int:
+        """How many of a text column's values are neither numbers nor missing."""
+        found = self._texts[column]
+        return found.present - found.missing - self.count(column)
+
+    def dates(self, column: str) -> int:
+        return self._texts[column].dates
+
+    def count(self, column: str) -> int:
+        """How many of a text column's values are numbers."""
+        found = self._texts[column]
+        return found.present - found.outliers + {".": found.point, ",": found.comma, None: 0}[self._mark_of(column)]
+
+    def _mark_of(self, column: str) -> str | None:
+        """None where the column's numbers are all plain."""
+        if column not in self._marks:
+            if self._mark == "," or self._texts[column].dressed:
+                self._marks[column] = self._mark or self._infer_mark(column)
+            else:
+                self._marks[column] = "," if self._hides_thousands(column) else None
+        return self._marks[column]
+
+    def _hides_thousands(self, column: str) -> bool:
+        """Beside decimal commas, 1.234 is over a thousand, though it looks plain."""
+        has_commas = any(found.comma for found in self._texts.values())
+        return self._mark is None and has_commas and not self._lead(column) and self._table_lead < 0
+
+    @cached_property
+    def _table_lead(self) -> int:
+        return sum(map(self._lead, self._texts))
+
+    def _lead(self, column: str) -> int:
+        """How many more values can only have a decimal point than can only have a decimal comma."""
+        if column not in self._leads:
+            text = self._table.text(column)
+            self._leads[column] = self._table.count(_fits(text, ".").cast(pl.Int64) - _fits(text, ",").cast(pl.Int64))
+        return self._leads[column]
+
+    def _infer_mark(self, column: str) -> str:
+        if lead := self._lead(column) or self._table_lead:
+            return "." if lead > 0 else ","
+        if not self._texts[column].unsure:
+            return "."
+        text = self._table.text(column)
+        unsure = self._table.gather(text.filter(_is_unsure(text)).min()).min().item()
+        raise InputError(
+            self._table.name,
+            f'"{unsure}" in column "{column}" could have a decimal comma or a thousands separator.',
+            'Say which mark is the decimal one: --decimal "," or --decimal ".".',
+        )
+
+    def lenient(self, column: str) -> pl.Expr:
+        """The column as floats; null where a value is not a number."""
+        if not is_textual(self._table.schema[column]):
+            return pl.col(column).cast(pl.Float64)
+        text = self._table.text(column)
+        if mark := self._mark_of(column):
+            bare = _signed(text).str.replace_all(f"[{_OTHER[mark]} '\u00a0\u202f]", "").str.replace(",", ".")
+            text = pl.when(_fits(text, mark)).then(bare).otherwise(text)
+        return text.cast(pl.Float64, strict=False)
+
+    def strict(self, column: str, setting: str | None = None) -> pl.Expr:
+        """The column as floats; an error where a value is neither a number nor missing."""
+        dtype, name = self._table.schema[column], self._table.name
+        repair = f"Check that --{setting.replace('_', '-')} names the right column" if setting else "Check the column"
+        if is_textual(dtype):
+            if self.strays(column):
+                wrong = self.lenient(column).is_null() & ~is_missing(self._table.text(column))
+                refuse_rows(self._table, column, wrong, "a number", f"{repair}, or correct the value.")
+        elif not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+            raise InputError(name, f'column "{column}" holds {dtype}, not numbers.', f"{repair}.")
+        return self.lenient(column)
+
+
+def refuse_rows(table: Table, column: str, wrong: pl.Expr, wanted: str, repair: str) -> None:
+    """Raise if any row is `wrong`, naming the first."""
+    if not (rows := table.count(wrong)):
+        return
+    firsts = table.engine.gather(table.frame.filter(wrong).head(1).select(pl.col(column).cast(pl.String)))
+    value, where = firsts.item(0, 0), ""
+    if table.engine.numbers_rows:
+        where = f", row {table.row_number(table.frame.select(pl.arg_where(wrong).min()).collect().item()):,},"
+    others = f" Nor {'is' if rows == 2 else 'are'} {rows - 1:,} more." if rows > 1 else ""
+    shown = "an empty value" if value is None else f'"{value[:60]}"'
+    fault = f'{shown} in column "{column}"{where} is not {wanted}.{others}'
+    raise InputError(table.name, fault, repair)

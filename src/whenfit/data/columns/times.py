@@ -1,0 +1,197 @@
+"""Columns into instants, without guessing where a spelling is ambiguous."""
+
+import re
+from datetime import datetime
+from itertools import islice
+
+import polars as pl
+
+from whenfit.config.errors import InputError, flag
+from whenfit.config.settings import Settings
+from whenfit.data.columns.numbers import is_missing, is_textual, refuse_rows
+from whenfit.data.columns.roles import as_text
+from whenfit.data.columns.stamps import STEPS, on_clock, since_1970, step_clock
+from whenfit.data.sources.tables import Table
+from whenfit.stats.periods import DAY, to_instant, to_iso
+
+_YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d"]
+_NAMED_MONTH = ["%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%y"]
+_CLOCKS = [" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %I:%M:%S %p", " %I:%M %p"]
+_ZONES = ["", "%#z", " %#z", " UTC"]
+_NUMERIC_DATE = re.compile(r"\d{1,2}([/.-])\d{1,2}\1(\d{4}|\d{2})\b")
+_BARE_NUMBER = r"^\d+([.,]\d+)?$"
+_MOST_SPELLINGS = 20
+_EARLIEST, _LATEST = -70 * 365 * DAY, 230 * 365 * DAY
+
+
+def read_as_of(settings: Settings) -> int | None:
+    if settings.as_of is None:
+        return None
+    if isinstance(settings.as_of, int):
+        if (instant := pl.select(_from_steps(pl.lit(settings.as_of), settings)).item()) is None:
+            raise InputError("--as-of", f"it cannot be {settings.as_of}.", "Give one of the log's steps.")
+        return int(instant)
+    if not 1900 <= settings.as_of.year < 2200:
+        raise InputError("--as-of", f"it cannot be {settings.as_of.date()}.", "Give a time between 1900 and 2200.")
+    return to_instant(settings.as_of, settings.timezone)
+
+
+def made_before(table: Table, column: str, role: str, settings: Settings) -> tuple[Table, pl.Expr]:
+    """The table without predictions from `as_of` on, before any other column is looked at; and when each was made."""
+    as_of = read_as_of(settings)
+    made = read_instants(table, column, role, settings, required=True, before=as_of)
+    if as_of is not None:
+        table = table.where(made < table.engine.cut(as_of, table.frame, made))
+        if not table.count():
+            fault = f"no prediction was made before as_of, {to_iso(as_of)}."
+            raise InputError(table.name, fault, "Choose a later --as-of, or leave it out.")
+    return table, made
+
+
+def read_instants(
+    table: Table, column: str, setting: str, settings: Settings, *, required: bool = False, before: int | None = None
+) -> pl.Expr:
+    """The column in microseconds since 1970, UTC. Times without a zone are on the clocks of `settings.timezone`.
+
+    Only times earlier than `before` can show whether the day or the month comes first.
+    """
+    dtype = table.schema[column]
+    repair = f"Check that {flag(setting)} names a column of dates or times"
+    is_text = is_textual(dtype) or (dtype.is_numeric() and settings.date_format is not None)
+    wanted = "a date or time between 1900 and 2200"
+    if settings.date_format == STEPS:
+        instants = _from_steps(table.text(column).cast(pl.Float64, strict=False), settings)
+        wanted, repair = "a whole step within 200 years", "Correct it, or make a step shorter: --period day or hour"
+    elif isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        instants = pl.col(column).dt.epoch("us")
+    elif isinstance(dtype, pl.Datetime) or dtype in (pl.Date, pl.Null):
+        instants = _from_clock(pl.col(column).cast(pl.Datetime("us"), strict=False), settings.timezone)
+    elif is_text:
+        instants, is_whole = _from_text(table, column, settings, before)
+        repair += ", or give their format with --date-format, such as %d/%m/%Y"
+        if is_whole:
+            return instants
+    elif dtype.is_numeric():
+        instants = _from_number(pl.col(column).cast(pl.Float64), settings.timezone)
+        repair += ", or say what they count: --date-format %s for seconds since 1970, or steps, or one like %Y%m"
+    elif not table.count(pl.col(column).is_not_null()):
+        instants = _nothing(column)
+    else:
+        raise InputError(table.name, f'column "{column}" holds {dtype}, not dates or times.', f"{repair}.")
+    wrong = _plausible(instants).is_null()
+    if not required:
+        wrong &= pl.col(column).is_not_null() if dtype.is_temporal() else ~is_missing(table.text(column))
+    refuse_rows(table, column, wrong, wanted, f"{repair}.")
+    return instants
+
+
+def _nothing(column: str) -> pl.Expr:
+    """Null in every row, where a literal would be one value."""
+    return pl.when(pl.col(column).is_null()).then(pl.lit(None, pl.Int64))
+
+
+def _plausible(instants: pl.Expr) -> pl.Expr:
+    return pl.when(instants.is_between(_EARLIEST, _LATEST)).then(instants)
+
+
+def _from_clock(clock: pl.Expr, timezone: str) -> pl.Expr:
+    if timezone == "UTC":
+        return clock.dt.epoch("us")
+
+    def place(times: pl.Expr) -> pl.Expr:
+        return times.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null").dt.epoch("us")
+
+    # A time inside the hour that the clocks skip belongs to the hour after.
+    return pl.coalesce(place(clock), place(clock + pl.duration(hours=1)))
+
+
+def _from_number(value: pl.Expr, timezone: str) -> pl.Expr:
+    return pl.coalesce(_from_clock(on_clock(value), timezone), since_1970(value))
+
+
+def _from_steps(step: pl.Expr, settings: Settings) -> pl.Expr:
+    unit = settings.period or "week"
+    return _plausible(_from_clock(step_clock(step, unit), "UTC" if unit == "hour" else settings.timezone))
+
+
+def _parse(text: pl.Expr, form: str, timezone: str) -> pl.Expr:
+    if form == _BARE_NUMBER:
+        number = pl.when(text.str.contains(form)).then(text.str.replace(",", ".")).cast(pl.Float64, strict=False)
+        return _from_number(number, timezone)
+    parsed = text.str.to_datetime(form, time_unit="us", strict=False)
+    has_zone = re.search(r"%[:#]*z|%s|%\+|UTC|Z$", form)
+    return _plausible(parsed.dt.epoch("us") if has_zone else _from_clock(parsed, timezone))
+
+
+def _from_text(table: Table, column: str, settings: Settings, before: int | None) -> tuple[pl.Expr, bool]:
+    """The instants, and whether every row has one. A column may mix spellings, each learnt from one example."""
+    text = table.text(column) if is_textual(table.schema[column]) else as_text(table, column)
+    parsed: list[pl.Expr] = []
+    unread = table.frame.select(text=text)
+    rest = pl.col("text")
+    has_gaps = False
+    for _ in range(_MOST_SPELLINGS):
+        found = table.engine.gather(unread.select(rest.drop_nulls().first(), left=pl.len()))
+        if (example := found["text"].drop_nulls().first()) is None:
+            has_gaps |= bool(found["left"].max())
+            break
+        if forms := _forms_of(str(example), table, column, settings, before):
+            parsed.append(_parse(text, forms[0], settings.timezone))
+            unread = unread.filter(_parse(rest, forms[0], settings.timezone).is_null())
+            unread = unread if table.engine.is_split else unread.collect().lazy()
+        else:
+            has_gaps, unread = True, unread.filter(rest != example, ~is_missing(rest))
+    else:
+        has_gaps = True
+    return pl.coalesce(parsed) if parsed else _nothing(column), not has_gaps
+
+
+def _forms_of(example: str, table: Table, column: str, settings: Settings, before: int | None) -> list[str]:
+    given = settings.date_format
+    if given and _matching(example, [given]):
+        return [given]
+    if given in (None, "%s") and (forms := _matching(example, [_BARE_NUMBER])):
+        return forms
+    if numeric := _NUMERIC_DATE.match(example):
+        dates = [given or _day_or_month_first(table, column, numeric, settings.timezone, before)]
+    elif re.match(r"\d{4}\D|\d{8}$", example):
+        # The order of the user's own format must not be overruled where it fails.
+        dates = [given] if given and re.match(r"%Y.?%d", given) else _YEAR_FIRST
+    else:
+        dates = _NAMED_MONTH
+    clocks = [clock + zone for clock in _CLOCKS for zone in _ZONES] if ":" in example else [""]
+    return _matching(example, [date + clock for date in dates for clock in clocks])
+
+
+def _matching(example: str, forms: list[str]) -> list[str]:
+    """The first form that reads the example, if any."""
+    try:
+        matches = (form for form in forms if pl.select(_parse(pl.lit(example), form, "UTC")).item() is not None)
+        return list(islice(matches, 1))
+    except (pl.exceptions.ComputeError, pl.exceptions.InvalidOperationError):
+        fault = f'"{forms[0]}" is not a date format.'
+        raise InputError("--date-format", fault, "Write it as for strftime, such as %d/%m/%Y %H:%M.") from None
+
+
+def _day_or_month_first(table: Table, column: str, example: re.Match[str], timezone: str, before: int | None) -> str:
+    mark, year = example[1], "%Y" if len(example[2]) == 4 else "%y"
+    day_first, month_first = f"%d{mark}%m{mark}{year}", f"%m{mark}%d{mark}{year}"
+    written = table.text(column).str.extract(r"^(\d{1,2}\D\d{1,2}\D\d+)")
+    # Marks may differ between rows, and their order may not.
+    dates = table.distinct(written).str.replace_all(r"\D", mark).to_frame()
+
+    def is_shown(form: str, other: str) -> bool:
+        only = _parse(pl.first(), form, timezone).filter(_parse(pl.first(), other, timezone).is_null())
+        return bool(dates.select((only < (_LATEST if before is None else before)).any()).item())
+
+    by_day, by_month = is_shown(day_first, month_first), is_shown(month_first, day_first)
+    if by_day != by_month:
+        return day_first if by_day else month_first
+    shown = datetime(2024, 2, 1)
+    fault = f'"{example[0]}" in column "{column}" could have the day or the month first.'
+    raise InputError(
+        table.name,
+        f'column "{column}" has dates with the day first and dates with the month first.' if by_day else fault,
+        f"Give the format: --date-format {day_first} if 1 February is {shown.strftime(day_first)}, "
+        f"or {month_first} if it is {shown.strftime(month_first)}.",
+    )

@@ -1,0 +1,180 @@
+"""What was known at one instant, in canonical columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import polars as pl
+
+from whenfit.config.settings import Task
+from whenfit.data.engine import Engine, merging
+from whenfit.stats.arrays import Array
+from whenfit.stats.periods import Periods
+
+Progress: TypeAlias = Callable[[str, float], None]
+"""Takes the name of a stage and the share of it that is done."""
+
+WIDE = pl.selectors.matches(r"^(x\d+|id)$")
+_OUTCOMES = frozenset(["actual", "known", "arrived"])
+
+
+@dataclass(frozen=True)
+class Column:
+    """A monitored input, or the prediction."""
+
+    name: str
+    key: str
+    """Its name in the canonical frames, where no user's name can collide with a role."""
+    numeric: bool
+    is_identifier: bool = False
+    """Its values name people or things, so none may be saved or shown. It is not `numeric`, even if they are."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Everything about a view but its rows."""
+
+    task: Task
+    as_of: int
+    log_end: int
+    """The instant up to which predictions are expected: `as_of` if given, else the end of the log."""
+    log_start: int
+    grain: int
+    """The step between the log's times, or 0 where they are continuous."""
+    periods: Periods
+    segments: pl.DataFrame
+    """The column `segment` names each one; `values` holds its separate values."""
+    columns: tuple[Column, ...]
+    """The features, then the prediction."""
+    actual: str
+    """The user's name for the outcome."""
+    threshold: float | None
+    level: float
+    delay_is_known: bool
+    notes: tuple[str, ...]
+    classes: dict[str, str]
+    """Where a classifier has several, each with the name of its probability column."""
+    horizons: tuple[int, ...]
+    """Where forecasts have several, the first of each band, in periods."""
+    ahead: float
+    """The mean horizon, less the one period that any forecast looks ahead."""
+    quantiles: dict[float, str]
+    aim: float
+    """The quantile that the prediction is meant to be."""
+    pools: pl.Series | None
+    """By segment."""
+    adjacent: Array
+    """Pairs of segments that lie next to each other, both ways round."""
+    roles: dict[str, str]
+    """The user's name for each role that the log has."""
+    unmatched: float = 0
+    """The share of the labels that found no prediction, where many predictions found no label too."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.segments), len(self.periods)
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """A view's rows where they come in pieces. They have `name` for `segment`, so a new segment changes no query."""
+
+    engine: Engine
+    frames: tuple[pl.LazyFrame, ...]
+    """Without outcomes, without features, and with both. The first two are cheaper."""
+    refits: pl.DataFrame | None = None
+
+    def having(self, columns: Sequence[str]) -> pl.LazyFrame:
+        inputs, narrow, whole = self.frames
+        if _OUTCOMES.isdisjoint(columns):
+            return inputs
+        return narrow if {*columns} <= {*narrow.collect_schema(), "segment", "trained"} else whole
+
+
+@dataclass(frozen=True)
+class History:
+    scope: Scope
+    rows: pl.LazyFrame
+    """Always `segment` (a row of `scope.segments`), `time`, `made`, `prediction`, `actual` and each column's key.
+    Where the log has them: `id`, `known`, `trained`, `lower`, `upper`, `decision`, `weight` and `proxy`; `arrived`, for
+    the first release of a revised outcome; and `class0`, `quantile0`, `effect0` and so on."""
+    size: int
+    reference: pl.LazyFrame | None
+    """Baseline rows: the keys of the columns it has, and `segment` unless one baseline serves all."""
+    revisions: pl.DataFrame | None = None
+    """Each `change` to an outcome, with its `segment`, its `time`, and when it became `known`."""
+    split: Partitions | None = None
+    is_held: bool = False
+    """The rows are in memory."""
+    versions: pl.DataFrame | None = None
+    """Where only versions mark refits: each `version` by segment `name`, with the `trained` that stands for it."""
+
+    def narrow(self) -> pl.LazyFrame:
+        """The rows without their features."""
+        return self.rows.drop(WIDE | pl.selectors.matches(r"^class\d+$"))
+
+    def with_refits(self, refits: pl.DataFrame) -> "History":
+        """With `trained`, from `refits` as `trained_by` takes them."""
+        rows = self.rows.with_columns(trained_by(refits, self.scope.segments["segment"])).drop("version", strict=False)
+        versions = refits.select("name", "trained", "version") if "version" in refits.columns else None
+        return replace(self, rows=rows, split=self.split and replace(self.split, refits=refits), versions=versions)
+
+    def first_made(self) -> pl.DataFrame:
+        """Each segment's `name`, and when its first prediction was `made`."""
+        if self.split:
+            firsts = self.split.frames[0].group_by("name").agg(pl.col("made").min())
+            return self.split.engine.gather(firsts, merging("name", lowest=["made"]))
+        firsts = self.rows.group_by("segment").agg(pl.col("made").min())
+        return firsts.select("made", name=pl.lit(self.scope.segments["segment"]).gather("segment")).collect()
+
+    def by_class(self) -> "list[History]":
+        """One class against the rest, for each class. Only the first keeps the features, which all share."""
+        scope = self.scope
+        chances = [f"class{code}" for code in range(len(scope.classes))]
+        likeliest = pl.concat_list(chances or ["prediction"]).list.arg_max()
+
+        def against_rest(code: int, rows: pl.LazyFrame) -> pl.LazyFrame:
+            names = rows.collect_schema().names()
+            labels: dict[str, pl.Expr] = {name: pl.col(name) for name in ("actual", "proxy") if name in names}
+            labels["decision"] = pl.coalesce("decision", likeliest) if "decision" in names else likeliest
+            is_it = {name: (label == code).cast(pl.Float64) for name, label in labels.items()}
+            return rows.with_columns(**is_it, prediction=chances[code])
+
+        def view_of(code: int, column: str) -> History:
+            columns = (*scope.columns[: 0 if code else -1], Column(column, "prediction", numeric=True))
+            reference = None if self.reference is None else self.reference.drop("prediction", strict=False)
+            split = self.split and replace(
+                self.split, frames=tuple(against_rest(code, each) for each in self.split.frames)
+            )
+            rows = against_rest(code, self.rows)
+            return replace(self, scope=replace(scope, columns=columns), rows=rows, reference=reference, split=split)
+
+        return [view_of(code, column) for code, column in enumerate(scope.classes.values())] or [self]
+
+
+def segment_code(names: pl.Series) -> pl.Expr:
+    """Each row's `name` as its place among the `names`."""
+    return pl.col("name").cast(pl.Enum(names), strict=False).to_physical().alias("segment")
+
+
+def trained_by(refits: pl.DataFrame, names: pl.Series) -> pl.Expr:
+    """`refits` has a segment's `name`, `since` when a model served, and what it was `trained` through.
+
+    Where it has a `version`, so do the rows. Otherwise each row's model is the last to start before it.
+    """
+    refits = refits.with_columns(segment_code(names)).drop_nulls("segment")
+    if "version" in refits.columns:
+        key = pl.struct("segment", "version").hash()
+        trained = key.replace_strict(
+            refits.select(key).to_series(), refits["trained"], default=None, return_dtype=pl.Int64
+        )
+        return trained.alias("trained")
+    instants = pl.lit(starts := refits["since"].unique().sort())
+
+    def rank(instant: str) -> pl.Expr:
+        era = instants.search_sorted(pl.col(instant), side="right")
+        return pl.col("segment").cast(pl.Int64) * (len(starts) + 1) + era
+
+    refits = refits.select("trained", rank=rank("since")).sort("rank")
+    serving = pl.lit(refits["rank"]).search_sorted(rank("made"), side="right").cast(pl.Int64) - 1
+    return pl.lit(refits["trained"]).gather(serving).alias("trained")

@@ -1,0 +1,95 @@
+"""A request's tables, opened, with whatever their layout implies."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from whenfit.config import words
+from whenfit.config.errors import InputError
+from whenfit.config.settings import Settings
+from whenfit.data.columns.numbers import is_textual
+from whenfit.data.columns.stamps import EXCEL_DAYS, STEPS
+from whenfit.data.engines.choice import open_log_and_labels
+from whenfit.data.layouts import hubverse, nannyml, nixtla, prophet, sagemaker
+from whenfit.data.layouts.inputs import Inputs
+from whenfit.data.request import Request
+from whenfit.data.sources.addresses import is_spark
+from whenfit.data.sources.tables import Table, open_table
+from whenfit.stats.periods import FIRST_STEP
+
+_ADAPTERS = {"SageMaker": sagemaker, "hubverse": hubverse, "Prophet": prophet, "Nixtla": nixtla, "NannyML": nannyml}
+_RESHAPED = ("SageMaker", "hubverse")
+_TOLD = ("time", "issued_at", "segment", "prediction", "lower", "upper", "decision", "actual", "actual_at")
+
+
+def open_inputs(request: Request) -> Inputs:
+    tables = open_log_and_labels(request)
+    log, layout = tables["log"], request.settings.layout
+    for name in _RESHAPED if log.engine.is_split else ():
+        if layout in (None, name.lower()) and _ADAPTERS[name].fits(log):
+            if is_spark(request.log) or is_spark(request.labels):
+                raise InputError(log.name, f"the {name} layout is not read on Spark.", "Name its files.")
+            return open_inputs(replace(request, cache=None)).noting(f"The {name} layout is not cached.")
+    if request.reference is not None:
+        tables["reference"] = open_table(request.reference, "reference", request.settings.encoding)
+    if any(table.is_respelt for table in tables.values()):
+        # Keys that matched as they were stored must still match.
+        tables = {name: table.respelt() for name, table in tables.items()}
+    inputs = _adapted(Inputs(request.settings, **tables, notes=()))
+    notes = (note for name in tables for note in getattr(inputs, name).noted(name))
+    return replace(inputs, notes=(*notes, *inputs.notes))
+
+
+def settled(inputs: Inputs) -> Inputs:
+    """With what follows once every role has its column."""
+    if inputs.settings.layout not in (None, "none") and not inputs.outcome(inputs.settings.actual or "actual"):
+        inputs = inputs.noting("No column is known to be the outcome. Name it with --actual, or give --labels.")
+    settings, said = with_steps(inputs.log, inputs.log.find(inputs.settings.time or "time"), inputs.settings)
+    return replace(inputs, settings=settings, notes=(*inputs.notes, *said))
+
+
+def _adapted(inputs: Inputs) -> Inputs:
+    log, settings = inputs.log, inputs.settings
+    fitting = [name for name, adapter in _ADAPTERS.items() if adapter.fits(log)]
+    name = next((name for name in fitting if settings.layout in (None, name.lower())), None)
+    if name is None:
+        if settings.layout not in (None, "none"):
+            fault = f"it does not have the columns of the {settings.layout} layout."
+            raise InputError(log.name, fault, "Leave --layout out, and name the roles with --time and --prediction.")
+        return inputs
+    if settings.layout is None and log.find(settings.time or "time") and log.find(settings.prediction or "prediction"):
+        return inputs.noting(f"The log looks like {name}'s. To take its other roles too, set layout to {name.lower()}.")
+    adapted: Inputs = _ADAPTERS[name].adapt(inputs)
+    inputs = adapted.implying(layout=name.lower())
+    implied = {role: getattr(inputs.settings, role) for role in _TOLD if not getattr(settings, role)}
+    roles = [f"{role} {each if isinstance(each, str) else '/'.join(each)}" for role, each in implied.items() if each]
+    return inputs.noting(f"Read in the {name} layout{': ' * bool(roles)}{', '.join(roles)}.")
+
+
+def with_steps(table: Table, time: str | None, settings: Settings) -> tuple[Settings, list[str]]:
+    """Where times are small whole numbers, each is one period. The settings, and notes."""
+    kind = _kind_of_whole_number(table, time) if time and settings.date_format is None else None
+    if STEPS in (settings.date_format, kind):
+        unit = settings.period or "week"
+        note = f"Times are steps. Each counts as one {unit}, and step 0 is dated {words.day(FIRST_STEP)}."
+        return settings.model_copy(update={"date_format": STEPS, "period": unit}), [note]
+    if isinstance(settings.as_of, int):
+        fault = f"it cannot be {settings.as_of}, since the times are not steps."
+        raise InputError("--as-of", fault, "Give a date or time such as 2024-07-29 or 2024-07-29T06:00Z.")
+    if kind == "days":
+        return settings, ["Times are read as Excel's day numbers. If they are steps, set date_format to steps."]
+    return settings, []
+
+
+def _kind_of_whole_number(table: Table, column: str) -> str | None:
+    """Steps or Excel's days, by most of the values, so that a stray 0 among time stamps does not decide."""
+    dtype = table.schema[column]
+    if not (dtype.is_numeric() or is_textual(dtype)):
+        return None
+    value = (table.text(column) if is_textual(dtype) else pl.col(column)).cast(pl.Float64, strict=False)
+    if not table.engine.count(table.frame.head(1), value.is_not_null()):
+        return None
+    tests = {STEPS: value < EXCEL_DAYS[0], "days": value <= EXCEL_DAYS[1], "broken": value != value.floor()}
+    counts = table.gather(present=value.count(), **{name: test.sum() for name, test in tests.items()})
+    found = counts.cast(pl.Int64).sum().row(0, named=True)
+    return next((kind for kind in (STEPS, "days") if 2 * found[kind] > found["present"] and not found["broken"]), None)

@@ -1,0 +1,1 @@
+"""Joining outcomes to the log."""

@@ -1,0 +1,1 @@
+"""Other tools' tables, as ordinary tables and settings."""

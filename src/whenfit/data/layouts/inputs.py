@@ -1,0 +1,72 @@
+"""What an adapter takes and gives."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from whenfit.config.errors import InputError
+from whenfit.config.settings import ROLES, Settings
+from whenfit.config.words import listed
+from whenfit.data.sources.tables import Table
+
+
+@dataclass(frozen=True)
+class Inputs:
+    settings: Settings
+    log: Table
+    labels: Table | None = None
+    reference: Table | None = None
+    notes: tuple[str, ...] = ()
+
+    def noting(self, note: str) -> "Inputs":
+        return replace(self, notes=(*self.notes, note))
+
+    def outcome(self, *names: str) -> str | None:
+        """The first of these that the table of outcomes has."""
+        return first_of(self.labels or self.log, *names)
+
+    def _placed(self) -> set[str]:
+        settings = self.settings
+        named = [getattr(settings, role) for role in ROLES]
+        named += [*(settings.segment or ()), *(settings.features or ()), *settings.ignore]
+        return {self.log.find(name) or name for name in named if name}
+
+    def unplaced(self) -> list[str]:
+        """The log's columns that have no part yet, by a setting or by their name."""
+        taken = {*self._placed(), *map(self.log.find, (*ROLES, "segment")), *self.log.partitions}
+        return [name for name in self.log.schema if name not in taken]
+
+    def implying(self, *, ignore: Iterable[str] = (), **implied: Any) -> "Inputs":
+        """With settings that the user's own outrank. A column that the user has placed stays where it is."""
+        settings = self.settings
+        taken = {*self._placed(), None}
+        free = {name: value for name, value in implied.items() if name not in settings.model_fields_set}
+        free = {name: value for name, value in free.items() if value not in taken}
+        if "segment" in free:
+            free["segment"] = tuple(name for name in free["segment"] if name not in taken) or None
+        ignored = (*settings.ignore, *(name for name in ignore if name not in taken))
+        return replace(self, settings=settings.model_copy(update={**free, "ignore": ignored}))
+
+    def level_among(self, levels: Iterable[float]) -> float | None:
+        """Of the intervals that the log has, the one that was asked for, or else the nearest to the default."""
+        settings, levels = self.settings, sorted(levels)
+        nearest = min(levels, key=lambda level: abs(level - settings.level), default=None)
+        if "level" in settings.model_fields_set and nearest not in (None, settings.level) and not settings.lower:
+            repair = f"Leave --level out, or choose among {listed([f'{level:g}' for level in levels], most=12)}."
+            raise InputError(self.log.name, f"it has no interval at the level {settings.level:g}.", repair)
+        return nearest
+
+
+def first_of(table: Table, *names: str) -> str | None:
+    return next(filter(None, map(table.find, names)), None)
+
+
+def has(table: Table, *names: str) -> bool:
+    return all(map(table.find, names))
+
+
+def remade(table: Table, rows: pl.DataFrame) -> Table:
+    """An adapter's own rows, under the table's name."""
+    return Table(table.name, rows.lazy(), rows.schema, table.is_text, len(rows), notes=table.notes)

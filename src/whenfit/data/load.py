@@ -1,0 +1,145 @@
+"""The one function that makes a view of the past. Nothing later than `as_of` gets through it."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from whenfit.config import words
+from whenfit.config.errors import InputError
+from whenfit.config.settings import Settings
+from whenfit.data.adjacency import read_adjacency
+from whenfit.data.columns.canonical import canonical_rows, read_times
+from whenfit.data.columns.identifiers import mark_identifiers, note_identifiers
+from whenfit.data.columns.roles import Roles, find_roles
+from whenfit.data.columns.stamps import STEPS, step_of
+from whenfit.data.columns.times import read_as_of
+from whenfit.data.engine import Engine, merging
+from whenfit.data.history import History, Partitions, Scope, segment_code
+from whenfit.data.intake import open_inputs, settled
+from whenfit.data.labels.outcomes import with_outcomes, without_stray_outcomes
+from whenfit.data.layouts.inputs import Inputs
+from whenfit.data.reference import note_vanished, read_reference
+from whenfit.data.request import Request
+from whenfit.data.sources.tables import Source, Table
+from whenfit.data.strays import count_hours, refuse_absurd_dates, without_strays
+from whenfit.data.survey import (
+    infer_period,
+    infer_task,
+    lay_periods,
+    list_pools,
+    list_segments,
+    note_lookalikes,
+    refuse_identifiers,
+    survey,
+    survey_horizons,
+)
+from whenfit.stats.periods import DAY, to_clock
+
+
+def read_history(request: Request) -> History:
+    inputs = settled(open_inputs(request))
+    try:
+        return history_of(inputs, request.adjacency)
+    except InputError:
+        # A column in the wrong role has had its values listed, and so has the row that a message quotes.
+        inputs.log.engine.forget()
+        raise
+
+
+def history_of(inputs: Inputs, adjacency: Source | None = None) -> History:
+    settings, log, has_labels = inputs.settings, inputs.log, inputs.labels is not None
+    as_of, engine = read_as_of(settings), log.engine
+    roles = find_roles(log, settings, has_labels=has_labels)
+    settings = settings.model_copy(update={"classes": roles.classes})
+    log, times = read_times(log, roles, settings)
+    rows, columns, notes = canonical_rows(log, times, roles, settings, as_of, has_labels=has_labels)
+    notes = [*inputs.notes, *notes]
+    unjoined, hours, strays = _dated_soundly(rows, log, roles, settings)
+    joined = with_outcomes(unjoined, inputs.labels, log, roles, settings, as_of)
+    if as_of is None and ("issued_at" in roles.columns or "known" in joined.narrow.collect_schema()):
+        joined = without_stray_outcomes(joined, engine, hours["last"][-1], settings.timezone)
+    rows, narrow, notes = joined.rows, joined.narrow, [*notes, *strays, *joined.notes]
+
+    found = survey(narrow.with_columns(pl.col("actual").clip(0, 1)) if roles.classes else narrow, engine, log.name)
+    segments = list_segments(unjoined.select("name", pl.col(r"^part\d+$")), engine, roles.segment, log.name)
+    notes += note_lookalikes(segments["segment"])
+    code = segment_code(segments["segment"])
+    now = max(found.last_made, found.last_known) + 1 if as_of is None else as_of
+    log_end = found.last_made + 1 if as_of is None else as_of
+    unit = settings.period or infer_period(found)
+    task = infer_task(found, settings, bool({"issued_at", "lower"} & roles.columns.keys() or roles.quantiles), log.name)
+    # A forecast's outcomes run on past the last issue; anything else is dated by its prediction.
+    last = (now if "issued_at" in roles.columns else log_end) - 1
+    delay_is_known = "known" in rows.collect_schema()
+    if found.classes is not None and not delay_is_known:
+        notes.append("Outcomes count as known at once, since neither actual_at nor label_delay is given.")
+    if now - log_end > DAY:
+        ended = words.day(to_clock(found.last_made, settings.timezone))
+        notes.append(f"Predictions end on {ended}, before the last outcomes. Give as_of to check volume since.")
+    has_horizons = "issued_at" in roles.columns and task != "classifier"
+    horizons, ahead = survey_horizons(unjoined, engine, unit) if has_horizons else ((), 0)
+    reference = None
+    if inputs.reference is not None:
+        if settings.baseline != "early":
+            fault = f"a reference and a {settings.baseline} baseline are both given."
+            raise InputError("baseline", fault, "Leave one out.")
+        reference = read_reference(inputs.reference, settings, roles, columns, code, as_of)
+        notes += note_vanished(inputs.reference, log, settings)
+    periods = lay_periods(found.first, last, unit, settings.timezone, len(segments), log.name)
+    refuse_identifiers(len(segments), len(periods), found.rows, roles.segment, log.name)
+    columns = mark_identifiers(unjoined, hours, columns, engine)
+    notes += note_identifiers(columns)
+    if settings.date_format == STEPS:
+        periods = replace(periods, first_step=step_of(found.first, unit, settings.timezone))
+    scope = Scope(
+        task=task,
+        as_of=now,
+        log_end=log_end,
+        log_start=found.first,
+        grain=found.grain,
+        periods=periods,
+        segments=segments,
+        columns=columns,
+        actual=settings.actual or roles.columns.get("actual", "actual"),
+        threshold=0.5 if settings.threshold is None and task == "classifier" else settings.threshold,
+        level=settings.level,
+        delay_is_known=delay_is_known,
+        notes=tuple(notes),
+        classes=roles.classes,
+        horizons=horizons,
+        ahead=ahead,
+        quantiles=roles.quantiles,
+        adjacent=read_adjacency(adjacency, segments["segment"], settings.encoding),
+        roles=roles.columns,
+        unmatched=joined.unmatched,
+        aim=next((share for share, name in roles.quantiles.items() if name == columns[-1].name), 0.5),
+        pools=list_pools(unjoined, engine, segments) if "pool" in roles.columns else None,
+    )
+    split = Partitions(engine, (unjoined, narrow, rows)) if engine.is_split else None
+    rows = rows.with_columns(code).drop("name", pl.selectors.matches(r"^(part\d+|pool)$"))
+    revisions = None if joined.revisions is None else joined.revisions.with_columns(code).drop("name")
+    view = History(scope, rows, found.rows, reference, revisions, split)
+    if "version" in rows.collect_schema():
+        view = view.with_refits(_date_versions(unjoined, engine))
+    return replace(view, rows=view.rows.collect().lazy(), is_held=True) if log.is_small else view
+
+
+def _dated_soundly(
+    rows: pl.LazyFrame, log: Table, roles: Roles, settings: Settings
+) -> tuple[pl.LazyFrame, pl.DataFrame, list[str]]:
+    """The rows without stray dates, the hours in which they were made, and notes."""
+    rows, notes = rows.collect().lazy() if log.is_small else rows, list[str]()
+    for column in ("time", "made") if "issued_at" in roles.columns else ("made",):
+        hours = count_hours(rows, pl.col(column), log.engine)
+        refuse_absurd_dates(hours, log.name)
+        # A forecast may be about any time to come.
+        keeps_late = settings.as_of is not None or column == "time"
+        rows, said = without_strays(rows, column, hours, settings.timezone, keeps_late=keeps_late)
+        notes += said
+    return rows, count_hours(rows, pl.col("made"), log.engine) if notes else hours, notes
+
+
+def _date_versions(rows: pl.LazyFrame, engine: Engine) -> pl.DataFrame:
+    """A version cannot have been trained on anything after its first prediction."""
+    uses = rows.drop_nulls("version").group_by("name", "version").agg(since=pl.col("made").min())
+    return engine.gather(uses, merging("name", "version", lowest=["since"])).with_columns(trained=pl.col("since") - 1)

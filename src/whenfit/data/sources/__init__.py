@@ -1,0 +1,1 @@
+"""Files, folders, queries and frames into tables."""

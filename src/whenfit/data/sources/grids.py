@@ -1,0 +1,80 @@
+"""What CSV files and spreadsheets share: a header somewhere near the top, and rows that are not data."""
+
+import math
+import re
+from collections import Counter
+from statistics import median_low
+
+import polars as pl
+
+from whenfit.config.errors import InputError
+
+HEAD_ROWS = 60
+MOST_COLUMNS = 20_000
+_STARTS_AS_NUMBER = re.compile(r"\s*-?\d")
+_FILLERS = ["-", "```"]
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?\d[\d.,' ]*")
+
+
+def span_of(row: list[str]) -> int:
+    return max(place for place, cell in enumerate(row, 1) if cell)
+
+
+def find_header(rows: list[list[str]]) -> int:
+    """Among the first rows that are not blank, the first that spans the table. Titles above it are narrower."""
+    spans = list(map(span_of, rows))
+    usual = median_low(spans[len(spans) // 2 :])
+    spanning = (
+        index
+        for index, row in enumerate(rows)
+        if spans[index] >= usual and 2 * sum(map(bool, row)) > min(usual, 6) - (not row[0])
+    )
+    index = next(spanning, 0)
+    # Where these are values, the names above them are too few.
+    return index - bool(any(map(_STARTS_AS_NUMBER.match, rows[index])) and index and spans[index - 1] > 1)
+
+
+def check_names(names: list[str], place: str) -> None:
+    if len(names) > MOST_COLUMNS:
+        fault = f"it has more than {MOST_COLUMNS:,} columns, which is the limit."
+        raise InputError(place, fault, "Give each prediction a row, and export fewer columns.")
+    if repeated := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
+        raise InputError(place, f'the column "{repeated[0]}" appears twice.', "Rename or remove one of them.")
+
+
+def data_rows(cells: pl.DataFrame, names: list[str]) -> tuple[pl.DataFrame, list[str]]:
+    """The cells below a header as a table, and notes."""
+    # Nameless columns are a saved row index or a spreadsheet's margin.
+    rows = pl.DataFrame([column.alias(name) for column, name in zip(cells, names, strict=False) if name])
+    texts = [(pl.nth(index), column.name) for index, column in enumerate(rows) if column.dtype == pl.String]
+    typed = [pl.nth(index).is_null() for index, column in enumerate(rows) if column.dtype != pl.String]
+    is_blank = pl.all_horizontal(*typed, *(text.is_null() | text.is_in(_FILLERS) for text, _ in texts))
+    # Files that were joined end to end repeat their header.
+    is_header = pl.all_horizontal(pl.lit(not typed), *(text.eq_missing(name) for text, name in texts))
+    rows = rows.filter(~is_blank, ~is_header)
+    if len(rows) > 2 and _ends_in_total(rows):
+        return rows.head(-1), ["the last row is a total, and is left out."]
+    return rows, []
+
+
+def _ends_in_total(rows: pl.DataFrame) -> bool:
+    """A segment may be called Total too, so the row must hold nothing else but numbers, and one must add up."""
+    last = ["" if cell is None else str(cell) for cell in rows.row(-1)]
+    labels = [cell for cell in last if cell and not _NUMBER.fullmatch(cell)]
+    if len(labels) != 1 or not _TOTAL.fullmatch(labels[0]):
+        return False
+    for text in (column.cast(pl.String) for column, cell in zip(rows, last, strict=True) if cell):
+        for bare in (text.str.replace_all("[,' ]", ""), text.str.replace_all("[.' ]", "").str.replace(",", ".")):
+            values = bare.cast(pl.Float64, strict=False)
+            if values[-1] and math.isclose(float(values.head(-1).sum()), values[-1], rel_tol=1e-3):
+                return True
+    return False
+
+
+def trimmed(cells: pl.DataFrame) -> pl.DataFrame:
+    """Text without padding, and null where there is none. Most columns need nothing, and are not copied."""
+    text = pl.selectors.string()
+    is_padded = cells.select((text.str.strip_chars().str.len_bytes() != text.str.len_bytes().clip(1)).any())
+    padded = pl.selectors.by_name([column.name for column in is_padded if column.item()])
+    return cells.with_columns(padded.str.strip_chars().replace("", None))

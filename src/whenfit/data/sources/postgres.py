@@ -1,0 +1,30 @@
+"""A PostgreSQL server, named so that its password never shows."""
+
+import sqlalchemy as sa
+
+from whenfit.config.errors import InputError
+
+
+class Server:
+    def __init__(self, address: str, place: str) -> None:
+        url = _parse(address, place)
+        self.secrets = tuple(filter(None, [url.password, *url.normalized_query.get("password", ())]))
+        self.name = sa.URL.create("postgresql", url.username, None, url.host, url.port, url.database).render_as_string()
+        url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "30", **url.query})
+        try:
+            self.engine = sa.create_engine(url, poolclass=sa.NullPool)
+        except ImportError:
+            raise InputError(self.name, "PostgreSQL needs psycopg.", "Install whenfit's postgres extra.") from None
+
+
+def _parse(address: str, place: str) -> sa.URL:
+    """No message quotes the address, since it may hold a password."""
+    try:
+        url = sa.make_url(address)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    # An unescaped mark would put part of the password where the host or database belongs.
+    if url is None or "@" in f"{url.host}{url.database}" or url.get_backend_name() not in ("postgresql", "postgres"):
+        repair = "Give a file, or postgresql://user@host:5432/database. Percent-encode any password, or set PGPASSWORD."
+        raise InputError(place, "it is neither a path nor a PostgreSQL URL.", repair)
+    return url

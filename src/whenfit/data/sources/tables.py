@@ -1,0 +1,232 @@
+"""Paths, addresses and frames into lazy Polars frames."""
+
+import os
+import sys
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from whenfit.config.errors import InputError, flag, suggest
+from whenfit.data.engine import WHOLE, Engine
+from whenfit.data.engines.session import collect_spark, spark_frame
+from whenfit.data.sources.addresses import is_address, is_spark, name_of
+from whenfit.data.sources.files import Files, open_files
+
+Source: TypeAlias = Any
+"""A path to a file, folder or glob; an S3 or database URL; `spark:TABLE`; or a Polars, pandas, Arrow or Spark frame."""
+
+SMALL_VALUES = 40_000_000
+_ODD_SPELLING = "[\u00a0\u202f\u0300-\u036f\u3099\u309a\u1160-\u11ff\uff10-\uff19]"
+_WIDE_NUMBER = "^[\uff0b-\uff0e\uff10-\uff19]+$"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    frame: pl.LazyFrame
+    schema: pl.Schema
+    is_text: bool = False
+    """Its text has no padding, and has yet to be given a type."""
+    rows: int = 0
+    partitions: frozenset[str] = frozenset()
+    """Columns that come from folder names."""
+    keeps_order: bool = True
+    """Every pass meets the rows in the same order, which a user's lazy query does not promise."""
+    source: "tuple[Table, pl.LazyFrame] | None" = None
+    """The table that these rows were picked from, and where each stood in it."""
+    parts: dict[str, pl.LazyFrame] = field(default_factory=dict)
+    """The rows of each file, in order."""
+    notes: tuple[str, ...] = ()
+    is_respelt: bool = False
+    engine: Engine = WHOLE
+
+    @property
+    def is_small(self) -> bool:
+        """Several passes read each table, so a small one is decoded once and kept. Text is in memory already."""
+        return not self.engine.is_split and (self.is_text or self.rows * len(self.schema) <= SMALL_VALUES)
+
+    def gather(self, *summaries: pl.Expr, **named: pl.Expr) -> pl.DataFrame:
+        """The summaries of each piece of the table, one after another."""
+        return self.engine.gather(self.frame.select(*summaries, **named))
+
+    def count(self, wanted: pl.Expr | None = None) -> int:
+        return self.engine.count(self.frame, wanted)
+
+    def distinct(self, values: pl.Expr) -> pl.Series:
+        return (
+            self.engine.gather(self.frame.select(values.drop_nulls().unique()), pl.DataFrame.unique).to_series().sort()
+        )
+
+    def where(self, wanted: pl.Expr) -> "Table":
+        """Only these rows. The rest can then neither decide how a column is read nor cause an error."""
+        positions = self.frame.select(pl.arg_where(wanted))
+        return replace(self, frame=self.frame.filter(wanted), source=(self, positions)).kept()
+
+    def among(self, wanted: pl.LazyFrame) -> "Table":
+        """As `where`, for the rows whose values are a row of `wanted`."""
+        on = wanted.collect_schema().names()
+        numbered = self.frame.select(*on, pl.int_range(pl.len()).alias("position"))
+        rows, found = (each.join(wanted, on, how="semi", maintain_order="left") for each in (self.frame, numbered))
+        return replace(self, frame=rows, source=(self, found.select("position"))).kept()
+
+    def masked(self, column: str, shown: pl.Expr) -> "Table":
+        return replace(self, frame=self.frame.with_columns(pl.when(shown).then(column).alias(column))).kept()
+
+    def holding(self, frame: pl.LazyFrame) -> "Table":
+        """The same rows with other columns."""
+        return replace(self, frame=frame, schema=frame.collect_schema()).kept()
+
+    def kept(self) -> "Table":
+        return replace(self, frame=self.frame.collect().lazy(), keeps_order=True) if self.is_small else self
+
+    def respelt(self) -> "Table":
+        """With plain spaces for no-break ones, accents joined to their letters, and wide numbers narrow."""
+        texts = pl.selectors.by_dtype(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+        found = self.gather(texts.str.contains(_ODD_SPELLING).any())
+        if not (outliers := [column.name for column in found if column.any()]):
+            return self
+        frame = self.frame.with_columns(_respelt(pl.col(name).cast(pl.String)) for name in outliers)
+        return replace(self, is_respelt=True).holding(frame)
+
+    def with_file_column(self, name: str, values: list[Any]) -> "Table":
+        """With a column that has one value for each file."""
+        sizes = pl.concat(pl.collect_all(part.select(pl.len()) for part in self.parts.values())).to_series()
+        column = pl.Series(name, values).gather(np.repeat(np.arange(len(values)), sizes))
+        return self.holding(self.frame.with_columns(column))
+
+    def noted(self, part: str) -> list[str]:
+        """Notes name a table by its `part`, since they go on pages that must hold no path."""
+        return [f"In the {part}, {note}" for note in self.notes]
+
+    def row_number(self, row: int) -> int:
+        if self.source is None:
+            return row + 1
+        whole, positions = self.source
+        return whole.row_number(positions.slice(row, 1).collect().item())
+
+    def text(self, column: str) -> pl.Expr:
+        return pl.col(column).cast(pl.String) if self.is_text else text_of(column)
+
+    def find(self, column: str) -> str | None:
+        """The table's own spelling of a column name, whatever its case and padding."""
+        if column in self.schema:
+            return column
+        alike = [name for name in self.schema if _plain(name) == _plain(column)]
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, column: str, setting: str | None = None) -> str:
+        if (found := self.find(column)) is not None:
+            return found
+        names = self.schema.names()
+        listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
+        repair = f"Name the right one with {flag(setting)}. " if setting else ""
+        raise InputError(
+            self.name, f'there is no column "{column}".', f"{suggest(column, names)}{repair}The columns are: {listed}."
+        )
+
+
+def _respelt(text: pl.Expr) -> pl.Expr:
+    plain = text.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
+    return pl.when(text.str.contains(_WIDE_NUMBER)).then(text.str.normalize("NFKC")).otherwise(plain)
+
+
+def text_of(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String).str.strip_chars()
+
+
+def open_table(source: Source, name: str, encoding: str | None = None) -> Table:
+    """Open a table that has rows. `name` stands for it in messages, unless it has a path."""
+    return open_with(partial(open_whole, source, encoding=encoding), name_of(source, name))
+
+
+def open_with(opener: Callable[[str], Table], name: str) -> Table:
+    with reading(name, pl.exceptions.PolarsError):
+        table = opener(name)
+        rows = table.rows or table.count()
+        if rows == 0:
+            raise InputError(name, "the table has no rows.", "Check the query or export that made it.")
+        table = _with_safe_names(replace(table, rows=rows)).kept()
+        return table.respelt() if table.is_text else table
+
+
+@contextmanager
+def reading(name: str, *others: type[Exception]) -> Iterator[None]:
+    """Report a file that cannot be decoded as bad input."""
+    faults = pl.exceptions
+    caught: list[type[BaseException]] = [faults.ComputeError, faults.SchemaError, faults.PanicException, OSError]
+    try:
+        yield
+    except tuple(caught + list(others)) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        repair = "Check that it is whole, with the same columns in every row and file."
+        raise InputError(name, f"it cannot be read ({cause}).", repair) from error
+
+
+def _with_safe_names(table: Table) -> Table:
+    """Polars takes `*` and `^...$` for patterns. Padding stops that, and `find` sees through it."""
+    padded = {name: f"{name} " for name in table.schema if name == "*" or (name[:1], name[-1:]) == ("^", "$")}
+    return table.holding(table.frame.rename(padded)) if padded else table
+
+
+def _plain(name: str) -> str:
+    return "_".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def is_files(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and (not is_address(source) or str(source).startswith("s3://"))
+
+
+def open_whole(source: Source, name: str, encoding: str | None) -> Table:
+    if is_files(source):
+        return table_of(open_files(name, encoding), name)
+    if is_spark(source):
+        return _open_frame(collect_spark(spark_frame(source)), name)
+    if not is_address(source):
+        return _open_frame(source, name)
+    from whenfit.data.sources.sql import read_sql
+
+    rows = read_sql(str(source), name)
+    # SQLite lets any column hold any type, and keeps dates as text.
+    return Table(name, rows.lazy(), rows.schema, is_text=str(source).startswith("sqlite"))
+
+
+def table_of(files: Files, name: str) -> Table:
+    table = Table(name, files.frame, files.frame.collect_schema(), files.is_text, partitions=files.partitions)
+    return replace(table, parts=files.parts, notes=tuple(dict.fromkeys(files.notes)))
+
+
+def _open_frame(source: Source, name: str) -> Table:
+    pandas = sys.modules.get("pandas")
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        frame = source.lazy()
+    elif pandas is not None and isinstance(source, pandas.DataFrame):
+        frame = _from_pandas(source, name).lazy()
+    elif hasattr(source, "__arrow_c_stream__") and hasattr(source, "schema"):
+        frame = pl.DataFrame(source).lazy()
+    else:
+        raise InputError(
+            name,
+            f"a {type(source).__name__} is not a table.",
+            "Pass a path, or a Polars, pandas, Arrow or Spark frame.",
+        )
+    return Table(name, frame, frame.collect_schema(), keeps_order=not isinstance(source, pl.LazyFrame))
+
+
+def _from_pandas(source: Any, name: str) -> pl.DataFrame:
+    levels = [level for level in source.index.names if level is not None and level not in source.columns]
+    source = source.reset_index(levels) if levels else source
+    try:
+        # Polars would take a period for the number that pandas stores.
+        starts = {key: values.dt.start_time for key, values in source.items() if str(values.dtype).startswith("period")}
+        return pl.DataFrame(pl.from_pandas(source.assign(**starts) if starts else source))
+    except ImportError as error:
+        raise InputError(name, "this pandas frame cannot be read without pyarrow.", "Install pyarrow.") from error
+    except (TypeError, ValueError, NotImplementedError, OverflowError) as error:
+        repair = "Give each column its own name and one type, for example with astype."
+        raise InputError(name, f"the pandas frame cannot be converted ({error}).", repair) from error

@@ -1,0 +1,1 @@
+"""The step that trains, gates and promotes, and what it keeps."""

@@ -1,0 +1,1 @@
+"""The record of decisions, and the state that it adds up to."""

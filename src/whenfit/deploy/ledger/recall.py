@@ -1,0 +1,86 @@
+"""What the ledger adds to a log: when each model was refitted, what is banked, and which segments a person holds."""
+
+import os
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.data.history import History
+from whenfit.data.request import Request
+from whenfit.deploy.ledger.events import Event, instant_of
+
+if TYPE_CHECKING:
+    from whenfit.deploy.ledger.state import State
+
+
+@dataclass(frozen=True)
+class Recalled:
+    history: History
+    settings: Settings
+    held: dict[str, str] = field(default_factory=dict)
+    has_ledger: bool = False
+    """Whether there is one, and it is this project's."""
+
+
+def model_of(segment: str, settings: Settings) -> str:
+    """The name under which a segment's model is kept: its own, or that of the model it shares."""
+    if segment in settings.models.values():
+        return segment
+    return settings.models.get(segment) or settings.models.get(EVERY_OTHER, segment)
+
+
+def models_in(view: History, settings: Settings) -> set[str]:
+    return {model_of(name, settings) for name in view.scope.segments["segment"]}
+
+
+def _finds_ledger(request: Request) -> bool:
+    """A frame on its own belongs to no project."""
+    is_loose = request.training is None and not isinstance(request.log, str | os.PathLike)
+    address = request.loop.ledger.removeprefix("sqlite:///")
+    return not is_loose and ("://" in address or Path(address).expanduser().exists())
+
+
+def recall(request: Request, view: History) -> Recalled:
+    """For `plan`, which pays for the ledger's imports only where there is one."""
+    if not _finds_ledger(request):
+        return Recalled(view, request.settings)
+    from whenfit.deploy.ledger.ledger import Ledger
+    from whenfit.deploy.ledger.ownership import ForeignError, check_data, check_ledger
+    from whenfit.deploy.ledger.state import State
+
+    ledger, settings, scope = Ledger(request.loop.ledger), request.settings, view.scope
+    state = State(ledger)
+    try:
+        check_ledger(request, ledger, view)
+        check_data(ledger.name, state, models_in(view, settings), view)
+    except ForeignError as error:
+        note = f"{error.place} was not used: {error.fault}"
+        return Recalled(replace(view, scope=replace(scope, notes=(*scope.notes, note))), settings)
+    if "banked" not in settings.model_fields_set and (elapsed := state.elapsed(scope.as_of, scope.periods)) > 0:
+        settings = state.funded(settings, elapsed)
+    return Recalled(with_refits(view, state, settings), settings, state.overrides("hold", scope.as_of), has_ledger=True)
+
+
+def _is_logged(change: Event) -> bool:
+    return bool(change["version"]["fit"]["is_logged"])
+
+
+def with_refits(view: History, state: "State", settings: Settings) -> History:
+    """Where the log does not say which model made a row, it is the one that the ledger had serving."""
+    if "trained" in view.rows.collect_schema():
+        return view
+    changes = [
+        (name, instant_of(event["at"]), instant_of(event["version"]["fit"]["trained_through"]))
+        for name in view.scope.segments["segment"]
+        for event in dropwhile(_is_logged, state.changes.get(model_of(name, settings), ()))
+        if event["kind"] != "adopted" and instant_of(event["at"]) < view.scope.as_of
+    ]
+    if not changes:
+        return view
+    born = view.first_made().select("name", since=pl.lit(-(2**62), pl.Int64), trained=pl.col("made") - 1)
+    refits = pl.DataFrame(changes, born.schema, orient="row").unique(["name", "since"], keep="last")
+    return view.with_refits(pl.concat([born, refits]))

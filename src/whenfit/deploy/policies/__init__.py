@@ -1,0 +1,1 @@
+"""Rules for which models to refit, and what they may know."""

@@ -1,0 +1,121 @@
+"""What a policy may know, and what it answers. docs/backtest.md describes them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from whenfit.deploy.decisions import NO_OFFER, OF_SEGMENT, DeploymentState, Offer, Proposal
+from whenfit.diagnose.findings import VERDICTS, Verdict
+from whenfit.stats.periods import Periods
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The plan's rows for one segment, or for all that share a model."""
+
+    verdict: Verdict = "wait"
+    reason: str = ""
+    refit_now: bool = False
+    priority: float = 0.0
+    blocked: str | None = None
+    """Why nothing may change."""
+    exclude: tuple[str, ...] = ()
+    factor: float = 1.0
+    blames_model: bool = False
+    """Nothing is broken but the predictions, so the training rows are sound and the model may be at fault."""
+    offer: Offer = NO_OFFER
+
+    @property
+    def allows_repair(self) -> bool:
+        """A model that fails may be trained anew."""
+        return self.blocked is None or self.blames_model
+
+
+NO_ADVICE = Advice()
+_OF_PREDICTIONS = ("null_prediction", "constant_prediction", "impossible_prediction")
+
+
+@dataclass(frozen=True)
+class Past:
+    """Mappings go by segment, or by shared model. Nothing here became known after `as_of`."""
+
+    as_of: int
+    periods: Periods
+    money: float
+    """This period's budget and the bank; infinite without a budget."""
+    costs: Mapping[str, float]
+    standings: Mapping[str, DeploymentState]
+    read_log: Callable[[], pl.DataFrame] = field(repr=False)
+    read_advice: Callable[[], Mapping[str, Advice]] = field(repr=False)
+    budget: float | None = None
+    """What each period earns."""
+    lost: frozenset[str] = frozenset()
+    """Serving models that the store no longer has."""
+    requested: frozenset[str] = frozenset()
+    """Those that a person has asked to have refitted."""
+
+    @cached_property
+    def log(self) -> pl.DataFrame:
+        """`model`, `segment`, `time`, the uncorrected `prediction`, `actual`, `loss`, `weight`, any `inputs`."""
+        return self.read_log()
+
+    @cached_property
+    def advice(self) -> Mapping[str, Advice]:
+        return self.read_advice()
+
+    @cached_property
+    def ages(self) -> dict[str, float]:
+        """Periods since each serving model's refit, or since a later attempt at one."""
+        return {
+            name: (self.as_of - (each.tried_at or each.serving.fit.known_by)) / self.periods.rhythm.length
+            for name, each in self.standings.items()
+            if each.serving is not None
+        }
+
+
+Policy: TypeAlias = Callable[[Past], Iterable[Proposal | str]]
+"""The most wanted first. A name alone asks for a refit."""
+
+
+def advice_from(plan: pl.DataFrame) -> dict[str, Advice]:
+    """A shared model takes the verdict of its most pressing segment. The plan says whether a broken one blocks it."""
+    is_fix = pl.col("verdict") == "fix"
+    is_set_aside = is_fix & (pl.col("next_step") != "fix")
+    blocks = (pl.col("funding") == "blocked") & ~is_set_aside
+    why = pl.when(is_fix).then("reason").otherwise("funding_reason")
+    blames = is_fix & pl.col("cause").is_in(_OF_PREDICTIONS) & (pl.col("columns").list.len() <= 1)
+    models = (
+        plan.lazy()
+        .sort(is_set_aside, pl.col("verdict").cast(pl.Enum(VERDICTS)), maintain_order=True)
+        .group_by("model")
+        .agg(
+            pl.col("verdict", "reason").first(),
+            pl.col("refit_now").any(),
+            pl.col("priority").max().fill_null(0.0),
+            why.filter(blocks).first().alias("blocked"),
+            pl.col("factor").max().fill_null(1.0),
+            (blames.any() & (blames | ~blocks).all()).alias("blames_model"),
+            pl.struct("segment", "exclude", since=pl.when(blames).then("since")).alias("members"),
+        )
+        .sort("model")
+        .collect()
+    )
+    return {row.pop("model"): _advice(**row) for row in models.iter_rows(named=True)}
+
+
+def _advice(members: list[dict[str, Any]], **fields: Any) -> Advice:
+    """Periods in which only the predictions were broken are the very ones on which to try the model."""
+    excluded: defaultdict[str, list[str]] = defaultdict(list)
+    for member in members:
+        since = member["since"] if fields["blames_model"] else None
+        for period in member["exclude"] or ():
+            if since is None or period < since.isoformat():
+                excluded[period].append(member["segment"])
+    exclude: list[str] = []
+    for period, names in excluded.items():
+        exclude += [period] if len(names) == len(members) else [f"{period}{OF_SEGMENT}{name}" for name in names]
+    return Advice(exclude=tuple(sorted(exclude)), **fields)

@@ -1,0 +1,184 @@
+"""Where fitted models are kept, and which one serves each segment. By default, a folder."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias
+
+from whenfit.config.errors import Failure, InputError
+from whenfit.config.files import write_whole
+from whenfit.data.owner import Owner
+from whenfit.stats.corrections.format import Corrections
+
+FORMAT = 2
+"""A card has format 1 unless it names `corrections`, which an older release would leave out."""
+_OWNER_FILE, _INDEX_FILE = "project.json", "corrections.json"
+_CARD_KEYS = {"segment", "version", "fit", "trained_through", "correction"}
+
+Card: TypeAlias = dict[str, Any]
+"""What serves one segment, as JSON: its `format`, its `segment`, the digest of its `fit`, and how to use that."""
+Content: TypeAlias = Literal["fit", "corrections"]
+Index: TypeAlias = dict[str, list[str]]
+"""The segments that each stored set of corrections serves, by its digest."""
+
+
+class Store(Protocol):
+    """Fits and corrections are bytes, named by their digest and never changed. What serves changes in one step."""
+
+    name: str
+
+    def put(self, data: bytes, content: Content = "fit") -> str: ...
+
+    def get(self, key: str, content: Content = "fit") -> bytes: ...
+
+    def has(self, key: str) -> bool: ...
+
+    def owner(self) -> Owner | None: ...
+
+    def claim(self, owner: Owner) -> None: ...
+
+    def serve(self, card: Card) -> None: ...
+
+    def withdraw(self, segment: str) -> None: ...
+
+    def serving(self, segment: str) -> Card | None: ...
+
+    def install(self, index: Index) -> None: ...
+
+    def installed(self) -> Index: ...
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def safe_name(segment: str) -> str:
+    """A name that any file system or registry takes. Any that could clash with another's gets a digest."""
+    plain = "-".join(re.findall("[a-z0-9_]+", segment.lower()))[:60]
+    is_device = re.fullmatch(r"|con|prn|aux|nul|com\d|lpt\d", plain)
+    return plain if plain == segment and not is_device else f"{plain or 'x'}--{digest(segment.encode())[:12]}"
+
+
+def read_card(text: str | bytes, place: str) -> Card:
+    try:
+        card: Card = json.loads(text)
+        is_newer, is_whole = card["format"] > FORMAT, card.keys() >= _CARD_KEYS
+    except (ValueError, KeyError, TypeError):
+        is_newer = is_whole = False
+    if is_newer:
+        raise _too_new(card["format"], place)
+    if not is_whole:
+        raise InputError(place, "it does not describe a model.", "Delete it, and run whenfit apply.")
+    return card
+
+
+def write_index(index: Index) -> bytes:
+    return json.dumps({"format": FORMAT, "installed": index}).encode()
+
+
+def read_index(text: bytes, place: str) -> Index:
+    try:
+        saved = json.loads(text)
+        if saved["format"] > FORMAT:
+            raise _too_new(saved["format"], place)
+        return {file: list(segments) for file, segments in saved["installed"].items()}
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(place, "it does not list corrections.", "Delete it, and run whenfit apply.") from None
+
+
+def _too_new(found: int, place: str) -> InputError:
+    fault = f"it has format {found}, and this release reads up to {FORMAT}. It was left untouched."
+    return InputError(place, fault, "Upgrade whenfit.")
+
+
+def read_corrections(store: Store, key: str) -> Corrections:
+    return Corrections.from_json(store.get(key, "corrections"), store.name)
+
+
+def read_owner(text: str | bytes, place: str) -> Owner:
+    try:
+        return Owner.model_validate_json(text)
+    except ValueError:
+        raise InputError(place, "it does not describe a project.", "Delete it, and run whenfit apply.") from None
+
+
+def verified(data: bytes, key: str, place: str, content: Content) -> bytes:
+    if digest(data) != key:
+        raise Failure(f"{place}: {name_of(key, content)} is damaged. Restore it from a backup, or roll back.")
+    return data
+
+
+def name_of(key: str, content: Content) -> str:
+    return f"the {'model' if content == 'fit' else 'set of corrections'} {key[:12]}"
+
+
+class Folder:
+    """`fits/DIGEST.pkl`, `serving/SEGMENT.json`, `corrections/DIGEST.json`, `corrections.json` and `project.json`."""
+
+    def __init__(self, path: str) -> None:
+        self.name, self._path = path, Path(path).expanduser()
+
+    def put(self, data: bytes, content: Content = "fit") -> str:
+        key = digest(data)
+        self._write(self._file(key, content), data)
+        return key
+
+    def get(self, key: str, content: Content = "fit") -> bytes:
+        with self._explained():
+            return verified(self._file(key, content).read_bytes(), key, self.name, content)
+
+    def has(self, key: str) -> bool:
+        with self._explained():
+            return self._file(key, "fit").is_file()
+
+    def owner(self) -> Owner | None:
+        path = self._path / _OWNER_FILE
+        with self._explained():
+            return read_owner(path.read_bytes(), str(path)) if path.exists() else None
+
+    def claim(self, owner: Owner) -> None:
+        self._write(self._path / _OWNER_FILE, owner.model_dump_json(indent=2).encode())
+
+    def serve(self, card: Card) -> None:
+        self._write(self._card(card["segment"]), json.dumps(card, indent=2).encode())
+
+    def withdraw(self, segment: str) -> None:
+        with self._explained():
+            self._card(segment).unlink()
+
+    def serving(self, segment: str) -> Card | None:
+        path = self._card(segment)
+        with self._explained():
+            return read_card(path.read_bytes(), str(path)) if path.exists() else None
+
+    def install(self, index: Index) -> None:
+        self._write(self._path / _INDEX_FILE, write_index(index))
+
+    def installed(self) -> Index:
+        path = self._path / _INDEX_FILE
+        with self._explained():
+            return read_index(path.read_bytes(), str(path)) if path.exists() else {}
+
+    def _file(self, key: str, content: Content) -> Path:
+        return self._path / (f"fits/{key}.pkl" if content == "fit" else f"corrections/{key}.json")
+
+    def _card(self, segment: str) -> Path:
+        return self._path / "serving" / f"{safe_name(segment)}.json"
+
+    def _write(self, path: Path, data: bytes) -> None:
+        with self._explained():
+            write_whole(path, data, private=True)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Failure(
+                f"{self.name}: the models cannot be reached ({error}). Run again once that is mended."
+            ) from None

@@ -1,0 +1,1 @@
+"""Users' code that fits models, and the adapters for it."""

@@ -1,0 +1,168 @@
+"""A table of features and outcomes into training data."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from whenfit.config import words
+from whenfit.config.errors import InputError
+from whenfit.config.settings import EVERY_OTHER, Settings, Task
+from whenfit.data.columns.classes import read_classes
+from whenfit.data.columns.features import read_features
+from whenfit.data.columns.numbers import Numbers, refuse_rows
+from whenfit.data.columns.roles import as_text, find_role, segment_name
+from whenfit.data.columns.stamps import STEPS, step_of
+from whenfit.data.columns.times import read_as_of, read_instants
+from whenfit.data.engine import WHOLE
+from whenfit.data.intake import with_steps
+from whenfit.data.labels.outcomes import is_known, known_at
+from whenfit.data.losses import read_loop_loss
+from whenfit.data.request import Request
+from whenfit.data.sources.tables import Table, open_table, reading
+from whenfit.data.strays import count_hours, find_stray_outcomes, without_strays
+from whenfit.data.survey import infer_period, lay_periods, note_lookalikes, survey
+from whenfit.deploy.training import NEVER, Cases, Training
+from whenfit.stats.periods import DAY, MICROSECOND, on_clocks, to_iso
+
+_OF_THE_LOG = ("prediction", "lower", "upper", "trained_through", "model_version", "issued_at", "id")
+_IF_MAPPED = ("decision", "proxy", "pool")
+_RESERVED = ("segment", "time", "actual", "actual_at", *_OF_THE_LOG)
+_NIXTLA = {"segment": "unique_id", "time": "ds", "actual": "y"}
+_LARGEST = 1e60
+
+
+def read_training(request: Request) -> Training:
+    """Rows from `as_of` on are dropped, and outcomes that arrived later are unknown."""
+    settings = request.settings
+    if settings.classes:
+        fault = "models of several classes can be planned for, but not trained or replayed."
+        raise InputError("classes", fault, "Leave it out, and name one class with --positive.")
+    table = open_table(request.training, "training", settings.encoding)
+    with reading(table.name):
+        settings, stepped = with_steps(table, _column(table, "time", settings), settings)
+        rows, features, notes = _canonical_rows(table, settings)
+    rows, strays = _without_stray_dates(rows, settings)
+    if rows["actual"].count() == 0:
+        raise InputError(table.name, "no row has a known outcome.", "Check --actual, --actual-at and --as-of.")
+    found = survey(
+        rows.lazy().select("name", "time", "actual", made="time", prediction=pl.lit(0.5)), table.engine, table.name
+    )
+    is_binary = rows["actual"].drop_nulls().is_in([0.0, 1.0]).all()
+    task: Task = settings.task or ("classifier" if is_binary else "forecast" if found.is_series else "regression")
+    if task == "classifier" and not is_binary:
+        raise InputError(table.name, "the outcomes are not 0 and 1.", "Name the positive class with --positive.")
+    names = rows["name"].unique().sort()
+    unit = settings.period or infer_period(found)
+    periods = lay_periods(found.first, found.last_made, unit, settings.timezone, len(names), table.name)
+    if settings.date_format == STEPS:
+        periods = replace(periods, first_step=step_of(found.first, unit, settings.timezone))
+    shared = settings.models.get(EVERY_OTHER)
+    model = pl.col("name").replace_strict(settings.models, default=pl.lit(shared) if shared else pl.col("name"))
+    # Sorted by everything, so that the order of the table cannot matter.
+    rows = rows.with_columns(model=model if settings.models else "name")
+    rows = rows.sort("model", "known", "time", pl.exclude("model", "known", "time"))
+    clock = on_clocks(rows["time"], settings.timezone).dt.replace_time_zone(None)
+    rows = rows.with_columns(clock=clock, period=pl.Series(periods.index(rows["time"].to_numpy())))
+    return Training(
+        cases={name: _cases(part, features) for (name,), part in rows.partition_by("model", as_dict=True).items()},
+        task=task,
+        periods=periods,
+        features=tuple(features),
+        level=settings.level,
+        window=request.loop.window // MICROSECOND if request.loop.window else None,
+        has_arrivals="arrival" in rows.columns,
+        notes=(*table.noted("training data"), *stepped, *notes, *strays, *note_lookalikes(names)),
+        loss=read_loop_loss(settings, is_classifier=task == "classifier"),
+        threshold=settings.threshold,
+    )
+
+
+def _without_stray_dates(rows: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame, list[str]]:
+    """Without `as_of`, one would become the present, and the ledger would refuse every run before it."""
+    if rows.is_empty():
+        return rows, []
+    has_present, zone = settings.as_of is not None, settings.timezone
+    hours = count_hours(rows.lazy(), pl.col("time"), WHOLE)
+    kept, notes = without_strays(rows.lazy(), "time", hours, zone, keeps_late=has_present)
+    rows, known = kept.collect(), pl.col("known")
+    arrivals = count_hours(rows.lazy(), known.filter(known < NEVER), WHOLE)
+    if not has_present and (late := find_stray_outcomes(arrivals, rows.select(pl.max("time")).item())):
+        is_kept = known < late.nearest
+        rows = rows.with_columns(
+            actual=pl.when(is_kept).then("actual"), known=pl.when(is_kept).then(known).otherwise(NEVER)
+        )
+        notes.append(f"Left out: {late.say('outcome', 'after', zone)}.")
+    return rows, notes
+
+
+def _cases(rows: pl.DataFrame, features: dict[str, str]) -> Cases:
+    inputs = rows.select("name", "clock", *features.values())
+    inputs.columns = ["segment", "time", *features]
+    time, known, period, actual = (rows[name].to_numpy() for name in ("time", "known", "period", "actual"))
+    weight = rows["weight"].to_numpy() if "weight" in rows.columns else None
+    segment = rows["name"].to_numpy() if rows["name"].n_unique() > 1 else None
+    return Cases(inputs, time, known, period, actual, weight, segment, rows.get_column("id", default=None))
+
+
+def _column(table: Table, role: str, settings: Settings) -> str:
+    """The column of a role that is required, under Nixtla's name if it has no other."""
+    return find_role(table, role, settings) or table.find(_NIXTLA[role]) or table.require(role, role)
+
+
+def _canonical_rows(table: Table, settings: Settings) -> tuple[pl.DataFrame, dict[str, str], list[str]]:
+    """The rows, each feature's column among them, and notes."""
+    as_of = read_as_of(settings)
+    when, outcome = _column(table, "time", settings), _column(table, "actual", settings)
+    time = read_instants(table, when, "time", settings, required=True, before=as_of)
+    if as_of is not None:
+        table = table.where(time < as_of)
+        if table.frame.head(1).collect().is_empty():
+            raise InputError(table.name, f"no row is from before as_of, {to_iso(as_of)}.", "Choose a later --as-of.")
+    arrives = table.find(settings.actual_at or "actual_at")
+    if arrives is None and settings.label_delay is None:
+        arrives = find_role(table, "actual_at", settings)
+    arrival = read_instants(table, arrives, "actual_at", settings, before=as_of and as_of + 1) if arrives else None
+    if arrives and arrival is not None:
+        repair = "Check that --actual-at names the arrival column."
+        refuse_rows(table, arrives, (arrival < time - DAY).fill_null(False), "later than its row's time", repair)
+    if as_of is not None:
+        table = table.masked(outcome, is_known(table, table.frame, time, known_at(time, arrival, settings), as_of))
+    own = filter(None, [table.find("segment") or table.find(_NIXTLA["segment"])])
+    segment = tuple(own if settings.segment is None else (table.require(name, "segment") for name in settings.segment))
+    weight = settings.weight and table.require(settings.weight, "weight")
+    of_the_log = {role: table.find(getattr(settings, role) or role) for role in _OF_THE_LOG}
+    of_the_log |= {role: table.find(name) for role in _IF_MAPPED if (name := getattr(settings, role))}
+    taken = {when, outcome, arrives, weight, *segment, *of_the_log.values(), *map(table.find, settings.ignore)}
+    names = [name for name in table.schema if name not in table.partitions]
+    if settings.features is not None:
+        names = [table.require(name, "features") for name in settings.features]
+    names = [name for name in dict.fromkeys(names) if name not in taken]
+    for name in sorted(set(names) & {*_RESERVED, weight and "weight"}):
+        fault = f'the feature "{name}" has a name that is kept for a role.'
+        raise InputError(table.name, fault, f"Rename it, or pass --ignore {name}.")
+    numbers = Numbers(table, [outcome, *filter(None, [weight]), *(names if table.is_text else ())], settings.decimal)
+    features = read_features(table, tuple(names), settings, numbers)
+    actual = read_classes(table, outcome, "actual", settings, numbers)
+    values = {
+        "name": segment_name(table, segment),
+        "time": time,
+        "actual": pl.when(actual.abs() < _LARGEST).then(actual),
+    }
+    # A row about this very instant is not yet known at it.
+    arrived = pl.max_horizontal(known_at(time, arrival, settings), time + 1)
+    values["known"] = pl.when(values["actual"].is_not_null()).then(arrived).otherwise(NEVER)
+    if arrival is not None:
+        values["arrival"] = values["known"]
+    if weight:
+        values["weight"] = numbers.strict(weight, "weight")
+        is_wrong = ~values["weight"].is_between(0, _LARGEST).fill_null(False)
+        refuse_rows(table, weight, is_wrong, "a weight of zero or more", "Correct it, or leave --weight out.")
+    if key := of_the_log["id"]:
+        values["id"] = pl.col(key) if table.schema[key].is_integer() else as_text(table, key)
+    notes = [note.replace("Not monitored", "Not given to the trainer") for note in features.notes]
+    if arrival is None and settings.label_delay is None:
+        notes.append("Outcomes count as known at once, since neither actual_at nor label_delay is given.")
+    rows = table.frame.select(**values, **features.values).collect()
+    if dropped := table.frame.select((actual.abs() >= _LARGEST).sum()).collect().item():
+        notes.append(f"Read as missing: {words.counted(dropped, 'infinite outcome')}.")
+    return rows, {column.name: column.key for column in features.columns}, notes

@@ -1,0 +1,1 @@
+"""The series that a plan's page draws."""

@@ -1,0 +1,80 @@
+"""What a plan's page draws. None of it is worked out until a page is asked for."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from whenfit.aggregate.summary import Sums
+from whenfit.stats.arrays import Array
+
+EMPTY, UNJUDGED, USUAL, LEFT_OUT = 0, 1, 2, 8
+"""A map's cell is `EMPTY`, `UNJUDGED`, or `USUAL` plus up to three grades; plus `LEFT_OUT` where it is excluded."""
+ERROR_GRADES = (1.1, 1.5, 2.0)
+DRIFT_GRADES = (0.1, 0.25, 1.0)
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Cells by segment and period."""
+
+    error: Array
+    drift: Array
+
+
+@dataclass(frozen=True)
+class Distributions:
+    """By segment and place: the features with the largest PSI, and last the prediction."""
+
+    column: Array
+    """Its name, or None where there are too few."""
+    psi: Array
+    noise: Array
+    start: Array
+    step: Array
+    """For numbers, where the first bin starts, and the width of each."""
+    categories: Array
+    """By bin too, like the shares `before` and `now`."""
+    before: Array
+    now: Array
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A declared event or assumption."""
+
+    kind: str
+    name: str
+    periods: Array
+    """By segment and period, where it applies."""
+
+
+@dataclass(frozen=True)
+class Traces:
+    """The monitors of a few segments, by segment first."""
+
+    series: Sums
+    """By period."""
+    gap_names: Array
+    gap_rates: Array
+    """By place and period: the null and default rates that have risen most."""
+    class_means: Array
+    """By class and period, the mean score."""
+    reliability: Array
+    """The mean score, and the share of positives, in each bin of the latest matured scores."""
+    hourly: Array
+    """Rows in each of the last 336 hours; unknown in a quiet segment."""
+    last_hour: int | None
+    distributions: Distributions
+    latest: Array
+    """The period that the PSI is of."""
+    lag: Array
+    """How long outcomes take to mature."""
+    marks: tuple[Mark, ...]
+
+
+class ChartData(Protocol):
+    def matured_until(self) -> Array:
+        """By segment, the instant at which its newest matured period ends; unknown where there is none."""
+
+    def maps(self) -> Maps: ...
+
+    def traces(self, segments: Array) -> Traces: ...

@@ -1,0 +1,69 @@
+"""What every feed check needs to know of the log."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from whenfit.config.errors import InputError, suggest
+from whenfit.config.settings import Accepted
+from whenfit.data.history import Scope
+from whenfit.diagnose.checks.steps import Rule, find_steps, share_rule
+from whenfit.diagnose.runs import Runs
+from whenfit.stats.arrays import Array, ratio
+from whenfit.stats.periods import to_instant
+
+MORE_ROWS = share_rule(lambda share, normal: (share - normal) / 0.08, side=1, at_once=2.5, seasonal=False)
+"""A fault in 8 more rows of every 100 for two periods, or in 20 more for one."""
+FROZEN = replace(share_rule(lambda share, normal: 1.0 * ((share >= 0.98) & (normal <= 0.8)), 1, 1), remaining=0.75)
+
+
+def check_accepted(accept: tuple[Accepted, ...], scope: Scope) -> None:
+    columns = [scope.actual, *(column.name for column in scope.columns)]
+    for name in (name for entry in accept for name in entry.columns if name not in columns):
+        raise InputError("accept", f'"{name}" is not a monitored column.', f"{suggest(name, columns)}Correct it.")
+
+
+@dataclass(frozen=True)
+class FeedContext:
+    """Series are by period, and may lead with a reference. Their rows run through the segments for each column."""
+
+    scope: Scope
+    accept: tuple[Accepted, ...]
+    columns: tuple[str | None, ...] = (None,)
+    """None stands for the rows themselves."""
+
+    def on(self, *columns: str | None) -> "FeedContext":
+        return replace(self, columns=columns)
+
+    @cached_property
+    def accepted(self) -> Array | None:
+        """Where the user takes a column as it is from then on."""
+        if not self.accept:
+            return None
+        periods, mask = self.scope.periods, np.zeros((len(self.columns), *self.scope.shape), dtype=bool)
+        for entry in self.accept:
+            named = [not entry.columns or column in entry.columns for column in self.columns]
+            chosen = self.scope.segments["segment"].is_in(entry.segments).to_numpy() | (not entry.segments)
+            period = max(int(periods.index(np.array(to_instant(entry.since, periods.timezone)))), 0)
+            # The next period too, since the change may have come in the middle of this one.
+            mask[np.outer(named, chosen), period : period + 2] = True
+        return mask.reshape(-1, len(periods))
+
+    def steps(self, values: Array, noise: Array, rule: Rule, owners: Array | slice = slice(None)) -> Runs:
+        """`owners` says whose each row is, where the series are of some alone."""
+        if (accepted := self.accepted) is not None:
+            accepted = np.pad(accepted[owners], ((0, 0), (values.shape[1] - accepted.shape[1], 0)))
+        return find_steps(values, noise, rule, self.scope.periods.rhythm, accepted)
+
+    def share_steps(self, part: Array, whole: Array, rule: Rule) -> Runs:
+        """`part` may have several rows for each of `whole`."""
+        each = len(part) // len(whole)
+        rows = np.flatnonzero((part != 0).any(axis=1))
+        part, whole = part[rows], whole[rows // each]
+        if not len(varied := np.flatnonzero((part != whole).any(axis=1))):
+            return Runs(varied, varied, varied)
+        rows, part, whole = rows[varied], part[varied], whole[varied]
+        # On the arcsine scale a share's sampling noise depends on `whole` alone.
+        values, noise = np.arcsin(np.sqrt(np.clip(ratio(part, whole), 0, 1))), ratio(0.5, np.sqrt(whole))
+        return self.steps(values, noise, rule, rows // each).among(rows)

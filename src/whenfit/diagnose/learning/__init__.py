@@ -1,0 +1,1 @@
+"""Running the corrector on a diagnosed log."""

@@ -1,0 +1,215 @@
+"""From a log and its diagnosis to the rows that the corrector may learn from, and what it learns."""
+
+import numpy as np
+import polars as pl
+
+from whenfit.aggregate.batches import segments_of
+from whenfit.aggregate.recent import sample_recent
+from whenfit.aggregate.summary import Sums
+from whenfit.config.settings import Period
+from whenfit.data.history import History, Progress, Scope
+from whenfit.diagnose.findings import Diagnosis
+from whenfit.diagnose.learning.fairness import fair_rows
+from whenfit.monitoring.metrics import ColumnSeries, Evidence, serving_since, trained_through
+from whenfit.stats.arrays import Array, carried, fill_nan, last_true, shifted
+from whenfit.stats.calibration import fit_calibration
+from whenfit.stats.corrections.tables import hour_of, slot_of
+from whenfit.stats.corrector.corrector import Corrector
+from whenfit.stats.corrector.learning import Learning
+from whenfit.stats.corrector.residuals import Anchor
+from whenfit.stats.corrector.rows import Calendar, Feature, Intervals, ScoredRows
+from whenfit.stats.loss import Loss
+from whenfit.stats.periods import DAY, on_clocks
+
+_WINDOW: dict[Period, int] = {"hour": 336, "day": 112, "week": 40, "month": 48, "quarter": 24}
+"""How many periods are replayed."""
+_SMALL_LOG = 50_000
+_SMALL_LOG_WINDOW: dict[Period, int] = {"week": 112}
+_MOST_CELLS, _LEAST_WINDOW = 600_000, 20
+"""A large fleet learns its weights in fewer periods, so its replay is shorter."""
+_MOST_FEATURES = 30
+_SHORT_LIVED = 2.0
+"""Models that are replaced every so many periods are corrected as one, since none would show its own errors."""
+_ANCHOR_OUTCOMES, _ANCHOR_SURPRISE = 30, 6.0
+"""Of each class in a baseline; and the log likelihood that shows it was not calibrated, which chance gives 1 in 400."""
+
+
+def learn(
+    view: History,
+    evidence: Evidence,
+    diagnosis: Diagnosis,
+    loss: Loss,
+    progress: Progress | None,
+    *,
+    keeps_decisions: bool,
+) -> Learning | None:
+    """None where no outcome is fit to learn from."""
+    scope = view.scope
+    first = _first_period(evidence, diagnosis)
+    tracks, ends = _telling_features(evidence) if not keeps_decisions else [], _interval_columns(view)
+    sample = sample_recent(view, evidence.outcomes, first, [each.column for each in tracks], ends[1:], progress)
+    sample, wait = fair_rows(sample, evidence, diagnosis)
+    anchor = None
+    if keeps_decisions:
+        anchor, is_anchored = _anchor(evidence)
+        sample = sample.filter(is_anchored[segments_of(sample)])
+    if sample.is_empty():
+        return None
+    is_new_model, model = _models(evidence, first)
+    follows_models = is_new_model.sum() * _SHORT_LIVED < (evidence.inputs["rows"][:, first + 1 :] > 0).sum()
+    rows = _lay_out(
+        sample, scope, first, wait, is_new_model & follows_models, model if follows_models else None, tracks, ends
+    )
+    served = sample["served"].to_numpy() if "served" in sample.columns and not scope.classes else None
+    ahead = float((sample["time"] - sample["made"]).to_numpy().max()) / scope.periods.rhythm.length
+    is_narrow = diagnosis.table["cause"].is_in(["narrow_intervals", "narrow_at_horizon"]).to_numpy()
+    learnt = Corrector(loss, anchor).fit(rows, scope.segments["segment"].to_list(), is_narrow)
+    origin, length = int(scope.periods.edges[first]), scope.periods.rhythm.length
+    nobody = np.zeros(scope.shape[0], dtype=bool)
+    return Learning(
+        learnt=learnt,
+        rows=rows,
+        link=loss.link,
+        origin=origin,
+        now=(scope.as_of - origin) / length,
+        ahead=max(ahead, 0.0),
+        trained=model[-1] if follows_models else None,
+        stands_for=sample["stands_for"].to_numpy(),
+        served=served,
+        moves=nobody,
+        widens=nobody,
+    )
+
+
+def recent_losses(learning: Learning | None, scope: Scope) -> Sums:
+    """For the budget, by segment and replayed period: the `loss`, its rows' `worth`, and what two levels saved."""
+    if learning is None:
+        nothing = np.zeros((scope.shape[0], min(scope.shape[1], _WINDOW[scope.periods.unit])))
+        return dict.fromkeys(["loss", "worth", "quick_gain", "slow_gain"], nothing)
+    rows, learnt = learning.rows, learning.learnt
+    sums = {
+        "loss": learnt.losses,
+        "worth": rows.by_step(rows.weight),
+        "quick_gain": learnt.quick_gain,
+        "slow_gain": learnt.slow_gain,
+    }
+    return {name: each[:-1].T for name, each in sums.items()}
+
+
+def _first_period(evidence: Evidence, diagnosis: Diagnosis) -> int:
+    """The replay reaches back from the newest matured period. A small log's goes further, to meet more surprises."""
+    (segments, periods), window = evidence.scope.shape, _WINDOW[evidence.scope.periods.unit]
+    longer = _SMALL_LOG_WINDOW.get(evidence.scope.periods.unit, window)
+    window = longer if evidence.outcomes["labelled"][:, -longer:].sum() <= _SMALL_LOG else window
+    window = min(window, max(_MOST_CELLS // segments, _LEAST_WINDOW))
+    return max(int(last_true(diagnosis.usable).max()) + 1 - window, periods - 2 * window, 0)
+
+
+def _telling_features(evidence: Evidence) -> list[ColumnSeries]:
+    """Where there are many, those that have moved most. With several classes there are no trees."""
+    tracks = [track for track in evidence.tracks[:-1] if not track.column.is_identifier and not evidence.scope.classes]
+    moved = np.argsort([-fill_nan(track.psi[evidence.recent > 0]).sum() for track in tracks], kind="stable")
+    return [tracks[place] for place in sorted(moved[:_MOST_FEATURES])]
+
+
+def _interval_columns(view: History) -> tuple[float, str, str] | tuple[()]:
+    """The level and the ends of the interval, or else of the pair of quantiles that comes nearest to one."""
+    scope = view.scope
+    if scope.task == "classifier":
+        return ()
+    if "lower" in view.rows.collect_schema():
+        return scope.level, "lower", "upper"
+    keys = {round(share, 6): f"quantile{place}" for place, share in enumerate(scope.quantiles)}
+    pairs = [
+        (1 - 2 * low, key, keys[high])
+        for low, key in keys.items()
+        if low < 0.5 < (high := round(1 - low, 6)) and high in keys
+    ]
+    return min(pairs, key=lambda pair: abs(pair[0] - scope.level), default=())
+
+
+def _anchor(evidence: Evidence) -> tuple[Anchor, Array]:
+    """From each segment's first matured periods; and which segments have had enough of them."""
+    assert evidence.ranking is not None
+    scores, sums, matured = evidence.ranking.scores, evidence.outcomes, evidence.maturity.matured
+    positives, labelled = (np.cumsum(sums[name] * matured, axis=1) for name in ("actual", "labelled"))
+    is_enough = np.minimum(positives, labelled - positives) >= _ANCHOR_OUTCOMES
+    is_baseline = matured & (evidence.baseline.early | (shifted(is_enough) != 1))
+    fitted = fit_calibration(scores.cells.total(scores.counts, is_baseline), scores.logits)
+    is_off = fitted.surprise > _ANCHOR_SURPRISE
+    anchor = Anchor(np.where(is_off, fitted.intercept, 0), np.where(is_off & (fitted.slope > 0.1), fitted.slope, 1))
+    return anchor, is_enough[:, -1] & (fitted.slope > 0.1)
+
+
+def _models(evidence: Evidence, first: int) -> tuple[Array, Array]:
+    """By step and segment: whether the model is new, and what it was trained through."""
+    model = carried(np.c_[trained_through(evidence.inputs), serving_since(evidence.inputs)])
+    return (np.abs(model - shifted(model)) > 0)[:, first:].T.copy(), model[:, first:].T.copy()
+
+
+def _lay_out(
+    sample: pl.DataFrame,
+    scope: Scope,
+    first: int,
+    wait: Array,
+    is_new_model: Array,
+    model: Array | None,
+    tracks: list[ColumnSeries],
+    ends: tuple[float, str, str] | tuple[()],
+) -> ScoredRows:
+    periods, segment, time = scope.periods, segments_of(sample), sample["time"].to_numpy()
+    now, made = len(periods) - first, sample["made"].to_numpy()
+    step = np.clip(periods.index(made) - first, 0, now - 1)
+    usable_at = time + wait[segment].astype(np.int64)
+    if "known" in sample.columns:
+        usable_at = np.maximum(usable_at, sample["known"].fill_null(0).to_numpy())
+    available = np.clip(periods.index(np.maximum(usable_at - 1, time)) + 1 - first, step + 1, now)
+    teaches = np.ones(len(sample), dtype=bool)
+    if model is not None and "trained" in sample.columns:
+        teaches = ~(np.abs(sample["trained"].cast(pl.Float64).to_numpy() - model[available, segment]) > 0)
+    weight = sample["stands_for"].to_numpy()
+    if "weight" in sample.columns:
+        weight = weight * sample["weight"].to_numpy()
+    clock = (
+        time
+        if periods.timezone == "UTC"
+        else on_clocks(time, periods.timezone).dt.replace_time_zone(None).to_physical().to_numpy()
+    )
+    calendar, intervals = _calendar(scope), None
+    if ends:
+        band = np.maximum(np.searchsorted(scope.horizons, periods.rhythm.ahead(time - made), side="right") - 1, 0)
+        intervals = Intervals(
+            ends[0], sample[ends[1]].to_numpy(), sample[ends[2]].to_numpy(), band, max(len(scope.horizons), 1)
+        )
+    return ScoredRows(
+        rhythm=periods.rhythm,
+        is_new_model=is_new_model,
+        segment=segment,
+        time=(time - periods.edges[first]) / periods.rhythm.length,
+        step=step,
+        available=available,
+        teaches=teaches,
+        is_one_off=sample["is_one_off"].to_numpy(),
+        prediction=sample["prediction"].to_numpy(),
+        actual=sample["actual"].to_numpy(),
+        weight=weight,
+        calendar=calendar,
+        slot=slot_of(clock, calendar),
+        hour=hour_of(clock) if 0 <= scope.grain < DAY / 2 and periods.first_step is None else None,
+        features=tuple(_feature(track, sample[track.column.key]) for track in tracks),
+        intervals=intervals,
+    )
+
+
+def _calendar(scope: Scope) -> Calendar:
+    if scope.periods.first_step is not None:
+        return "none"
+    return "weekday" if scope.grain < 2 * DAY else "month" if scope.grain > 27 * DAY else "none"
+
+
+def _feature(track: ColumnSeries, values: pl.Series) -> Feature:
+    if track.column.numeric:
+        return Feature(track.column.name, values.to_numpy())
+    names = pl.Series(track.names, dtype=pl.String)
+    places = values.replace_strict(names.hash(), range(len(names)), default=None, return_dtype=pl.Float64)
+    return Feature(track.column.name, places.to_numpy(), track.names)

@@ -1,0 +1,1 @@
+"""What a model's outcomes say of it."""

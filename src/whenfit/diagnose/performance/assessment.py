@@ -1,0 +1,68 @@
+"""What a task's own statistics say of a model, in the terms that the questions share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from whenfit.diagnose.findings import Finding
+from whenfit.diagnose.performance.timeline import Timeline
+from whenfit.monitoring.metrics import Evidence
+from whenfit.stats.arrays import Array, pick
+
+Say = Callable[[int], str]
+"""A clause about one segment, with no full stop."""
+_DENSE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Miss:
+    """One way in which models are going wrong. Arrays are by segment."""
+
+    cause: str
+    found: Array
+    length: Array
+    """How many of the latest usable periods it spans."""
+    excess: Array
+    """Packed: the miss in each period, where zero is normal and more is worse."""
+    say: Say
+    tests_refits: Array | bool = True
+    """Whether refits that leave it standing tell against the model's structure."""
+
+
+@dataclass(frozen=True)
+class PerformanceAssessment:
+    too_narrow: tuple[Miss, ...]
+    """Errors that have outgrown the intervals, and call for nothing more."""
+    off_level: Miss
+    """A level that a correction would mend, with the ranking intact."""
+    drifted: tuple[Miss, ...]
+    loss: Array
+    """Packed, on a scale on which a step is comparable from one period to the next."""
+    swing: Array
+    """Packed: the signed miss."""
+    outliers: Array
+    """Packed: one-off periods."""
+    is_young: Array
+    """The latest periods are far out, but too few to act on."""
+    is_seasonal: Array
+    say_normal: Say
+    say_outlier: Callable[[int, int], str]
+    """Of a segment and a place in the timeline."""
+    smallest: Array
+    """The least fall in AUC, or the least bias, that would be found four times in five."""
+    passing: Miss | None = None
+    """Intervals that a shock has burst. Its sentence, and `factor`, also serve for a bias that is taken for one."""
+    is_one_class_late: Array | bool = False
+    """The outcomes still missing would undo the miss, if they were all of one class."""
+    scale: Array | None = None
+    """Packed: what errors are measured in."""
+    factor: Array | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+def shortest_window(evidence: Evidence, timeline: Timeline) -> Array:
+    """A storm can straddle two periods, so three are needed unless each has many rows. Hours need a day."""
+    rows = pick(evidence.outcomes["labelled"], timeline.period[:, -1]) * (timeline.many > 0)
+    least = {"hour": 24, "day": 5}.get(timeline.periods.unit, 2)
+    return np.maximum(np.where(rows >= _DENSE_ROWS, 2, 3), least)

@@ -1,0 +1,91 @@
+"""What the refits in the log did about a miss."""
+
+from copy import copy
+
+import numpy as np
+
+from whenfit.diagnose.performance.control_limits import step_sd
+from whenfit.diagnose.performance.timeline import Timeline, average, total
+from whenfit.diagnose.runs import Runs
+from whenfit.monitoring.metrics import Evidence, serving_since, trained_through
+from whenfit.stats.arrays import Array, count_true, highest, last_true, lowest, mask, median, pick, ratio, shifted
+
+
+class Refits:
+    def __init__(self, evidence: Evidence, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._trained = timeline.pack(trained_through(evidence.outcomes))
+        self._is_new = np.abs(self._trained - shifted(self._trained)) > 0
+        self._serving = serving_since(evidence.inputs)
+        # The latest model has served, but none of its outcomes are in.
+        self._is_unseen = np.abs(self._serving - self._trained[:, -1]) > 0
+
+    def only(self, segments: Array) -> "Refits":
+        some = copy(self)
+        for name, value in vars(self).items():
+            setattr(some, name, value.only(segments) if isinstance(value, Timeline) else value[segments])
+        return some
+
+    def within(self, length: Array) -> Array:
+        return count_true(self._is_new & self._timeline.last(length))
+
+    def is_fresh(self) -> Array:
+        """Whether the serving model is a refit whose outcomes fill one period at most, and refits are not constant."""
+        return np.asarray((self._is_new[:, -1] | self._is_unseen) & (self._is_new[:, -4:].sum(axis=1) <= 1))
+
+    def first_to_see(self, place: Array) -> Array:
+        """The place of the first refit that was trained on this place's period; the timeline's width if none was."""
+        timeline = self._timeline
+        start = timeline.periods.edges[pick(timeline.period, np.minimum(place, timeline.width - 1))]
+        saw = self._is_new & (self._trained >= start[:, None]) & (np.arange(timeline.width) > place[:, None])
+        return np.where(saw.any(axis=1), np.argmax(saw, axis=1), timeline.width)
+
+    def began_with_one(self, length: Array) -> Array:
+        return np.asarray(
+            (self._is_new & self._timeline.last(length + 1) & ~self._timeline.last(length - 2)).any(axis=1)
+        )
+
+    def against(self, excess: Array, length: Array) -> tuple[Array, Array]:
+        """How many refits that had seen a miss left it standing, and whether the newest has yet to show."""
+        timeline = self._timeline
+        onset = timeline.periods.edges[timeline.onset(length)]
+        informed = self._is_new & timeline.last(length - 1) & (self._trained >= onset[:, None])
+        since = timeline.width - last_true(informed)
+        remains = ratio(timeline.average(excess, since), timeline.average(excess, length))
+        is_unproven = informed.any(axis=1) & ~(remains >= np.where(since == 1, 0.75, 0.4))
+        return informed.sum(axis=1) - is_unproven, is_unproven | (self._is_unseen & (self._serving >= onset))
+
+    def unsettle(self, swing: Array, length: Array) -> tuple[Array, Array]:
+        """Whether the miss jumps to and fro at refits and not between them; and by how many times as much."""
+        inside, change = self._timeline.last(length), swing - shifted(swing)
+        at_refits, between = inside & self._is_new, inside & ~self._is_new
+        jumps, calm = np.where(at_refits, change, np.nan), average(np.abs(change), between)
+        times = ratio(median(np.abs(jumps)), calm)
+        turns = np.minimum(highest(jumps), highest(-jumps)) >= 3 * calm
+        return (at_refits.sum(axis=1) >= 3) & (between.sum(axis=1) >= 3) & turns & (times >= 3), times
+
+    def cured(self, outliers: Array, swing: Array) -> Array:
+        """Odd periods that were no one-off: a new state of the world that a refit caught up with, or a refit's echo.
+
+        A refit that went on to miss the other way shows that the world had gone back.
+        """
+        cured, width = np.zeros_like(outliers), self._timeline.width
+        for side in (1, -1) if self._is_new.any() and outliers.any() else ():
+            runs = Runs.of(outliers & (side * swing > 0))
+            row, after = runs.row[:, None], np.minimum(runs.stop[:, None] + np.arange(-1, 4), width - 1)
+            before = np.maximum(runs.start[:, None] - np.arange(3), 0)
+            rebounds = -side * swing[row, after[:, 1:]].mean(axis=1) > 2 * step_sd(swing[runs.row])
+            has_ended = self._is_new[row, after[:, :2]].any(axis=1) & (runs.stop - runs.start >= 3) & ~rebounds
+            is_echo = self._is_new[row, before].any(axis=1) & (outliers & (side * swing < 0))[row, before].any(axis=1)
+            cured |= runs.where(has_ended | is_echo).paint((len(outliers), width))
+        return cured
+
+    def worsen(self, loss: Array, length: Array) -> Array:
+        """Whether loss stepped up at each of two or more refits, and hardly rose between them."""
+        inside, change = self._timeline.last(length + 1), loss - shifted(loss)
+        at_refits = inside & self._is_new
+        each_hurt = lowest(mask(change, at_refits)) > 2 * step_sd(loss)
+        first = pick(loss, np.maximum(self._timeline.width - length - 2, 0))
+        return np.asarray(
+            (at_refits.sum(axis=1) >= 2) & each_hurt & (total(change, at_refits) > 0.7 * (loss[:, -1] - first))
+        )

@@ -1,0 +1,152 @@
+"""How well a proxy has tracked the outcome, and what it shows of the periods whose outcomes are not yet in."""
+
+import numpy as np
+
+from whenfit.config.words import counted, number, percent
+from whenfit.diagnose.findings import Finding
+from whenfit.diagnose.performance.assessment import shortest_window
+from whenfit.diagnose.performance.change_points import Series, find_change_point
+from whenfit.diagnose.performance.classifier import LEVEL_SHIFT, calibration_series
+from whenfit.diagnose.performance.scales import smallest_bias
+from whenfit.diagnose.performance.timeline import Timeline, average, total
+from whenfit.diagnose.rules.rule import RuleMatch, VerdictRule
+from whenfit.monitoring.metrics import Evidence
+from whenfit.stats.arrays import Array, fill_nan, last_true, logit, median, ratio
+from whenfit.stats.frames import structs
+
+_TELLING, _LEAST_PAIRS = 0.3, 25
+_FLATTER = 0.25
+
+
+class Proxy:
+    """The proxy is taken as a noisy reading of the outcome: a + b * error + c * prediction.
+
+    Solving that for the error is unbiased whatever happens to the model. Predicting the outcome from the proxy and the
+    prediction is not: it would lean on the very model that is in doubt.
+    """
+
+    def __init__(self, evidence: Evidence, judged: Timeline, is_sound: Array, has_miss: Array) -> None:
+        self._evidence, self._sums, self._judged = evidence, evidence.proxy, judged
+        self._usable, sums = judged.unpack(judged.filled, False), evidence.proxy
+        self._timeline = Timeline.of(is_sound & (sums["n"] > 0), judged.periods)
+        n, p, x, pp, px, xx = (
+            total(sums[f"paired_{name}"], self._usable) for name in ("n", "p", "x", "pp", "px", "xx")
+        )
+        e, ee, pe, xe = (total(sums[name], self._usable) for name in ("e", "ee", "pe", "xe"))
+        means = fill_nan(ratio(np.array([p, x, e]), n))
+        pp, px, xx = pp - p * means[0], px - p * means[1], xx - x * means[1]
+        ee, pe, xe = ee - e * means[2], pe - p * means[2], xe - x * means[2]
+        # With the prediction partialled out, since a proxy that only echoes it knows nothing.
+        per_x = np.where(xx > 1e-12 * x * means[1], fill_nan(ratio(1, xx)), 0)
+        own_pp, own_pe, own_ee = pp - px * px * per_x, pe - px * xe * per_x, ee - xe * xe * per_x
+        is_free = (own_pp > 1e-9 * pp) & (own_ee > 0)
+        self._correlation = np.clip(ratio(own_pe, np.sqrt(np.where(is_free, own_pp * own_ee, 0))), -1, 1)
+        self._b = np.where(is_free & (own_pe != 0), ratio(own_pe, own_ee), np.nan)
+        self._c = (px - self._b * xe) * per_x
+        self._a = means[0] - self._b * means[2] - self._c * means[1]
+        self._error_sd, self._usual_variance = np.sqrt(ratio(np.maximum(own_ee, 0), n)), ratio(pp, n)
+        self._pairs = total(evidence.outcomes["labelled"] * fill_nan(ratio(sums["paired_n"], sums["n"])), self._usable)
+        self._is_close = (np.abs(self._correlation) >= _TELLING) & (self._pairs >= _LEAST_PAIRS)
+        self._is_close &= np.abs(self._correlation) * np.sqrt(self._pairs) >= 4
+        self._variance = ratio(self._error_sd, self._correlation)[:, None] ** 2
+        self._unit, self._matters = self._scale()
+        self.is_trusted = self._is_close & ~self._has_strayed()
+        self.question, self.intercept = self._ask(has_miss)
+
+    def _implied(self, p: str, n: str, x: str) -> Array:
+        """By period, the summed errors that the proxy implies."""
+        return ratio(
+            self._sums[p] - self._a[:, None] * self._sums[n] - self._c[:, None] * self._sums[x], self._b[:, None]
+        )
+
+    def _scale(self) -> tuple[Array, Array | float]:
+        """What one row's error is measured in, by period, and the smallest bias that matters."""
+        if self._evidence.ranking:
+            return ratio(self._sums["weight"], self._sums["n"]), LEVEL_SHIFT
+        unit = np.fmax(np.abs(ratio(self._sums["x"], self._sums["n"])), self._error_sd[:, None])
+        return unit, fill_nan(smallest_bias(ratio(self._error_sd, median(unit))), 1)
+
+    def _series(self, errors: Array, n: str, timeline: Timeline) -> Series:
+        rows = self._sums["rows"] * ratio(self._sums[n], self._sums["n"])
+        values, sampling = ratio(errors, self._sums[n] * self._unit), ratio(self._variance, rows * self._unit**2)
+        return Series(timeline.pack(values), timeline.pack(sampling), 0, self._matters)
+
+    def _has_strayed(self) -> Array:
+        """Whether, in the newest periods that have both, it has come to tell another story than the outcomes."""
+        gaps = self._implied("paired_p", "paired_n", "paired_x") - self._sums["e"]
+        series = self._series(gaps, "paired_n", self._judged)
+        return find_change_point(series, self._judged, np.full(len(gaps), 2)).window.stands_out
+
+    def _ask(self, has_miss: Array) -> tuple[VerdictRule, Array]:
+        """The question, and the intercept that a classifier's provisional recalibration would add."""
+        timeline, sums, periods = self._timeline, self._sums, self._timeline.periods
+        errors, shortest = self._implied("p", "n", "x"), shortest_window(self._evidence, self._judged)
+        window = level = find_change_point(self._series(errors, "n", timeline), timeline, shortest).window
+        is_flatter = np.zeros(len(errors), dtype=bool)
+        if self._evidence.ranking:
+            implied = {**sums, "error": errors, "error_logit": self._implied("pl", "l", "xl")}
+            tilt = calibration_series({name: timeline.pack(each) for name, each in implied.items()})[1]
+            noise = (
+                tilt.sampling
+                / fill_nan(self._correlation, 1)[:, None] ** 2
+                * timeline.pack(ratio(sums["n"], sums["rows"]))
+            )
+            slope = find_change_point(Series(tilt.values, noise, -1, _FLATTER), timeline, shortest).window
+            # A change of level alone bends this one-step estimate of the slope a little.
+            is_flatter = slope.found & (slope.normal - slope.recent > _FLATTER + 0.2 * level.found * level.recent**2)
+            window = slope.or_else(level, is_flatter)
+        inside = timeline.unpack(timeline.last(window.length), False)
+        n, p, pp, x, error = (total(each, inside) for each in (sums["n"], sums["p"], sums["pp"], sums["x"], errors))
+        is_alive = ratio(pp - p * ratio(p, n), n) > 0.05 * self._usual_variance
+        checked = inside & self._usable
+        is_denied = (
+            (checked.sum(axis=1) >= 2) & ~is_flatter & (ratio(total(sums["e"], checked), total(errors, checked)) < 0.3)
+        )
+        found = self.is_trusted & window.found & is_alive & ~is_denied & ~has_miss
+        found &= last_true(inside) > last_true(self._usable)
+        onset, score, bias = timeline.onset(window.length), ratio(x, n), ratio(error, n)
+        rate = np.clip(score + bias, score / 20, 1 - (1 - score) / 20)
+
+        def say(s: int) -> str:
+            fault = f"outcomes {number(abs(bias[s]))} {'above' if bias[s] > 0 else 'below'} the predictions"
+            if is_flatter[s]:
+                fault = f"that the ranking has weakened (the scores' calibration slope is {1 + window.recent[s]:z.2f})"
+            elif self._evidence.ranking:
+                fault = f"{percent(rate[s])} positive against {percent(score[s])} predicted"
+            return f"Provisional: since {periods.say(onset[s])}, {self._name} implies {fault}"
+
+        def say_no(s: int) -> str:
+            return "It shows none that outcomes have not" if self.is_trusted[s] else "The proxy is not trusted"
+
+        needs_refit = is_flatter | (self._evidence.ranking is None)
+        answers = [
+            RuleMatch("proxy_drift", found & needs_refit, say, onset, columns=lambda s: [self._name]),
+            RuleMatch("proxy_level", found, say, onset, columns=lambda s: [self._name], verdict="recalibrate"),
+        ]
+        intercept = (logit(rate) - logit(score)) * ratio(score * (1 - score), average(self._unit, inside))
+        return VerdictRule(
+            "Does a trustworthy proxy show a miss before the outcomes can?", "refit", answers, say_no
+        ), intercept
+
+    @property
+    def _name(self) -> str:
+        return self._evidence.scope.roles["proxy"]
+
+    def finding(self) -> Finding:
+        def say(s: int) -> str:
+            if np.isnan(self._correlation[s]):
+                return f"{self._name} cannot be checked against outcomes, so it is not trusted"
+            trust = (
+                "is trusted"
+                if self.is_trusted[s]
+                else "has lately strayed"
+                if self._is_close[s]
+                else "tells too little"
+            )
+            return (
+                f"{self._name} {trust}: beyond the prediction, its correlation with "
+                f"{counted(self._pairs[s], 'outcome')} is {self._correlation[s]:.2f}"
+            )
+
+        given = np.ones(len(self._pairs), dtype=bool)
+        return Finding({"proxy": structs(given, correlation=self._correlation, trusted=self.is_trusted)}, say)

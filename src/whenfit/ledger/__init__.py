@@ -1,1 +1,0 @@
-"""The append-only record of every decision, in SQLite or PostgreSQL."""

@@ -1,0 +1,155 @@
+"""What the monitors hand to the diagnosis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from whenfit.aggregate.summary import Baseline, Hours, NumberBins, Scores, Shapes, Sums
+from whenfit.data.history import Column, Scope
+from whenfit.stats.arrays import Array, carried, last_true, mask, pick
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    """By segment."""
+
+    delay: Array
+    curve: Array
+    """By class and slot too, like `delay`: the share of outcomes that arrive within it."""
+    by_class: Array
+    """How long 95% of each class take."""
+    overall: Array
+    settling: Array
+    """How long revisions go on mattering."""
+    revised_by: Array
+
+
+@dataclass(frozen=True)
+class AlertThreshold:
+    """The PSI that raises an alert, and what it would have done over the log."""
+
+    psi_threshold: float
+    source: str
+    alerts_per_month: float
+    incidents: int
+    caught: int
+
+
+@dataclass(frozen=True)
+class Maturity:
+    """By segment and period, but for `lag`, which is by segment."""
+
+    lag: Array
+    """How long outcomes take to be fit to judge: 95% of each class in, and revisions done."""
+    partial: Array
+    """Only part of the period lies in the log."""
+    due: Array
+    """Most of the period's outcomes should be in."""
+    matured: Array
+    arrivals: Arrivals | None
+
+
+@dataclass(frozen=True)
+class BaselineComparison:
+    """By segment: a column's baseline and recent counts by slot, and its PSI in the latest whole period."""
+
+    numbers: NumberBins | None
+    before: Array
+    now: Array
+    psi: Array
+    noise: Array
+
+
+@dataclass(frozen=True)
+class ColumnSeries:
+    """One column through time. The last axis starts with the reference, empty if there is none, then the periods."""
+
+    column: Column
+    rows: Array
+    present: Array
+    held: Array
+    """Rows by segment, followed value and period. The values are categories, or numbers that repeat."""
+    values: Array
+    """By segment, the followed values."""
+    names: tuple[str, ...]
+    """All the categories that may be shown, sorted."""
+    is_placeholder: Array
+    moments: Sums
+    """For numbers: `mean`, `sd`, `low`, `high`, and the `sized` (not zero) rows' `log_mean` and `log_sd`."""
+    psi: Array
+    """By segment and period, with no entry for the reference; unknown where noise could explain it."""
+    comparison: BaselineComparison | None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """By segment and period."""
+
+    auc: Array
+    promised_auc: Array
+    """The AUC that the same scores would reach if they were true probabilities."""
+    calibration_error: Array
+    scores: Scores
+    estimates: Sums
+    """Performance as the calibrated scores imply it."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    scope: Scope
+    inputs: Sums
+    outcomes: Sums
+    weighed: Sums
+    """The outcomes that performance is judged on."""
+    maturity: Maturity
+    tracks: tuple[ColumnSeries, ...]
+    copies: Sums
+    last_days: Array
+    """Rows by segment in the last 24 hours and the same hours of earlier weeks, oldest first; unknown if quiet."""
+    ranking: Ranking | None
+    links: dict[str, Sums]
+    shapes: Shapes | None
+    early: Array
+    """The rows of each segment's first periods, and 0 elsewhere."""
+    recent: Array
+    psi: Array
+    """The largest in each whole period."""
+    alarm: AlertThreshold
+    proxy: Sums
+    horizons: Sums
+    effects: dict[int, Sums]
+    baseline: Baseline
+    reference_rate: Array
+    """By segment, the share of the reference's predictions that reach the threshold."""
+    hours: Hours | None
+
+
+def trained_through(sums: Sums) -> Array:
+    """By segment and period, the end of the newest serving model's training data."""
+    if "trained" not in sums:
+        return np.full(sums["rows"].shape, np.nan)
+    return carried(mask(sums["trained"], np.isfinite(sums["trained"])))
+
+
+def serving_since(sums: Sums) -> Array:
+    """By segment, the last of `trained_through`."""
+    if "trained" not in sums:
+        return np.full(len(sums["rows"]), np.nan)
+    newest = pick(sums["trained"], last_true(np.isfinite(sums["trained"])))
+    return mask(newest, np.isfinite(newest))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MonitorTables:
+    scope: Scope
+    alarm: AlertThreshold
+    columns: pl.DataFrame
+    performance: pl.DataFrame
+    volume: pl.DataFrame
+    hourly: pl.DataFrame
+    daily: pl.DataFrame
+    arrivals: pl.DataFrame
+    classes: pl.DataFrame
+    horizons: pl.DataFrame
+    quantiles: pl.DataFrame

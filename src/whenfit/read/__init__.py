@@ -1,1 +1,0 @@
-"""Files, frames and settings into canonical columns, cut at `as_of`."""

@@ -1,1 +1,0 @@
-"""Other tools' layouts into ordinary tables and settings. Each adapter is a `fits` and an `adapt`."""

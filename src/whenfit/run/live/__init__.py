@@ -1,1 +1,0 @@
-"""The parts of a live step. `run/apply.py` joins them."""

@@ -1,0 +1,1 @@
+"""Losses, the corrector, the time axis and array helpers. Nothing here reads a table."""

@@ -1,0 +1,1 @@
+"""Corrections as plain data: their file, their arithmetic and their SQL."""

@@ -1,0 +1,1 @@
+"""Learning corrections from scored rows."""

@@ -1,1 +1,0 @@
-"""Rows into mergeable counts and sums."""
