@@ -21,7 +21,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import kills
 import shops
-from test_ledger import run_sql
+from conftest import run_sql
 
 import whenfit
 

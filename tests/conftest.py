@@ -1,13 +1,19 @@
 import json
 import os
+import shutil
+import sqlite3
 import sys
 import uuid
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 
 from whenfit.cli import main
+
+pytest_plugins = ["buckets"]
 
 
 @dataclass
@@ -54,3 +60,12 @@ def command(monkeypatch, capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def version_1():
+    """Written by the first release, and never to be made again."""
+    stored = Path(__file__).parent / "deploy" / "version_1"
+    shutil.copytree(stored / "models", "models")
+    with closing(sqlite3.connect("whenfit-ledger.db")) as connection:
+        connection.executescript((stored / "ledger.sql").read_text(encoding="utf-8"))

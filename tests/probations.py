@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from histories import MONDAY, series
 from scipy import signal
-from test_step import Fleet
+from steps import Fleet
 
 from whenfit import Proposal
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from caches import STORE, saved_frames, write
 from fleets import assert_same_monitors, assert_same_plans
 from logs import classifier_log, rows_of, spoil
 from pages import unpack
-from test_cache import STORE, saved_frames, write
 
 import whenfit
 from whenfit.data.columns.identifiers import is_identifier

@@ -81,13 +81,13 @@ def _last_strays(first: Array, last: Array, rows: Array, least_gap: int, after: 
     beyond = int(rows.sum()) - before
     may_be = (clear > least_gap) & (beyond <= max(_HANDFUL, _STRAY_SHARE * rows.sum())) & (before >= _FEWEST_ROWS)
     for gap in np.flatnonzero(may_be).tolist():
-        outliers = max(_GAP_FACTOR * np.sort(gaps[:gap])[-_RECURRING:][:1].sum(), least_gap)
+        unusual_gap = max(_GAP_FACTOR * np.sort(gaps[:gap])[-_RECURRING:][:1].sum(), least_gap)
         days = np.unique(first[: gap + 1] // DAY, return_inverse=True)[1]
         a_day = np.median(np.bincount(days, rows[: gap + 1]))
-        groups = np.bincount(np.cumsum(gaps[gap:] > outliers), rows[gap + 1 :])
+        groups = np.bincount(np.cumsum(gaps[gap:] > unusual_gap), rows[gap + 1 :])
         # A few series resume with one row each, which is a whole day's.
         most = max(min(_HANDFUL, a_day - 1), _SHARE_OF_A_DAY * a_day, 1)
-        if clear[gap] > outliers and groups.max() <= most:
+        if clear[gap] > unusual_gap and groups.max() <= most:
             return Strays(int(beyond[gap]), int(first[gap + 1]), int(clear[gap]))
     return None
 

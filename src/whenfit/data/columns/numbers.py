@@ -46,7 +46,7 @@ class _Texts:
     """How many of a column's values are of each kind. `point` and `comma` are numbers only with that decimal mark."""
 
     present: int
-    outliers: int
+    odd: int
     missing: int
     dates: int
     dressed: int
@@ -67,15 +67,13 @@ def _count_texts(table: Table, columns: list[str]) -> dict[str, _Texts]:
 
     def summary(column: str) -> pl.Expr:
         text = table.text(column).alias("text")
-        outliers = text.filter(text.cast(pl.Float64, strict=False).is_null()).drop_nulls().value_counts().implode()
-        return pl.struct(present=text.count().cast(pl.Int64), outliers=outliers.list.eval(counts).list.first()).alias(
-            column
-        )
+        odd = text.filter(text.cast(pl.Float64, strict=False).is_null()).drop_nulls().value_counts().implode()
+        return pl.struct(present=text.count().cast(pl.Int64), odd=odd.list.eval(counts).list.first()).alias(column)
 
     found = {}
     for pieces in table.gather(*map(summary, columns)) if columns else ():
-        outliers = pieces.struct["odd"].struct
-        sums = {name: int(outliers[name].sum()) for name in kinds}
+        odd = pieces.struct["odd"].struct
+        sums = {name: int(odd[name].sum()) for name in kinds}
         found[pieces.name] = _Texts(int(pieces.struct["present"].sum()), **sums)
     return found
 
@@ -100,7 +98,7 @@ class Numbers:
     def count(self, column: str) -> int:
         """How many of a text column's values are numbers."""
         found = self._texts[column]
-        return found.present - found.outliers + {".": found.point, ",": found.comma, None: 0}[self._mark_of(column)]
+        return found.present - found.odd + {".": found.point, ",": found.comma, None: 0}[self._mark_of(column)]
 
     def _mark_of(self, column: str) -> str | None:
         """None where the column's numbers are all plain."""

@@ -89,9 +89,9 @@ class Table:
         """With plain spaces for no-break ones, accents joined to their letters, and wide numbers narrow."""
         texts = pl.selectors.by_dtype(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
         found = self.gather(texts.str.contains(_ODD_SPELLING).any())
-        if not (outliers := [column.name for column in found if column.any()]):
+        if not (odd := [column.name for column in found if column.any()]):
             return self
-        frame = self.frame.with_columns(_respelt(pl.col(name).cast(pl.String)) for name in outliers)
+        frame = self.frame.with_columns(_respelt(pl.col(name).cast(pl.String)) for name in odd)
         return replace(self, is_respelt=True).holding(frame)
 
     def with_file_column(self, name: str, values: list[Any]) -> "Table":

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from test_trainers import SCRIPT
+from scripts import SCRIPT
 
 import whenfit
 from whenfit.data.request import read_request

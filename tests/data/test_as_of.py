@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
-from test_reading import LOG, START, column_of, days, times_of, view_of, written
+from tables import LOG, START, column_of, days, times_of, view_of, written
 
 import whenfit
 

@@ -4,7 +4,7 @@ import unicodedata
 from pathlib import Path
 
 import pytest
-from test_reading import column_of, view_of
+from tables import column_of, view_of
 
 import whenfit
 

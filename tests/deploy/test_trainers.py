@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from histories import Constant, Mean, series, week
+from scripts import SCRIPT
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
@@ -27,16 +28,6 @@ from whenfit.deploy.trainers.models import predict
 from whenfit.example.series import generated_history
 
 JOB = whenfit.Job("a", "forecast", "week")
-SCRIPT = """\
-import csv, json, pathlib, sys
-if sys.argv[-4] == "fit":
-    rows, job, folder = map(pathlib.Path, sys.argv[-3:])
-    actual = [float(row["actual"]) for row in csv.DictReader(rows.open())]
-    (folder / "mean").write_text(str(json.loads(job.read_text())["factor"] * sum(actual) / len(actual)))
-else:
-    folder, rows, out = map(pathlib.Path, sys.argv[-3:])
-    out.write_text("prediction\\n" + ((folder / "mean").read_text() + "\\n") * (len(rows.read_text().splitlines()) - 1))
-"""
 
 
 def seasonal(every, cycle, steps):

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from layouts import FORECASTS, NIXTLA
 from logs import after, classifier_log
-from test_layouts import FORECASTS, NIXTLA
-from test_reading import written
+from tables import written
 
 import whenfit
 from whenfit.data.sources.addresses import as_saved

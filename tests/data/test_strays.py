@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
+from caches import write
 from logs import after, classifier_log, forecast_log, rows_of, spoil
-from test_cache import write
-from test_reading import view_of
+from tables import view_of
 
 import whenfit
 

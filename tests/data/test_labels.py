@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
-from test_reading import LOG, START, column_of, days, view_of, written
+from tables import LOG, START, column_of, days, view_of, written
 
 import whenfit
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from test_reading import LOG, written
+from tables import LOG, written
 
 import whenfit
 

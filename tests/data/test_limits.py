@@ -7,9 +7,9 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
+from formats import saved
 from logs import MONDAY
-from test_formats import saved
-from test_reading import LOG, column_of, scored_log, view_of
+from tables import LOG, column_of, scored_log, view_of
 
 import whenfit
 from whenfit.data import survey

@@ -10,7 +10,6 @@ import pytest
 import shops
 from logs import after, classifier_log
 from shops import NOW, WEEKS, everything, levels, of_kind, served
-from test_ledger import version_1  # noqa: F401
 
 import whenfit
 from whenfit import InputError

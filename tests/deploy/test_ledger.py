@@ -1,9 +1,6 @@
 """The ledger on SQLite and PostgreSQL, and what version 1 stored."""
 
-import shutil
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -117,15 +114,6 @@ def test_another_kind_of_file_is_left_alone(command):
     Path("notes.txt").write_text("Not a database. " * 100)
     assert command("override", "a", "clear", "--reason", "x", "--ledger", "notes.txt").status == 2
     assert Path("notes.txt").read_text() == "Not a database. " * 100
-
-
-@pytest.fixture
-def version_1():
-    """Written by the first release, and never to be made again."""
-    stored = Path(__file__).with_name("version_1")
-    shutil.copytree(stored / "models", "models")
-    with closing(sqlite3.connect("whenfit-ledger.db")) as connection:
-        connection.executescript((stored / "ledger.sql").read_text(encoding="utf-8"))
 
 
 def test_what_version_1_stored_still_serves_and_goes_on(version_1):

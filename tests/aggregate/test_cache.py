@@ -1,29 +1,17 @@
 import os
 import shutil
-import sqlite3
-from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from caches import STORE, saved_frames, write
 from fleets import arrivals, assert_same_monitors, assert_same_plans, issued, served, three_classes
 from logs import MONDAY, WEEK
 
 import whenfit
 from whenfit.data.sources import files
-
-STORE = Path("cache/summaries.sqlite")
-
-
-def write(table, folder, clock="time", every="1w", kind="parquet"):
-    """One file for each week or day. Those that exist are left as they are."""
-    Path(folder).mkdir(exist_ok=True)
-    for (start,), rows in table.group_by(pl.col(clock).dt.truncate(every).alias("start")):
-        if not (path := Path(folder, f"{start:%Y-%m-%d}.{kind}")).exists():
-            getattr(rows.select(table.columns), f"write_{kind}")(path)
-    return folder
 
 
 def before(table, instant, clock="time"):
@@ -165,13 +153,6 @@ def test_bad_input_gets_the_same_message():
     write(log.with_columns(log["prediction"].scatter(500, "high")), "log")
     with pytest.raises(whenfit.InputError, match='"high" in column "prediction", row 501, is not a number'):
         whenfit.plan("log", cache="cache")
-
-
-def saved_frames():
-    with closing(sqlite3.connect(STORE)) as database:
-        return [
-            (piece, pl.read_ipc_stream(value)) for piece, value in database.execute("SELECT piece, value FROM results")
-        ]
 
 
 def test_the_cache_holds_no_ids_and_no_rows():

@@ -8,11 +8,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 from deltalake import DeltaTable
+from formats import content_of, saved, workbook
 from logs import classifier_log
 from pyiceberg.catalog.sql import SqlCatalog
-from test_formats import content_of, saved, workbook
-from test_reading import view_of, written
-from test_remote import bucket  # noqa: F401
+from tables import view_of, written
 
 import whenfit
 
@@ -79,7 +78,7 @@ def test_an_iceberg_table_in_doubt_is_refused_until_its_version_is_named():
 
 
 @pytest.mark.parametrize(("make", "module"), [(delta, "deltalake"), (iceberg, "pyiceberg.table")])
-def test_a_table_is_refused_without_its_extra_and_on_s3(make, module, monkeypatch, bucket):  # noqa: F811
+def test_a_table_is_refused_without_its_extra_and_on_s3(make, module, monkeypatch, bucket):
     make()
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(whenfit.InputError, match=rf"whenfit\[{make.__name__}\]"):
@@ -100,7 +99,7 @@ def test_another_table_format_is_refused():
 
 @pytest.mark.parametrize("name", ["out", "out/**/*", "out/**"])
 @pytest.mark.parametrize("is_remote", [False, True])
-def test_a_job_s_output_is_read_whole_and_once(name, is_remote, bucket):  # noqa: F811
+def test_a_job_s_output_is_read_whole_and_once(name, is_remote, bucket):
     written(LOG[:100], "out/part-0.parquet")
     LOG[100:300].write_parquet("out/000001_0")
     LOG[300:].write_parquet("out/part-2.c000")

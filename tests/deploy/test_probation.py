@@ -13,7 +13,7 @@ from logs import after
 from probations import trial
 from replays import backtested, lived
 from shops import WEEKS, everything, levels, of_kind, served, slope_of
-from test_step import Fleet, kinds
+from steps import Fleet, kinds
 
 import whenfit
 from whenfit import Proposal

@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
+from caches import write
 from fleets import assert_same_plans
 from logs import after, classifier_log, forecast_log, rows_of
-from test_cache import write
-from test_reading import view_of
+from tables import view_of
 
 import whenfit
 
