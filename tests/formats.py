@@ -4,12 +4,12 @@ import gzip
 from pathlib import Path
 
 import xlsxwriter
-from tables import view_of
+from tables import history_of
 
 
 def content_of(source, labels=None, **settings):
     """Everything that the rest of the library sees of a log."""
-    view = view_of(source, labels, **settings)
+    view = history_of(source, labels, **settings)
     rows = view.rows.drop("id", strict=False).fill_nan(None).collect()
     return view.scope.columns, view.scope.segments["segment"].to_list(), sorted(rows.rows(), key=repr)
 

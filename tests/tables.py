@@ -12,12 +12,12 @@ from whenfit.data.request import read_request
 START = datetime(2024, 1, 1)
 
 
-def view_of(log, labels=None, **settings):
+def history_of(log, labels=None, **settings):
     return read_history(read_request({"log": log, "labels": labels, **settings}, None))
 
 
 def column_of(key, log, labels=None, **settings):
-    return view_of(log, labels, **settings).rows.collect()[key].to_list()
+    return history_of(log, labels, **settings).rows.collect()[key].to_list()
 
 
 def times_of(log, **settings):

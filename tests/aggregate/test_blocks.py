@@ -53,7 +53,7 @@ def test_measuring_in_pieces_and_checking_features_apart_change_nothing(monkeypa
     plan, monitor = whenfit.plan(log, accept=accept, **options), whenfit.monitor(log, **options)
     assert plan.to_frame()["verdict"].to_list() == ["fix", "hold", "fix", "fix", "hold"]
     monkeypatch.setattr("whenfit.monitoring.columns._VALUES_AT_ONCE", 1000)
-    monkeypatch.setattr("whenfit.monitoring.performance._SLOTS_AT_ONCE", 1000)
+    monkeypatch.setattr("whenfit.monitoring.performance._BINS_AT_ONCE", 1000)
     monkeypatch.setattr("whenfit.monitoring.volume._CELLS_AT_ONCE", 1)
     monkeypatch.setattr("whenfit.diagnose.checks.columns._CELLS_AT_ONCE", 1)
     assert whenfit.plan(log, accept=accept, **options) == plan

@@ -68,7 +68,7 @@ def test_a_plan_with_late_outcomes_equals_the_local_one(on_spark):
 def test_monitors_equal_the_local_ones_when_merged_on_the_executors(on_spark, monkeypatch):
     log = served().rename({"x": "x.`y`", "plan": "Income"})
     monkeypatch.setattr(engine, "_ROWS_A_SHARE", 8_000)
-    monkeypatch.setattr(engine, "PIECE_VALUES", 1)
+    monkeypatch.setattr(engine, "PARTITION_VALUES", 1)
     options = {"weight": "worth"}
     frame = on_spark(log.rename({"Income": "plan"})).withColumnRenamed("plan", "Income")
     assert_same_monitors(whenfit.monitor(frame, **options), whenfit.monitor(log, **options))

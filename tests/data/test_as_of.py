@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
-from tables import LOG, START, column_of, days, times_of, view_of, written
+from tables import LOG, START, column_of, days, history_of, times_of, written
 
 import whenfit
 
@@ -66,14 +66,14 @@ def test_later_reference_rows_change_nothing():
 
 def test_the_task_and_period_come_from_the_past():
     later = pl.DataFrame({"time": days(900)[30:], "prediction": 50.0, "actual": 60})
-    scope = view_of(pl.concat([LOG.filter(~IS_LATER), later], how="diagonal_relaxed"), as_of=AS_OF).scope
+    scope = history_of(pl.concat([LOG.filter(~IS_LATER), later], how="diagonal_relaxed"), as_of=AS_OF).scope
     assert (scope.task, scope.periods.unit, scope.grain) == ("classifier", "day", 0)
 
 
 def test_later_dates_do_not_settle_the_order_of_day_and_month():
     log = pl.DataFrame({"time": ["01/02/2024", "02/02/2024", "13/02/2024", "02/25/2024"], "prediction": 0.5})
     with pytest.raises(whenfit.InputError, match="could have the day or the month first"):
-        view_of(log[:3], as_of="2024-02-10")
+        history_of(log[:3], as_of="2024-02-10")
     assert times_of(log[:3], as_of="2024-02-14") == [datetime(2024, 2, day) for day in (1, 2, 13)]
 
 
@@ -102,7 +102,7 @@ def test_the_default_is_just_after_the_newest_thing_known():
 def test_a_message_counts_hidden_rows_too():
     log = pl.DataFrame({"time": days(3)[::-1], "prediction": ["x", "1", "y"]})
     with pytest.raises(whenfit.InputError, match='"y" in column "prediction", row 3'):
-        view_of(log, as_of="2024-01-03")
+        history_of(log, as_of="2024-01-03")
 
 
 def test_an_impossible_as_of_is_refused(command):

@@ -4,7 +4,7 @@ import unicodedata
 from pathlib import Path
 
 import pytest
-from tables import column_of, view_of
+from tables import column_of, history_of
 
 import whenfit
 
@@ -50,19 +50,19 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_rows(form):
-    view = view_of(saved(FORMS[form]))
+    view = history_of(saved(FORMS[form]))
     assert view.scope.segments["segment"].to_list() == ["São Paulo", "Évora"]
     assert view.rows.select("segment", "x0", "prediction").collect().rows() == [(0, 1200.5, 0.25), (1, 80, 0.75)]
 
 
 def test_one_accent_deep_in_a_file_is_read():
     path = saved(HEADER + "2024-01-01,a,1,0.5\n" * 3000 + "2024-01-01,São,1,0.5\n" + "2024-01-01,a,1,0.5\n" * 777)
-    assert view_of(path).scope.segments["segment"].to_list() == ["São", "a"]
+    assert history_of(path).scope.segments["segment"].to_list() == ["São", "a"]
 
 
 def test_another_encoding_can_be_named():
     path = saved((HEADER + "2024-01-01,Łódź,1,0.5\n").encode("cp1250"))
-    assert view_of(path, encoding="cp1250").scope.segments["segment"].to_list() == ["Łódź"]
+    assert history_of(path, encoding="cp1250").scope.segments["segment"].to_list() == ["Łódź"]
 
 
 def feature(values, prediction="1", **settings):
@@ -99,7 +99,7 @@ def test_an_unclear_decimal_mark_is_asked_for():
 
 def test_a_reference_may_have_one_column():
     Path("reference.csv").write_text("prediction\n0.5\n0.25\n")
-    assert view_of(saved(PLAIN), reference="reference.csv").reference.collect().rows() == [(0.5,), (0.25,)]
+    assert history_of(saved(PLAIN), reference="reference.csv").reference.collect().rows() == [(0.5,), (0.25,)]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from deltalake import DeltaTable
 from formats import content_of, saved, workbook
 from logs import classifier_log
 from pyiceberg.catalog.sql import SqlCatalog
-from tables import view_of, written
+from tables import history_of, written
 
 import whenfit
 
@@ -44,7 +44,7 @@ def test_only_the_live_rows_of_a_table_count(make):
     assert whenfit.monitor("lake/t", cache="cache").performance["rows"].sum() == len(LOG)
     written(LOG, "lake/loose.parquet")
     with pytest.raises(whenfit.InputError, match="beside other tables"):
-        view_of("lake")
+        history_of("lake")
 
 
 def test_a_cache_follows_each_commit():
@@ -62,18 +62,18 @@ def test_a_cache_follows_each_commit():
 def test_part_of_a_table_is_refused():
     delta()
     with pytest.raises(whenfit.InputError, match="only some of the live files of the Delta table"):
-        view_of("lake/t/segment=a")
+        history_of("lake/t/segment=a")
 
 
 def test_an_iceberg_table_in_doubt_is_refused_until_its_version_is_named():
     iceberg()
     shutil.copytree("lake/t", "copy")
     with pytest.raises(whenfit.InputError, match="it is a copy of an Iceberg table"):
-        view_of("copy")
+        history_of("copy")
     newest = max(Path("lake/t/metadata").glob("*.metadata.json"))
     shutil.copy(newest, newest.with_name(f"{newest.name[:5]}-failed.metadata.json"))
     with pytest.raises(whenfit.InputError, match="only its catalog knows"):
-        view_of("lake/t")
+        history_of("lake/t")
     assert content_of(str(newest)) == content_of(LOG)
 
 
@@ -82,11 +82,11 @@ def test_a_table_is_refused_without_its_extra_and_on_s3(make, module, monkeypatc
     make()
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(whenfit.InputError, match=rf"whenfit\[{make.__name__}\]"):
-        view_of("lake/t")
+        history_of("lake/t")
     inner = "segment=a" if make is delta else "data"
     for key in ("lake/t", "lake/**/*.parquet", f"lake/t/{inner}/*.parquet"):
         with pytest.raises(whenfit.InputError, match=f"not read from S3(?s:.*)polars.scan_{make.__name__}"):
-            view_of(bucket + key)
+            history_of(bucket + key)
 
 
 def test_another_table_format_is_refused():
@@ -94,7 +94,7 @@ def test_another_table_format_is_refused():
     saved("t/.hoodie/hoodie.properties", "")
     for name in ("t", "t/day=1/*.parquet"):
         with pytest.raises(whenfit.InputError, match="the Hudi table"):
-            view_of(name)
+            history_of(name)
 
 
 @pytest.mark.parametrize("name", ["out", "out/**/*", "out/**"])
@@ -108,7 +108,7 @@ def test_a_job_s_output_is_read_whole_and_once(name, is_remote, bucket):
     saved("out/README.md", "# Predictions")
     source = bucket * is_remote + name
     assert content_of(source) == content_of(LOG)
-    assert "In the log, hidden, uncommitted and gzipped copies are left out: 1 file." in view_of(source).scope.notes
+    assert "In the log, hidden, uncommitted and gzipped copies are left out: 1 file." in history_of(source).scope.notes
 
 
 def test_a_glob_reads_a_hidden_folder_that_it_spells_out():
@@ -120,7 +120,7 @@ def test_files_that_are_not_read_are_counted():
     written(LOG, "out/part-1.csv")
     saved("out/part-1.csv.zst", "a copy")
     saved("out/notes.txt", "")
-    assert "In the log, only CSV files are read, and not 2 other files." in view_of("out").scope.notes
+    assert "In the log, only CSV files are read, and not 2 other files." in history_of("out").scope.notes
 
 
 @pytest.mark.parametrize("name", ["part-2", "part-2.jsonl", "part-2.csv.zst"])
@@ -128,14 +128,14 @@ def test_a_series_of_files_that_changes_kind_is_refused(name):
     written(LOG, "out/part-1.csv")
     saved(f"out/{name}", LOG.write_ndjson())
     with pytest.raises(whenfit.InputError, match=f"{name} is named like the files that are read"):
-        view_of("out")
+        history_of("out")
 
 
 def test_rows_spread_over_sheets_are_refused():
     name = workbook(january=[LOG.columns, *LOG[:30].rows()], february=[LOG.columns, *LOG[30:50].rows()])
     with pytest.raises(whenfit.InputError, match="the sheets january and february have the same columns"):
-        view_of(name)
-    assert view_of(f"{name}#february").size == 20
+        history_of(name)
+    assert history_of(f"{name}#february").size == 20
 
 
 def test_links_neither_hide_nor_repeat_rows():

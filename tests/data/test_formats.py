@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from formats import content_of, saved, workbook
 from logs import forecast_log, last
-from tables import LOG, START, column_of, times_of, view_of, written
+from tables import LOG, START, column_of, history_of, times_of, written
 
 import whenfit
 from whenfit.data.request import read_request
@@ -57,12 +57,12 @@ def test_every_format_gives_the_same_rows(name):
 def test_what_is_left_out_is_noted_without_its_path():
     assert (
         "In the log, the last row is a total, and is left out."
-        in view_of(FORMATS["excel with a title and totals"]()).scope.notes
+        in history_of(FORMATS["excel with a title and totals"]()).scope.notes
     )
     written(LOG, "logs/a.parquet")
     saved("logs/b.jsonl", LOG.write_ndjson())
     saved("logs/schema.json", "{}")
-    assert "In the log, only Parquet files are read, and not 1 other table." in view_of("logs").scope.notes
+    assert "In the log, only Parquet files are read, and not 1 other table." in history_of("logs").scope.notes
 
 
 def test_a_segment_called_total_stays():
@@ -99,7 +99,7 @@ def test_commas_in_a_tsv_file_are_text():
 def test_json_keys_may_nest_come_late_and_change_type():
     first = {"time": "2024-01-01", "prediction": 1, "actual": True, "user": {"age": float("nan"), "zip": "007"}}
     late = {**first, "prediction": 0.5, "actual": 0, "user": {"age": 3}, "note": 'x": NaN}', "tags": ["a"]}
-    view = view_of(saved("log.jsonl", "\n".join(map(json.dumps, [first] * 200 + [late]))))
+    view = history_of(saved("log.jsonl", "\n".join(map(json.dumps, [first] * 200 + [late]))))
     assert [column.name for column in view.scope.columns] == ["user.age", "user.zip", "note", "prediction"]
     rows = view.rows.select("x0", "x1", "x2", "prediction", "actual").collect().rows()
     assert (rows[0], rows[-1]) == ((None, "007", None, 1, 1), (3, None, 'x": NaN}', 0.5, 0))
@@ -107,7 +107,7 @@ def test_json_keys_may_nest_come_late_and_change_type():
 
 def test_a_workbook_keeps_its_digits_and_its_text():
     rows = [["time", "segment", "small", "prediction"], [START, "01", 1.5e-12, 1.234], [START, "NA", "n/a", 2]]
-    view = view_of(workbook(scores=rows), decimal=",")
+    view = history_of(workbook(scores=rows), decimal=",")
     assert view.scope.segments["segment"].to_list() == ["01", "NA"]
     assert view.rows.select("x0", "prediction").collect().rows() == [(1.5e-12, 1.234), (None, 2)]
 
@@ -117,7 +117,7 @@ def test_keys_that_look_alike_join_across_formats():
     labels = written(log.select("time", "segment", actual=pl.Series([1, 0])), "labels.csv")
     assert column_of("actual", log, labels) == [1, 0]
     adjacency = saved("map.csv", "segment,neighbour\nNew York,São Paulo\n")
-    assert view_of(log, adjacency=adjacency).scope.adjacent.tolist() == [[0, 1], [1, 0]]
+    assert history_of(log, adjacency=adjacency).scope.adjacent.tolist() == [[0, 1], [1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_a_bad_file_is_explained(name, content, message, command):
 
 def test_a_misspelt_sheet_gets_the_nearest():
     with pytest.raises(whenfit.InputError, match='Did you mean "scores"'):
-        view_of(workbook(scores=CELLS[:3]) + "#score")
+        history_of(workbook(scores=CELLS[:3]) + "#score")
 
 
 @pytest.mark.parametrize("as_text", [False, True])
@@ -155,14 +155,14 @@ def test_a_numbers_size_shows_its_unit(value, hour, as_text):
 @pytest.mark.parametrize("values", [[2024030112], [202403], [1_709_294_400, 1_709_294_401, 0]])
 def test_an_unclear_number_asks_for_its_format(values):
     with pytest.raises(whenfit.InputError, match=rf'"{values[-1]}" in column "time".*\n.*--date-format'):
-        view_of(pl.DataFrame({"time": values, "prediction": 0.5}))
+        history_of(pl.DataFrame({"time": values, "prediction": 0.5}))
 
 
 def test_whole_excel_days_are_noted_and_may_be_steps():
     log = pl.DataFrame({"time": [45352, 45353], "prediction": 5.0})
     assert times_of(log)[0] == datetime(2024, 3, 1)
-    assert "If they are steps" in view_of(log).scope.notes[0]
-    assert view_of(log, date_format="steps", period="hour").scope.periods.say(1) == "step 45353"
+    assert "If they are steps" in history_of(log).scope.notes[0]
+    assert history_of(log, date_format="steps", period="hour").scope.periods.say(1) == "step 45353"
 
 
 @pytest.mark.parametrize("period", [None, "hour", "day", "month", "quarter"])
@@ -263,7 +263,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(seed):
             data[start : start + rng.randrange(20)] = rng.choice([b"", b'"', b"\n", b"\0", b"\xff", b",,", b"}"])
         Path(name).write_bytes(data)
         try:
-            outcome = view_of(name).size <= len(log) + 3
+            outcome = history_of(name).size <= len(log) + 3
         except whenfit.InputError as error:
             outcome = error.place == name
         assert outcome

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 import pytest
-from tables import LOG, START, column_of, days, view_of, written
+from tables import LOG, START, column_of, days, history_of, written
 
 import whenfit
 
@@ -53,7 +53,7 @@ def test_classes_become_ones_and_zeros(actual, positive, meant, as_csv):
 )
 def test_unclear_classes_are_refused(actual, positive, message):
     with pytest.raises(whenfit.InputError, match=message):
-        view_of(SCORES.with_columns(actual=pl.Series(actual)), positive=positive)
+        history_of(SCORES.with_columns(actual=pl.Series(actual)), positive=positive)
 
 
 @pytest.mark.parametrize("served", [[2, 1, 1, 1], [1, 0, 0, 0], ["yes", "no", "no", "no"]])
@@ -81,7 +81,7 @@ def test_the_latest_known_label_wins_and_conflicts_are_counted(backwards):
     assert column_of("actual", PAIR, labels) == [12, 16]
     assert (
         "Outcomes conflict for 1 prediction in the labels: the latest known is used."
-        in view_of(PAIR, labels).scope.notes
+        in history_of(PAIR, labels).scope.notes
     )
     assert column_of("actual", PAIR, labels.drop("actual_at")) == [20, 16]
 
@@ -122,7 +122,7 @@ def test_without_ids_labels_join_on_segment_and_time(as_of):
 
 
 def test_labels_that_match_nothing_are_pointed_out():
-    notes = view_of(PAIR, pl.DataFrame({"id": ["A"], "actual": 1})).scope.notes
+    notes = history_of(PAIR, pl.DataFrame({"id": ["A"], "actual": 1})).scope.notes
     assert any(note.startswith("No outcome in the labels matches") for note in notes)
 
 
@@ -142,4 +142,4 @@ DATED = LOG.drop("id").with_columns(pl.col("time").dt.date())
 )
 def test_labels_that_cannot_be_placed_are_refused(log, labels, message):
     with pytest.raises(whenfit.InputError, match=message):
-        view_of(log.drop("actual"), labels)
+        history_of(log.drop("actual"), labels)

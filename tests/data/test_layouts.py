@@ -9,13 +9,13 @@ import polars as pl
 import pytest
 from formats import saved
 from layouts import FORECASTS, MONDAY, NIXTLA
-from tables import LOG, view_of, written
+from tables import LOG, history_of, written
 
 import whenfit
 
 
 def seen(log, labels=None, **settings):
-    view = view_of(log, labels, **settings)
+    view = history_of(log, labels, **settings)
     rows = view.rows.drop(pl.selectors.matches("^(id|quantile.*)$")).collect()
     return view.scope.task, view.scope.level, sorted(rows.columns), sorted(rows[sorted(rows.columns)].rows(), key=repr)
 
@@ -23,7 +23,7 @@ def seen(log, labels=None, **settings):
 def test_nixtla():
     assert seen(written(NIXTLA, "cv.csv")) == seen(FORECASTS)
     assert (
-        view_of(NIXTLA)
+        history_of(NIXTLA)
         .scope.notes[0]
         .startswith("Read in the Nixtla layout: time ds, issued_at cutoff, segment unique_id")
     )
@@ -42,24 +42,24 @@ def test_nixtla_steps_may_be_whole_numbers():
 def test_of_several_models_one_is_asked_for():
     both = NIXTLA.with_columns(Naive=1.0)
     with pytest.raises(whenfit.InputError, match=r"ETS and Naive.\nName the model that serves with --prediction"):
-        view_of(both)
+        history_of(both)
     assert seen(both, prediction="ETS") == seen(FORECASTS)
 
 
 def test_given_settings_outrank_a_layout():
     wide = FORECASTS.with_columns(pl.col("lower") - 5, pl.col("upper") + 5)
     assert seen(NIXTLA, level=0.95) == seen(wide, level=0.95) == seen(NIXTLA.drop("ETS-lo-80", "ETS-hi-80"))
-    assert view_of(NIXTLA, ignore="unique_id").scope.segments["segment"].to_list() == ["all"]
+    assert history_of(NIXTLA, ignore="unique_id").scope.segments["segment"].to_list() == ["all"]
     with pytest.raises(whenfit.InputError, match=r"no interval at the level 0.9.\n.*0.8 and 0.95"):
-        view_of(NIXTLA, level=0.9)
+        history_of(NIXTLA, level=0.9)
     with pytest.raises(whenfit.InputError, match='no column "time"'):
-        view_of(NIXTLA, layout="none")
+        history_of(NIXTLA, layout="none")
     with pytest.raises(whenfit.InputError, match="does not have the columns of the prophet layout"):
-        view_of(NIXTLA, layout="prophet")
+        history_of(NIXTLA, layout="prophet")
 
 
 def test_a_log_that_was_mapped_by_hand_is_left_as_mapped():
-    scope = view_of(NIXTLA, time="ds", prediction="ETS").scope
+    scope = history_of(NIXTLA, time="ds", prediction="ETS").scope
     assert (scope.roles, "set layout to nixtla" in scope.notes[0]) == ({"time": "ds", "prediction": "ETS"}, True)
     assert seen(NIXTLA, time="ds", prediction="ETS", layout="nixtla") == seen(FORECASTS)
 
@@ -84,7 +84,7 @@ def test_nannyml():
     theirs = theirs.with_columns(period=pl.lit("analysis"))
     expected = seen(own, decision="served")
     assert seen(theirs.drop("repaid"), theirs.select("id", "repaid")) == seen(theirs, actual="repaid") == expected
-    assert "Name it with --actual" in view_of(theirs).scope.notes[1]
+    assert "Name it with --actual" in history_of(theirs).scope.notes[1]
     amounts = LOG.with_columns(prediction="income", actual="income")
     assert seen(amounts.rename({"time": "timestamp", "prediction": "y_pred", "actual": "y_true"})) == seen(amounts)
 
@@ -93,7 +93,7 @@ def test_nannyml_with_several_classes():
     half = pl.col("prediction") / 2
     log = LOG.select(timestamp="time", y_pred_proba_a=half, y_pred_proba_b=half, y_pred_proba_c=1 - 2 * half)
     log = log.with_columns(y_pred=pl.lit("c"), y_true=pl.Series(np.resize(["a", "b", "c"], len(LOG))))
-    view = view_of(log)
+    view = history_of(log)
     assert list(view.scope.classes) == ["a", "b", "c"]
     assert view.rows.select("actual", "decision").head(3).collect().rows() == [(0, 2), (1, 2), (2, 2)]
 
@@ -183,12 +183,12 @@ def test_a_hubs_later_rows_change_nothing():
 )
 def test_a_hub_table_that_is_unclear_is_refused(log, message):
     with pytest.raises(whenfit.InputError, match=message):
-        view_of(log)
+        history_of(log)
 
 
 def test_outcomes_must_say_which_place_they_are_for():
     with pytest.raises(whenfit.InputError, match="the forecasts differ by location"):
-        view_of(hub_output(), TARGET_DATA.drop("location"))
+        history_of(hub_output(), TARGET_DATA.drop("location"))
 
 
 SERVED = LOG[:40].select("id", "time", "income", "plan", "prediction", "actual")
@@ -249,17 +249,17 @@ def test_sagemaker(encoding, as_of):
 )
 def test_a_request_may_hold_several_rows(answer):
     log = saved("capture.jsonl", event(1, LOG["time"][0], "1,2\n3,4", answer))
-    view = view_of(log, saved("truth.jsonl", label(1, "0\n1")))
+    view = history_of(log, saved("truth.jsonl", label(1, "0\n1")))
     assert view.rows.select("x0", "x1", "prediction", "actual").collect().rows() == [(1, 2, 0.25, 0), (3, 4, 0.75, 1)]
 
 
 def test_a_body_that_cannot_be_read_is_noted():
     log = saved("capture.jsonl", event(1, LOG["time"][0], "{cut off", "0.75"))
-    assert "In the log, a body that is neither CSV nor JSON is left out of 1 event." in view_of(log).scope.notes
+    assert "In the log, a body that is neither CSV nor JSON is left out of 1 event." in history_of(log).scope.notes
 
 
 def test_an_answer_of_several_values_asks_which_is_the_prediction():
     log = saved("capture.jsonl", event(1, LOG["time"][0], "5,6", "1,0.75"))
     with pytest.raises(whenfit.InputError, match="hold output_0 and output_1"):
-        view_of(log)
-    assert view_of(log, prediction="output_1").rows.select("prediction").collect().item() == 0.75
+        history_of(log)
+    assert history_of(log, prediction="output_1").rows.select("prediction").collect().item() == 0.75

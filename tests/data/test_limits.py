@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from formats import saved
 from logs import MONDAY
-from tables import LOG, column_of, scored_log, view_of
+from tables import LOG, column_of, history_of, scored_log
 
 import whenfit
 from whenfit.data import survey
@@ -39,7 +39,7 @@ HEADER, ROW = "time,prediction,note\n", "2024-01-01,0.5,"
 def test_each_limit_is_named(module, limit, settings, message, monkeypatch):
     monkeypatch.setattr(module, limit, 1)
     with pytest.raises(whenfit.InputError, match=message):
-        view_of(saved("log.csv", LOG.write_csv()), **settings)
+        history_of(saved("log.csv", LOG.write_csv()), **settings)
 
 
 @pytest.mark.parametrize("call", [whenfit.plan, whenfit.monitor])
@@ -55,7 +55,7 @@ def test_counts_that_would_not_fit_in_memory_are_refused(call, monkeypatch):
 
 def test_one_forecast_for_each_of_many_series_is_no_id(monkeypatch):
     monkeypatch.setattr(survey, "MOST_THIN", 1)
-    assert len(view_of(LOG.with_columns(pl.col("time").min()), segment="id").scope.segments) == len(LOG)
+    assert len(history_of(LOG.with_columns(pl.col("time").min()), segment="id").scope.segments) == len(LOG)
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.csv.gz", "log.jsonl"])
@@ -63,9 +63,9 @@ def test_a_line_or_a_file_past_its_limit_is_refused(name, monkeypatch):
     monkeypatch.setattr(decoding, "LONGEST_LINE", 100)
     monkeypatch.setattr(decoding, "MOST_BYTES", 5000)
     with pytest.raises(whenfit.InputError, match="it has a line of over"):
-        view_of(saved(name, HEADER + ROW + "a" * 200))
+        history_of(saved(name, HEADER + ROW + "a" * 200))
     with pytest.raises(whenfit.InputError, match="the limit for one file"):
-        view_of(saved(name, HEADER + f"{ROW}a\n" * 500))
+        history_of(saved(name, HEADER + f"{ROW}a\n" * 500))
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])
@@ -81,7 +81,7 @@ def test_a_value_may_be_longer_than_the_csv_module_allows():
 def test_keys_that_are_data_are_refused():
     records = (json.dumps({"time": 1, "by": {f"k{row}": 1}}) + "\n" for row in range(5000))
     with pytest.raises(whenfit.InputError, match="different keys"):
-        view_of(saved("log.jsonl", "".join(records)))
+        history_of(saved("log.jsonl", "".join(records)))
 
 
 def test_a_feature_may_have_any_number_of_categories():

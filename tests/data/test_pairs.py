@@ -8,7 +8,7 @@ import pytest
 from caches import write
 from fleets import assert_same_plans
 from logs import after, classifier_log, forecast_log, rows_of
-from tables import view_of
+from tables import history_of
 
 import whenfit
 
@@ -41,7 +41,7 @@ IS_MANGLED = pl.col("id").hash() % 10 > 0
 )
 def test_labels_of_other_rows_are_refused(log, labels, other):
     with pytest.raises(whenfit.InputError, match=f"join by id to a prediction of another {other}"):
-        view_of(log.drop("actual"), labels)
+        history_of(log.drop("actual"), labels)
 
 
 def test_a_cached_run_refuses_them_too():
@@ -83,7 +83,7 @@ def test_a_cached_run_finds_the_same_share():
 def test_labels_at_other_times_than_the_log_s_are_named():
     daily = pl.concat(FLEET.select("segment", "actual", pl.col("time") + days * DAY) for days in range(7))
     gappy = daily.filter((pl.col("time").dt.weekday() > 1) | (pl.col("time").dt.week() % 4 == 0))
-    notes = view_of(FLEET.drop("id", "actual"), gappy).scope.notes
+    notes = history_of(FLEET.drop("id", "actual"), gappy).scope.notes
     assert any(note.startswith("96% of the labels match no prediction") for note in notes)
 
 
@@ -103,7 +103,7 @@ SPARSE, MIDDLE = LOG.filter(~IS_MANGLED), BARE.filter(pl.col("time").is_between(
     ids=["few labels", "as_of", "a sampled log", "a longer span", "by arrival", "still waiting"],
 )
 def test_labels_may_cover_more_or_less_than_the_log(log, labels, as_of):
-    scope = view_of(log, labels, as_of=as_of).scope
+    scope = history_of(log, labels, as_of=as_of).scope
     assert not scope.unmatched
     assert not any("match" in note for note in scope.notes)
 
@@ -111,4 +111,4 @@ def test_labels_may_cover_more_or_less_than_the_log(log, labels, as_of):
 def test_revised_amounts_need_their_dates():
     labels = pl.concat([FLEET, FLEET.with_columns(pl.col("actual") * 1.2)]).select("id", "actual")
     with pytest.raises(whenfit.InputError, match="180 predictions have several different outcomes"):
-        view_of(FLEET.drop("actual"), labels)
+        history_of(FLEET.drop("actual"), labels)

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from logs import classifier_log
 from polars.testing import assert_frame_equal
-from tables import LOG, START, column_of, days, partitioned, scored_log, times_of, view_of, written
+from tables import LOG, START, column_of, days, history_of, partitioned, scored_log, times_of, written
 
 import whenfit
 from whenfit.data.sources import tables
@@ -77,7 +77,7 @@ def test_files_may_gain_a_column_and_widen_a_type():
     assert (column_of("x0", "logs"), column_of("x1", "logs")) == ([5, 5, 1.5], [None, None, "plus"])
     written(LOG[3:4].with_columns(income=pl.lit("high")), "logs/c.parquet")
     with pytest.raises(whenfit.InputError, match=r'c\.parquet: column "income" holds String'):
-        view_of("logs")
+        history_of("logs")
 
 
 @pytest.mark.parametrize("kind", ["frame", "csv", "folders"])
@@ -93,15 +93,15 @@ def test_five_segments_stay_five(kind):
 
 def test_segments_of_several_columns_keep_their_values():
     log = LOG[:2].drop("segment").with_columns(land=pl.Series(["PT", None]), shop=pl.Series([7.0, 8.0]))
-    assert view_of(log, segment="land,shop").scope.segments.rows() == [
+    assert history_of(log, segment="land,shop").scope.segments.rows() == [
         ("(missing)/8", {"land": None, "shop": "8"}),
         ("PT/7", {"land": "PT", "shop": "7"}),
     ]
-    assert view_of(log).scope.segments["segment"].to_list() == ["all"]
+    assert history_of(log).scope.segments["segment"].to_list() == ["all"]
 
 
 def test_segments_that_look_alike_are_pointed_out():
-    notes = view_of(LOG[:3].with_columns(segment=pl.Series(["Lisbon", "LISBON", "Porto"]))).scope.notes
+    notes = history_of(LOG[:3].with_columns(segment=pl.Series(["Lisbon", "LISBON", "Porto"]))).scope.notes
     assert 'These segments look alike, and are kept apart: "LISBON" and "Lisbon".' in notes
 
 
@@ -109,7 +109,7 @@ def test_only_mapped_columns_leave_the_features():
     log = LOG.with_columns(weight=2.0, decision=1, store=7, tags=pl.lit([1]), price=pl.lit(Decimal("1.50")))
 
     def kinds(**settings):
-        return {column.name: column.numeric for column in view_of(log, **settings).scope.columns[:-1]}
+        return {column.name: column.numeric for column in history_of(log, **settings).scope.columns[:-1]}
 
     assert kinds() == {"income": True, "plan": False, "weight": True, "decision": True, "store": True, "price": True}
     mapped = kinds(weight="weight", decision="decision", categorical="store", ignore="plan,price")
@@ -161,7 +161,7 @@ def test_one_date_past_the_twelfth_settles_the_order():
     log = pl.DataFrame({"time": ["01/02/2024", "12/02/2024", "13/02/2024"], "prediction": 0.5})
     assert times_of(written(log, "log.csv")) == [datetime(2024, 2, day) for day in (1, 12, 13)]
     with pytest.raises(whenfit.InputError, match=r"day or the month first.\n.*--date-format %d/%m/%Y"):
-        view_of(log[:2])
+        history_of(log[:2])
     assert times_of(log[:2], date_format="%m/%d/%Y") == [datetime(2024, 1, 2), datetime(2024, 12, 2)]
 
 
@@ -194,7 +194,7 @@ def with_outcomes(values):
     ],
 )
 def test_the_task_is_inferred(log, task):
-    assert view_of(log).scope.task == task
+    assert history_of(log).scope.task == task
 
 
 @pytest.mark.parametrize(
@@ -210,11 +210,11 @@ def test_the_task_is_inferred(log, task):
     ],
 )
 def test_the_period_is_inferred(times, period):
-    assert view_of(pl.DataFrame({"time": times, "prediction": 4.0})).scope.periods.unit == period
+    assert history_of(pl.DataFrame({"time": times, "prediction": 4.0})).scope.periods.unit == period
 
 
 def test_a_thin_log_is_not_taken_for_a_regular_one():
-    assert view_of(scored_log(32, 52)).scope.grain == 0
+    assert history_of(scored_log(32, 52)).scope.grain == 0
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
@@ -292,14 +292,14 @@ def test_what_is_not_a_table_is_refused(source, message):
 
 def test_a_reference_must_share_something_with_the_log():
     with pytest.raises(whenfit.InputError, match="none of the log's columns"):
-        view_of(LOG, reference=pl.DataFrame({"height": [1]}))
+        history_of(LOG, reference=pl.DataFrame({"height": [1]}))
     with pytest.raises(whenfit.InputError, match="from a segment of the log"):
-        view_of(LOG, reference=LOG.with_columns(segment=pl.lit("east")))
+        history_of(LOG, reference=LOG.with_columns(segment=pl.lit("east")))
 
 
 def test_a_negative_weight_is_refused():
     with pytest.raises(whenfit.InputError, match="row 1, is not a weight of zero or more"):
-        view_of(LOG.with_columns(cost=-1), weight="cost")
+        history_of(LOG.with_columns(cost=-1), weight="cost")
 
 
 @pytest.mark.parametrize("year", [1970, 2099])

@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 from conftest import run_sql
 from formats import content_of, saved
-from tables import LOG, column_of, partitioned, view_of, written
+from tables import LOG, column_of, history_of, partitioned, written
 
 import whenfit
 from whenfit.data.sources import s3
@@ -59,7 +59,7 @@ def test_s3_refusals_name_their_cause(bucket, monkeypatch):
         (bucket + "log.csv", "the limit for S3"),
     ]:
         with pytest.raises(whenfit.InputError, match=message):
-            view_of(address)
+            history_of(address)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -90,7 +90,7 @@ def test_a_table_and_a_query_give_the_rows_of_the_frame(database):
 )
 def test_a_query_never_writes(statement, database):
     with pytest.raises(whenfit.InputError, match="the query failed"):
-        view_of(f"{database}#{statement}")
+        history_of(f"{database}#{statement}")
     assert run_sql(database.removeprefix("sqlite:///"), 'SELECT count(*) FROM "Scores"') == [(len(LOG),)]
     assert not Path("copy.db").exists()
 
@@ -99,7 +99,7 @@ def test_sqlite_columns_may_mix_types():
     with closing(sqlite3.connect("shop.db")) as connection, connection:
         connection.execute("CREATE TABLE log (time, age, prediction)")
         connection.executemany("INSERT INTO log VALUES ('2024-01-01', ?, ?)", [(1, 1), ("", 0.5), (2.5, None)])
-    assert view_of("sqlite:///shop.db#log").rows.select("x0", "prediction").collect().rows() == [
+    assert history_of("sqlite:///shop.db#log").rows.select("x0", "prediction").collect().rows() == [
         (1, 1),
         (None, 0.5),
         (2.5, None),
@@ -110,7 +110,7 @@ def test_postgres_types_keep_their_meaning(postgres):
     key = uuid.uuid4()
     query = f"""SELECT '{key}'::uuid AS id, '2024-01-01 02:00+02'::timestamptz AS time, 0.25::numeric AS prediction,
         12345678901234567891::numeric AS segment, '7'::text AS shop, true AS actual"""
-    view = view_of(f"{postgres}#{query}")
+    view = history_of(f"{postgres}#{query}")
     assert view.scope.segments["segment"].to_list() == ["12345678901234567891"]
     assert view.rows.select("id", "time", "prediction", "x0", "actual").collect().row(0) == (
         str(key),

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from caches import write
 from logs import after, classifier_log, forecast_log, rows_of, spoil
-from tables import view_of
+from tables import history_of
 
 import whenfit
 
@@ -69,9 +69,9 @@ def test_a_stray_outcome_has_yet_to_arrive(in_labels):
     ids=["half a day", "one row a series", "monday"],
 )
 def test_a_log_that_resumes_counts_whole(log):
-    view = view_of(log)
+    view = history_of(log)
     assert (view.size, stray_notes(view)) == (len(log), [])
 
 
 def test_a_given_as_of_keeps_the_late_row():
-    assert view_of(pl.concat([LOG, moved(LOG[-1:], 30)]), as_of=after(20)).size == len(LOG) + 1
+    assert history_of(pl.concat([LOG, moved(LOG[-1:], 30)]), as_of=after(20)).size == len(LOG) + 1

@@ -11,8 +11,7 @@ from scipy import stats
 from sklearn import metrics
 
 import whenfit
-from whenfit.aggregate import batches, columns
-from whenfit.aggregate import bins as slots
+from whenfit.aggregate import batches, bins, columns
 from whenfit.monitoring import histograms
 
 
@@ -127,7 +126,7 @@ def test_the_slot_search_is_searchsorted(seed):
     edges = np.sort(rng.integers(-9, 9, (5, 15)), axis=1).astype(np.float32)
     row, values = rng.integers(0, 5, 500), rng.integers(-10, 10, 500).astype(np.float32)
     wanted = [np.searchsorted(edges[r], v, side="right") for r, v in zip(row, values, strict=True)]
-    assert slots.find_slots(edges, row, values).tolist() == wanted
+    assert bins.find_bins(edges, row, values).tolist() == wanted
 
 
 @pytest.mark.parametrize("squeeze", [1, 0.001])
@@ -264,7 +263,7 @@ def test_order_batches_and_slices_change_nothing(monkeypatch):
 def test_coarse_slots_for_huge_fleets_agree_with_fine_ones(monkeypatch):
     values = np.random.default_rng(0).normal([[0], [0.5]], 1, (2, 3000))
     fine = compare(*values, "early week")
-    monkeypatch.setattr(columns, "_CELLS_WITH_FINE_SLOTS", 0)
+    monkeypatch.setattr(columns, "_CELLS_WITH_FINE_BINS", 0)
     coarse = compare(*values, "early week")
     assert (coarse["psi"], coarse["ks"]) == pytest.approx((fine["psi"], fine["ks"]), abs=0.02)
 

@@ -1,4 +1,4 @@
-"""Where each segment's histogram slots lie, and which slot a value falls in."""
+"""Where each segment's histogram bins lie, and which bin a value falls in."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ MOST_CATEGORIES = 2_000
 _BUCKETS = 1 << 14
 _SIGN = np.uint32(1 << 31)
 _LARGEST = float(np.finfo(np.float32).max) / 4
-# Quantile slots, slots on each side of the baseline's range, and repeated values: 64 slots or 16.
+# Quantile bins, bins on each side of the baseline's range, and repeated values: 64 bins or 16.
 _FINE, _COARSE = (40, 4, 7), (10, 0, 2)
 
 
@@ -29,20 +29,20 @@ class Drawn:
 
 
 def single(values: Array) -> Array:
-    """Values to seven digits, which is all that slots tell apart."""
+    """Values to seven digits, which is all that bins tell apart."""
     return np.asarray(np.clip(values, -_LARGEST, _LARGEST).astype(np.float32) + np.float32(0))
 
 
-def find_slots(edges: Array, row: Array, values: Array) -> Array:
+def find_bins(edges: Array, row: Array, values: Array) -> Array:
     """For each value, how many of its own row's 2**k - 1 edges lie at or below it: one binary search for all."""
-    step, slot = (edges.shape[1] + 1) // 2, np.zeros(values.shape, dtype=np.uint8)
+    step, bin_index = (edges.shape[1] + 1) // 2, np.zeros(values.shape, dtype=np.uint8)
     flat, place = edges.reshape(-1), row * edges.shape[1]
     while step:
         passed = (flat[step - 1 :].take(place, mode="wrap") <= values).view(np.uint8) * np.uint8(step)
-        slot += passed
+        bin_index += passed
         if step := step // 2:
             place += passed
-    return slot
+    return bin_index
 
 
 def _keys(group: Array, values: Array) -> Array:
@@ -93,7 +93,7 @@ def fit_number_bins(drawn: Drawn, *, fine: bool) -> NumberBins:
     spread = np.where(spread > 0, spread, marks[:, -1:] - marks[:, :1])
 
     def nudged(points: Array, side: int) -> Array:
-        """Just beside each point, so that rounding noise cannot move a value to another slot."""
+        """Just beside each point, so that rounding noise cannot move a value to another bin."""
         margin = np.maximum(np.abs(points) * 2.0**-22, np.maximum(spread * 1e-7, 1e-30))
         return np.asarray(points + side * margin, dtype=np.float32)
 
@@ -110,11 +110,11 @@ def fit_number_bins(drawn: Drawn, *, fine: bool) -> NumberBins:
     ordered = np.sort(fill_nan(np.hstack(edges), np.inf).astype(np.float32), axis=1)
     rows = np.arange(drawn.rows)[:, None]
 
-    def slots(points: Array) -> Array:
-        return find_slots(ordered, np.broadcast_to(rows, points.shape), points).astype(np.intp)
+    def bins(points: Array) -> Array:
+        return find_bins(ordered, np.broadcast_to(rows, points.shape), points).astype(np.intp)
 
     centre = marks[:, inner // 2].astype(np.float64)
-    return NumberBins(ordered, repeated, slots(repeated), slots(np.hstack([bottom, top])), centre)
+    return NumberBins(ordered, repeated, bins(repeated), bins(np.hstack([bottom, top])), centre)
 
 
 def _is_turning(values: Array, row: Array, block: Array) -> Array:
@@ -179,9 +179,9 @@ def fit_category_bins(drawn: Drawn, *, fine: bool) -> CategoryBins:
     seen, most = drawn.values.drop_nulls().unique().sort(), 62 if fine else 14
     if len(seen) <= most:
         # Few enough for every segment to have them all, whatever its own sample held.
-        slot_of_code = np.r_[np.arange(len(seen)), len(seen) + 1].astype(np.uint8)
-        code_of_slot = np.r_[np.arange(len(seen)), -1, -1]
-        return CategoryBins(seen.to_list(), slot_of_code[None], code_of_slot[None], is_complete=True)
+        bin_of_code = np.r_[np.arange(len(seen)), len(seen) + 1].astype(np.uint8)
+        code_of_bin = np.r_[np.arange(len(seen)), -1, -1]
+        return CategoryBins(seen.to_list(), bin_of_code[None], code_of_bin[None], is_complete=True)
     pairs = _weigh_categories(drawn, most)
     commonest = pairs.group_by("value").agg(pl.sum("weight")).sort("weight", "value", descending=[True, False])
     vocabulary = commonest["value"].head(MOST_CATEGORIES).sort()
@@ -189,15 +189,15 @@ def fit_category_bins(drawn: Drawn, *, fine: bool) -> CategoryBins:
     pairs = pairs.sort("row", "weight", "code", descending=[False, True, False])
     pairs = pairs.with_columns(is_named=_rank_within(pairs["row"].to_numpy()) < most).sort("row", "code")
     row, code, in_baseline, named = (pairs[name].to_numpy() for name in ("row", "code", "in_baseline", "is_named"))
-    slot_of_code = np.full((drawn.rows, len(vocabulary) + 1), most + 1, dtype=np.uint8)
-    slot_of_code[row[in_baseline], code[in_baseline]] = most
-    code_of_slot, slot = np.full((drawn.rows, most + 2), -1), _rank_within(row[named])
-    slot_of_code[row[named], code[named]], code_of_slot[row[named], slot] = slot, code[named]
-    return CategoryBins(vocabulary.to_list(), slot_of_code, code_of_slot, is_complete=False)
+    bin_of_code = np.full((drawn.rows, len(vocabulary) + 1), most + 1, dtype=np.uint8)
+    bin_of_code[row[in_baseline], code[in_baseline]] = most
+    code_of_bin, bin_index = np.full((drawn.rows, most + 2), -1), _rank_within(row[named])
+    bin_of_code[row[named], code[named]], code_of_bin[row[named], bin_index] = bin_index, code[named]
+    return CategoryBins(vocabulary.to_list(), bin_of_code, code_of_bin, is_complete=False)
 
 
 def _weigh_categories(drawn: Drawn, most: int) -> pl.DataFrame:
-    """Each `row` and `value` that may have a slot, with the `weight` of its claim and whether it is `in_baseline`."""
+    """Each `row` and `value` that may have a bin, with the `weight` of its claim and whether it is `in_baseline`."""
     values = pl.DataFrame({"value": drawn.values, "row": drawn.row, "block": drawn.block, "usual": drawn.is_baseline})
     blocks = values.drop_nulls().group_by("row", "value", "block").agg(times=pl.len(), usual=pl.sum("usual"))
     times, usual = pl.col("times"), pl.col("usual")

@@ -1,6 +1,6 @@
 """Whole-array work on a large fleet, in parts that stay in the processor's cache and run side by side.
 
-A block takes every nth segment, so it is a fair sample: what it learns of the fleet holds for the whole. A piece is a
+A block takes every nth segment, so it is a fair sample: what it learns of the fleet holds for the whole. A chunk is a
 run of neighbours, for work in which no segment learns from another.
 """
 
@@ -59,24 +59,24 @@ def even_cuts(length: int, step: int) -> Array:
     return np.append(np.arange(0, max(length, 1), max(step, 1)), length)
 
 
-def in_pieces(
+def in_chunks(
     work: Callable[[slice], dict[str, Array]], cuts: Array, places: Array | None = None, *, side_by_side: bool = False
 ) -> dict[str, Array]:
     """What `work` gives between each of `cuts` and the next, joined. The parts go to `places`, by default the same."""
-    pieces, targets = (
+    chunks, targets = (
         [slice(*ends) for ends in pairwise(each.tolist())] for each in (cuts, cuts if places is None else places)
     )
-    first = work(pieces[0])
-    if len(pieces) == 1:
+    first = work(chunks[0])
+    if len(chunks) == 1:
         return first
     whole = {name: np.empty((targets[-1].stop, *each.shape[1:]), each.dtype) for name, each in first.items()}
 
-    def fill(piece: int) -> None:
-        for name, each in (work(pieces[piece]) if piece else first).items():
-            whole[name][targets[piece]] = each
+    def fill(chunk: int) -> None:
+        for name, each in (work(chunks[chunk]) if chunk else first).items():
+            whole[name][targets[chunk]] = each
 
     with ThreadPoolExecutor(pl.thread_pool_size() if side_by_side else 1) as pool:
-        list(pool.map(fill, range(len(pieces))))
+        list(pool.map(fill, range(len(chunks))))
     return whole
 
 

@@ -23,7 +23,7 @@ from whenfit.stats.privacy import FEWEST_NAMED_ROWS
 
 T = TypeVar("T")
 
-_CELLS_WITH_FINE_SLOTS = 500_000
+_CELLS_WITH_FINE_BINS = 500_000
 # Columns are counted a few at a time where all their histograms would not fit in this many bytes.
 _CUBE_BYTES = 400_000_000
 _BYTES_A_CELL = 600
@@ -32,19 +32,21 @@ _THIN_ROWS = 10
 
 class ColumnPass:
     def __init__(self, sample: Sample, baseline: Baseline, *, for_verdicts: bool) -> None:
-        view, rows = sample.view, sample.rows
-        self._view, self._baseline, self._sample, self._for_verdicts = view, baseline, sample, for_verdicts
+        history, rows = sample.history, sample.rows
+        self._history, self._baseline, self._sample, self._for_verdicts = history, baseline, sample, for_verdicts
         self._cells, self._rows = Cells.where(rows > 0), rows[rows > 0]
-        self._in_reference = [] if view.reference is None else view.reference.collect_schema().names()
+        self._in_reference = [] if history.reference is None else history.reference.collect_schema().names()
         # A verdict has no use for a histogram of a handful of forecasts.
-        self._is_plain = for_verdicts and view.scope.task != "classifier" and view.size < _THIN_ROWS * len(self._cells)
-        if not self._is_plain or len(view.scope.columns) > 1:
+        self._is_plain = (
+            for_verdicts and history.scope.task != "classifier" and history.size < _THIN_ROWS * len(self._cells)
+        )
+        if not self._is_plain or len(history.scope.columns) > 1:
             # Drawn now, before several threads want it.
             _ = sample.block, sample.is_even, sample.reference
 
     def run(self, measure: Callable[[ColumnSummary], T], progress: Progress | None) -> list[T]:
         """Each column's summary, as `measure` reduces it, so that the histograms need not all be held at once."""
-        columns, results = self._view.scope.columns, list[T]()
+        columns, results = self._history.scope.columns, list[T]()
         at_once = max(1, _CUBE_BYTES // (len(self._cells) * _BYTES_A_CELL))
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             for start in range(0, len(columns), at_once):
@@ -54,12 +56,12 @@ class ColumnPass:
     def _summarise(
         self, pool: ThreadPoolExecutor, columns: Sequence[Column], progress: Progress | None
     ) -> list[ColumnSummary]:
-        view, cells = self._view, self._cells
+        history, cells = self._history, self._cells
         layouts = {column.key: layout for column, layout in zip(columns, pool.map(self._lay_out, columns), strict=True)}
-        totals = {key: Totals(Places.among(cells, view.scope)) for key in layouts}
+        totals = {key: Totals(Places.among(cells, history.scope)) for key in layouts}
         extras: Extras = "sizes" if self._for_verdicts else "sketch" if self._rows.max() > 1 else None
         given = {key: BySegment(layout) for key, layout in layouts.items()}
-        Pass(view, ["made", *layouts], "Counting features", progress, extras=extras, **given).count(_count, **totals)
+        Pass(history, ["made", *layouts], "Counting features", progress, extras=extras, **given).count(_count, **totals)
         references, summaries = self._count_reference(layouts, extras), []
         counts = {key: _counts(each, self._rows) for key, each in totals.items()}
         layouts |= self._named(columns, layouts, counts, references)
@@ -83,21 +85,21 @@ class ColumnPass:
             layout = own[column.key]
             rows = _rows_by_code(layout, counts[column.key], self._cells.segment)
             if reference := references.get(column.key):
-                rows += _rows_by_code(layout, reference, np.arange(len(reference.slots)))
+                rows += _rows_by_code(layout, reference, np.arange(len(reference.bins)))
             wanted[column.key] = (
                 [] if column.is_identifier else list(compress(layout.hashes, rows >= FEWEST_NAMED_ROWS))
             )
         if not own:
             return {}
         samples = [each for each in (self._sample.values, self._sample.reference) if each is not None]
-        names = find_names(self._view, samples, wanted)
+        names = find_names(self._history, samples, wanted)
         return {key: replace(each, names=tuple(map(names[key].get, each.hashes))) for key, each in own.items()}
 
     def _lay_out(self, column: Column) -> Layout:
         if self._is_plain and column.key == "prediction":
             return None
         fit = fit_number_bins if column.numeric else fit_category_bins
-        return fit(self._draw(column), fine=len(self._cells) <= _CELLS_WITH_FINE_SLOTS)
+        return fit(self._draw(column), fine=len(self._cells) <= _CELLS_WITH_FINE_BINS)
 
     def _draw(self, column: Column) -> Drawn:
         sample, segments, row = self._sample, self._cells.shape[0], self._sample.segment
@@ -116,13 +118,13 @@ class ColumnPass:
         )
 
     def _count_reference(self, layouts: dict[str, Layout], extras: Extras) -> dict[str, Counts]:
-        reference, keys = self._view.reference, [key for key in layouts if key in self._in_reference]
+        reference, keys = self._history.reference, [key for key in layouts if key in self._in_reference]
         if reference is None or not keys:
             return {}
         rows = self._sample.reference_rows
         reference = reference.select(*keys, segment=0 if self._sample.is_reference_shared else "segment", made=0)
         totals = {key: Totals(Places(rows.shape)) for key in keys}
-        _count(Scan(self._view.scope, reference), totals, extras, **layouts)
+        _count(Scan(self._history.scope, reference), totals, extras, **layouts)
         return {key: _counts(each, rows) for key, each in totals.items()} if rows.any() else {}
 
 
@@ -140,15 +142,15 @@ def _count(scan: Scan, totals: dict[str, Totals], extras: Extras, **layouts: Lay
 
 
 def _rows_by_code(layout: CategoryBins, counts: Counts, row: Array) -> Array:
-    """`row` is the layout's, for each of the `counts`. Rows in a pooled slot count for no category."""
-    if len(layout.code_of_slot) == 1:
-        codes, rows = layout.code_of_slot[0], counts.slots.sum(axis=0)
+    """`row` is the layout's, for each of the `counts`. Rows in a pooled bin count for no category."""
+    if len(layout.code_of_bin) == 1:
+        codes, rows = layout.code_of_bin[0], counts.bins.sum(axis=0)
     else:
         starts = np.flatnonzero(np.diff(row, prepend=-1))
-        codes, rows = layout.code_of_slot[row[starts]], np.add.reduceat(counts.slots, starts, dtype=np.uint64)
+        codes, rows = layout.code_of_bin[row[starts]], np.add.reduceat(counts.bins, starts, dtype=np.uint64)
     return np.bincount(codes.ravel() + 1, rows.ravel(), len(layout.hashes) + 1)[1:]
 
 
 def _counts(totals: Totals, rows: Array) -> Counts:
     sums = {**totals.sums, "rows": rows}
-    return Counts(sums.pop("slots", np.zeros((len(rows), 0), dtype=np.uint32)), sums, sums.pop("sketch", None))
+    return Counts(sums.pop("bins", np.zeros((len(rows), 0), dtype=np.uint32)), sums, sums.pop("sketch", None))

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from whenfit.aggregate.bins import Vocabulary, find_slots
+from whenfit.aggregate.bins import Vocabulary, find_bins
 from whenfit.aggregate.names import grouped
 from whenfit.aggregate.summary import CategoryBins, NumberBins
 from whenfit.aggregate.totals import CellRuns, Totals
@@ -40,7 +40,7 @@ class Counter:
         self._layout, self._totals, self._has_sizes = layout, totals, extras == "sizes"
         self._is_identifier, self._sketch = is_identifier, None
         if layout is not None:
-            self._slots = totals.held("slots", np.add, layout.width, dtype=np.uint32)
+            self._bins = totals.held("bins", np.add, layout.width, dtype=np.uint32)
         if isinstance(layout, CategoryBins):
             self._vocabulary = Vocabulary(layout.hashes)
         if extras == "sketch" and (is_identifier or not (isinstance(layout, CategoryBins) and layout.is_complete)):
@@ -56,10 +56,10 @@ class Counter:
     def _add_categories(self, layout: CategoryBins, own: pl.Series, batch: Batch) -> None:
         values = grouped(own) if self._is_identifier else own
         codes = batch.ordered(self._vocabulary.codes(values))
-        if len(layout.slot_of_code) > 1:
-            codes += batch.row * layout.slot_of_code.shape[1]
+        if len(layout.bin_of_code) > 1:
+            codes += batch.row * layout.bin_of_code.shape[1]
         present = batch.ordered(values.is_not_null().to_numpy()) if values.has_nulls() else None
-        self._add_slots(batch, layout.slot_of_code.reshape(-1).take(codes, mode="wrap"), present)
+        self._add_bins(batch, layout.bin_of_code.reshape(-1).take(codes, mode="wrap"), present)
         if self._sketch is not None:
             hashes = batch.ordered(own.hash().to_numpy().astype(np.uint32))
             _add_hashes(self._sketch, batch, _blurred(hashes) if self._is_identifier else hashes, present)
@@ -78,7 +78,7 @@ class Counter:
         else:
             row, sums = batch.row if len(layout.centre) > 1 else np.zeros_like(batch.row), {}
             around = values - layout.centre.take(row, mode="wrap")
-            self._add_slots(batch, find_slots(layout.edges, row, rounded), present)
+            self._add_bins(batch, find_bins(layout.edges, row, rounded), present)
         around[absent] = 0
         sums |= {"sum": around, "squares": around * around}
         if self._has_sizes:
@@ -90,10 +90,10 @@ class Counter:
         if self._sketch is not None:
             _add_hashes(self._sketch, batch, _scramble(rounded.view(np.uint32)), present)
 
-    def _add_slots(self, batch: Batch, slot: Array, present: Array | None) -> None:
-        place = batch.cell * self._slots.shape[1]
-        place += slot
-        np.add.at(self._slots.reshape(-1), place, _ONE if present is None else present.astype(np.uint32))
+    def _add_bins(self, batch: Batch, bin_index: Array, present: Array | None) -> None:
+        place = batch.cell * self._bins.shape[1]
+        place += bin_index
+        np.add.at(self._bins.reshape(-1), place, _ONE if present is None else present.astype(np.uint32))
 
 
 def _scramble(bits: Array) -> Array:

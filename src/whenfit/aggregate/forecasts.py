@@ -13,15 +13,15 @@ from whenfit.stats.arrays import Array
 _BY_HORIZON = ("labelled", "error", "absolute_error", "intervals", "covered", "stretch", "pinball", "quantiled")
 
 
-def tally_horizons(view: History, recent: int) -> Sums:
+def aggregate_horizons(history: History, recent: int) -> Sums:
     """By segment, band of horizons and each of the `recent` periods, which are led by one for all before them."""
-    totals = Totals(Places.lately(view.scope, recent), len(view.scope.horizons))
-    if view.scope.horizons:
-        Pass(view, narrow_columns(view)).count(_tally_horizons, horizons=totals)
+    totals = Totals(Places.lately(history.scope, recent), len(history.scope.horizons))
+    if history.scope.horizons:
+        Pass(history, narrow_columns(history)).count(_aggregate_horizons, horizons=totals)
     return {name: each.swapaxes(1, 2) for name, each in totals.sums.items()}
 
 
-def _tally_horizons(scan: Scan, named: dict[str, Totals]) -> None:
+def _aggregate_horizons(scan: Scan, named: dict[str, Totals]) -> None:
     scope, totals = scan.scope, named["horizons"]
     for batch in labelled_batches(scan):
         ahead = scope.periods.rhythm.ahead((batch["time"] - batch["made"]).to_numpy())
@@ -30,15 +30,15 @@ def _tally_horizons(scan: Scan, named: dict[str, Totals]) -> None:
         totals.add(totals.places.of(batch) * len(scope.horizons) + band, worth_of(batch), **sums)
 
 
-def tally_quantiles(view: History) -> Sums:
+def aggregate_quantiles(history: History) -> Sums:
     """By segment and quantile."""
-    totals = Totals(Places(view.scope.shape[:1]), len(view.scope.quantiles))
-    if view.scope.quantiles:
-        Pass(view, narrow_columns(view)).count(_tally_quantiles, quantiles=totals)
+    totals = Totals(Places(history.scope.shape[:1]), len(history.scope.quantiles))
+    if history.scope.quantiles:
+        Pass(history, narrow_columns(history)).count(_aggregate_quantiles, quantiles=totals)
     return totals.sums
 
 
-def _tally_quantiles(scan: Scan, totals: dict[str, Totals]) -> None:
+def _aggregate_quantiles(scan: Scan, totals: dict[str, Totals]) -> None:
     shares = scan.scope.quantiles
     for batch in labelled_batches(scan):
         actual = batch["actual"].to_numpy()
@@ -53,15 +53,17 @@ def _tally_quantiles(scan: Scan, totals: dict[str, Totals]) -> None:
             totals["quantiles"].add(segments_of(batch) * len(shares) + index, worth_of(batch), **sums)
 
 
-def tally_effects(view: History) -> dict[int, Sums]:
+def aggregate_effects(history: History) -> dict[int, Sums]:
     """For each assumption whose effect is logged, the loss `kept` with it and `dropped` without it."""
-    totals = {name: Totals(Places.grid(view.scope)) for name in view.rows.collect_schema() if name.startswith("effect")}
+    totals = {
+        name: Totals(Places.grid(history.scope)) for name in history.rows.collect_schema() if name.startswith("effect")
+    }
     if totals:
-        Pass(view, narrow_columns(view)).count(_tally_effects, **totals)
+        Pass(history, narrow_columns(history)).count(_aggregate_effects, **totals)
     return {int(name.removeprefix("effect")): each.sums for name, each in totals.items()}
 
 
-def _tally_effects(scan: Scan, totals: dict[str, Totals]) -> None:
+def _aggregate_effects(scan: Scan, totals: dict[str, Totals]) -> None:
     def loss(prediction: Array, actual: Array) -> Array:
         is_score = scan.scope.task == "classifier"
         return log_loss(np.clip(prediction, 1e-6, 1 - 1e-6), actual) if is_score else np.abs(actual - prediction)

@@ -1,6 +1,6 @@
 """What needs the columns of a sampled row together: copies, and how features move with each other and with errors.
 
-For this, each number is rounded to a grade, and each category is hashed. Only those leave a piece.
+For this, each number is rounded to a grade, and each category is hashed. Only those leave a partition.
 """
 
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class _Scale:
 
 class Joint:
     def __init__(self, sample: Sample) -> None:
-        self.sample, self._scope = sample, sample.view.scope
+        self.sample, self._scope = sample, sample.history.scope
         self._scales: dict[str, _Scale] = {}
 
     def _scale(self, key: str) -> _Scale:
@@ -61,7 +61,7 @@ class Joint:
     @cached_property
     def rows(self) -> pl.DataFrame:
         """As `draw` gives them. Read features through `numbers` and `categories`."""
-        if self.sample.view.split is None:
+        if self.sample.history.split is None:
             return self.sample.values
         scales = {each.key: BySegment(self._scale(each.key)) for each in self._scope.columns[:-1] if each.numeric}
         return self.sample.drawn(_draw_graded, has_errors=self.sample.has_errors, **scales)

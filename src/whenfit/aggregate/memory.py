@@ -18,32 +18,32 @@ _RESIDENT_SHARE = 0.75
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def refuse_oversize(view: History, *, for_verdicts: bool) -> None:
-    segments, periods = view.scope.shape
+def refuse_oversize(history: History, *, for_verdicts: bool) -> None:
+    segments, periods = history.scope.shape
     if segments * periods < _FEW_CELLS:
         return
-    needed = bytes_needed(view, for_verdicts=for_verdicts)
+    needed = bytes_needed(history, for_verdicts=for_verdicts)
     address_space, memory = _limits()
     for wanted, limit in ((needed + _RESERVED_BYTES, address_space), (needed * _RESIDENT_SHARE, memory)):
         if wanted > limit:
-            features = words.counted(len(view.scope.columns) - 1, "feature")
+            features = words.counted(len(history.scope.columns) - 1, "feature")
             raise InputError(
                 "period",
-                f"{words.counted(segments, 'segment')} over {view.scope.periods.count(periods)}, with {features}, "
+                f"{words.counted(segments, 'segment')} over {history.scope.periods.count(periods)}, with {features}, "
                 f"need about {wanted / 1e9:,.1f} GB of memory; the limit here is {limit / 1e9:,.1f} GB.",
                 "Choose a longer --period, fewer --features or a shorter log, or allow more memory.",
             )
 
 
-def bytes_needed(view: History, *, for_verdicts: bool) -> int:
+def bytes_needed(history: History, *, for_verdicts: bool) -> int:
     """Peak address space, as measured: so much for every segment-period, and more for each one that has rows."""
-    cells, features = math.prod(view.scope.shape), len(view.scope.columns) - 1
-    is_classifier = view.scope.task == "classifier"
+    cells, features = math.prod(history.scope.shape), len(history.scope.columns) - 1
+    is_classifier = history.scope.task == "classifier"
     if for_verdicts:
         every, filled = 360 + 140 * features, 1150 if features else 650 * is_classifier
     else:
         every, filled = 300, 540 + 330 * features + 420 * is_classifier
-    return cells * every + min(view.size, cells) * filled
+    return cells * every + min(history.size, cells) * filled
 
 
 def _limits() -> tuple[float, float]:

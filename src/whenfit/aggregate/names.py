@@ -44,14 +44,14 @@ def hashed(values: pl.Series) -> pl.Series:
 
 
 def find_names(
-    view: History, samples: Sequence[pl.DataFrame], wanted: Mapping[str, list[int]]
+    history: History, samples: Sequence[pl.DataFrame], wanted: Mapping[str, list[int]]
 ) -> dict[str, dict[int, str]]:
     """For each column, by hash: the names of the categories that are `wanted`, and of any placeholders.
 
-    The `samples` have them all, unless they came from pieces, which are then asked.
+    The `samples` have them all, unless they came from partitions, which are then asked.
     """
     sources = [(WHOLE, sample.lazy()) for sample in samples]
-    sources += [(view.split.engine, view.split.having(list(wanted)))] if view.split else []
+    sources += [(history.split.engine, history.split.having(list(wanted)))] if history.split else []
     names: dict[str, dict[int, str]] = {key: {} for key in wanted}
     for engine, rows in sources:
         schema = rows.collect_schema()
@@ -61,11 +61,11 @@ def find_names(
     return names
 
 
-def _names_in(wanted: Mapping[str, list[int]], piece: Partition) -> Named:
+def _names_in(wanted: Mapping[str, list[int]], partition: Partition) -> Named:
     def look_up(keys: list[str]) -> Named:
-        distinct = piece.rows().select(pl.col(keys).unique().implode()).collect()
+        distinct = partition.rows().select(pl.col(keys).unique().implode()).collect()
         for key in keys:
             is_wanted = pl.col(key).hash().is_in(pl.Series(wanted[key], dtype=pl.UInt64).implode())
             yield key, distinct[key][0].to_frame(key).filter(is_wanted | is_placeholder(pl.col(key)))
 
-    return piece.remembered("names", None, wanted, look_up)
+    return partition.remembered("names", None, wanted, look_up)

@@ -1,6 +1,6 @@
 """Which later values are unlike the baseline by more than chance.
 
-Only these help the baseline to place the slots, which so stay put while nothing happens. Saved counts then stay valid.
+Only these help the baseline to place the bins, which so stay put while nothing happens. Saved counts then stay valid.
 """
 
 import numpy as np

@@ -18,26 +18,26 @@ BUSY_ROWS_A_DAY = 100
 # One wild row must not set the factor by which intervals widen.
 _LONGEST_STRETCH = 20
 _LARGEST = 1e100
-_LAG_SLOTS = len(LAG_EDGES) + 1
+_LAG_BINS = len(LAG_EDGES) + 1
 
 
-def tally(view: History, progress: Progress | None) -> Aggregates:
-    scope, classes = view.scope, 2 if view.scope.task == "classifier" else 1
+def aggregate_outcomes(history: History, progress: Progress | None) -> Aggregates:
+    scope, classes = history.scope, 2 if history.scope.task == "classifier" else 1
     inputs, outcomes, weighed = (Totals(Places.grid(scope)) for _ in range(3))
-    lags, longest = Totals(Places(scope.shape[:1]), classes, _LAG_SLOTS), Totals(Places(scope.shape[:1]), classes)
-    counting = Pass(view, narrow_columns(view), "Counting outcomes", progress)
-    counting.count(_tally, inputs=inputs, outcomes=outcomes, weighed=weighed, lags=lags, longest=longest)
+    lags, longest = Totals(Places(scope.shape[:1]), classes, _LAG_BINS), Totals(Places(scope.shape[:1]), classes)
+    counting = Pass(history, narrow_columns(history), "Counting outcomes", progress)
+    counting.count(_aggregate, inputs=inputs, outcomes=outcomes, weighed=weighed, lags=lags, longest=longest)
     return Aggregates(
         inputs=inputs.sums,
         outcomes=outcomes.sums,
         weighed=_as_effective_rows(weighed.sums) if weighed.sums else outcomes.sums,
         lags=lags.sums.get("lags", np.zeros((scope.shape[0], classes, 1))),
         longest_lag=longest.sums.get("lag", np.zeros((scope.shape[0], classes))),
-        revisions=_tally_revisions(view),
+        revisions=_aggregate_revisions(history),
     )
 
 
-def _tally(scan: Scan, totals: dict[str, Totals]) -> None:
+def _aggregate(scan: Scan, totals: dict[str, Totals]) -> None:
     scope, classes = scan.scope, totals["longest"].inner[0]
     for batch in scan.batches():
         _add_inputs(totals["inputs"], batch, scope)
@@ -48,7 +48,7 @@ def _tally(scan: Scan, totals: dict[str, Totals]) -> None:
             arrived = batch.select("segment", "actual", lag=(first - pl.col("time")).clip(0)).drop_nulls()
             row = segments_of(arrived) * classes + (arrived["actual"].to_numpy() == 1) * (classes - 1)
             lag = arrived["lag"].to_numpy()
-            totals["lags"].add(row * _LAG_SLOTS + np.searchsorted(LAG_EDGES, lag), lags=1.0)
+            totals["lags"].add(row * _LAG_BINS + np.searchsorted(LAG_EDGES, lag), lags=1.0)
             totals["longest"].lift("lag", row, lag.astype(np.float64))
 
 
@@ -68,23 +68,23 @@ def _as_effective_rows(sums: Sums) -> Sums:
     return {**{name: each * scale for name, each in sums.items()}, "scale": scale}
 
 
-def _tally_revisions(view: History) -> Sums:
-    if view.revisions is None:
+def _aggregate_revisions(history: History) -> Sums:
+    if history.revisions is None:
         return {}
     totals, revisions = (
-        Totals(Places(view.scope.shape[:1]), _LAG_SLOTS),
-        view.revisions.filter(pl.col("change").is_finite()),
+        Totals(Places(history.scope.shape[:1]), _LAG_BINS),
+        history.revisions.filter(pl.col("change").is_finite()),
     )
     lag, change = (revisions["known"] - revisions["time"]).to_numpy(), revisions["change"].to_numpy()
-    cell = segments_of(revisions) * _LAG_SLOTS + np.searchsorted(LAG_EDGES, lag)
+    cell = segments_of(revisions) * _LAG_BINS + np.searchsorted(LAG_EDGES, lag)
     totals.add(cell, many=1.0, net=change, gross=np.abs(change))
     totals.lift("longest", cell, lag.astype(np.float64))
     return totals.sums
 
 
-def tally_hours(view: History, rows: Array) -> Hours | None:
+def aggregate_hours(history: History, rows: Array) -> Hours | None:
     """Hourly sums for segments that average `BUSY_ROWS_A_DAY`, given `rows` by segment."""
-    scope = view.scope
+    scope = history.scope
     busy = np.flatnonzero(rows >= BUSY_ROWS_A_DAY * max((scope.log_end - scope.log_start) / DAY, 1))
     if scope.grain >= DAY / 2 or not len(busy):
         return None
@@ -95,12 +95,12 @@ def tally_hours(view: History, rows: Array) -> Hours | None:
     totals = Totals(
         Places((len(busy) + 1, len(hours)), hours, lambda segment, hour: row_of[segment] * len(hours) + hour)
     )
-    hourly = replace(view, scope=replace(scope, periods=hours))
-    Pass(hourly, ["made", "prediction"]).count(_tally_hours, hours=totals)
+    hourly = replace(history, scope=replace(scope, periods=hours))
+    Pass(hourly, ["made", "prediction"]).count(_aggregate_hours, hours=totals)
     return Hours(busy, hours, {name: sums[:-1] for name, sums in totals.sums.items()})
 
 
-def _tally_hours(scan: Scan, totals: dict[str, Totals]) -> None:
+def _aggregate_hours(scan: Scan, totals: dict[str, Totals]) -> None:
     for batch in scan.batches():
         cell, prediction = _add_inputs(totals["hours"], batch, scan.scope)
         totals["hours"].add(cell, predicted=np.where(np.isfinite(prediction), prediction, 0))
@@ -227,14 +227,18 @@ def _interval_sums(lower: Array, upper: Array, prediction: Array, actual: Array)
     }
 
 
-def tally_reference(view: History) -> Array:
+def aggregate_reference(history: History) -> Array:
     """By segment, the share of the reference's predictions that reach the threshold; unknown where it has none."""
-    share = np.full(view.scope.shape[0], np.nan)
-    if view.reference is None or view.scope.threshold is None or "prediction" not in view.reference.collect_schema():
+    share = np.full(history.scope.shape[0], np.nan)
+    if (
+        history.reference is None
+        or history.scope.threshold is None
+        or "prediction" not in history.reference.collect_schema()
+    ):
         return share
-    flagged = (pl.col("prediction").fill_nan(None) >= view.scope.threshold).mean()
-    if "segment" not in view.reference.collect_schema():
-        return np.full_like(share, view.reference.select(flagged).collect().to_numpy()[0, 0])
-    shares = view.reference.group_by("segment").agg(flagged).collect()
+    flagged = (pl.col("prediction").fill_nan(None) >= history.scope.threshold).mean()
+    if "segment" not in history.reference.collect_schema():
+        return np.full_like(share, history.reference.select(flagged).collect().to_numpy()[0, 0])
+    shares = history.reference.group_by("segment").agg(flagged).collect()
     share[segments_of(shares)] = shares["prediction"].to_numpy()
     return share

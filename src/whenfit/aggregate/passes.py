@@ -1,6 +1,6 @@
-"""Running a pass over a view, whole or piece by piece.
+"""Running a pass over a view, whole or partition by partition.
 
-A piece is counted as a small log of its own segments and periods, by the same code as a whole one. What it gives
+A partition is counted as a small log of its own segments and periods, by the same code as a whole one. What it gives
 therefore depends on nothing else in the log, which is what lets a cache keep it.
 """
 
@@ -32,7 +32,7 @@ class BySegment:
 class ByCell:
     value: Array | None
     serves: Callable[[Array, Array], bool] | None = None
-    """Whether the value that a piece was first given will do in place of today's."""
+    """Whether the value that a partition was first given will do in place of today's."""
 
 
 @dataclass(frozen=True)
@@ -63,39 +63,46 @@ class Pass:
     """Over some `columns` of a view. A value that is `given` under the name of one result affects that one alone."""
 
     def __init__(
-        self, view: History, columns: Sequence[str], stage: str = "", progress: Progress | None = None, **given: Any
+        self, history: History, columns: Sequence[str], stage: str = "", progress: Progress | None = None, **given: Any
     ) -> None:
-        self._view, self._given = view, given
+        self._history, self._given = history, given
         self._columns = list(dict.fromkeys(["segment", *columns]))
         self._stage, self._progress = stage, progress
 
     def count(self, count: Callable[..., None], **totals: Totals) -> None:
         """`count` takes a `Scan`, then the totals to add to and what was given, by name."""
-        if self._view.split is None:
+        if self._history.split is None:
             count(self._scan(), totals, **self._whole())
             return
         kinds = {name: (each.places.periods is not None, each.inner) for name, each in totals.items()}
-        for name, part in self._pieces(partial(_count, count, kinds), count.__name__, list(totals), merge_totals):
-            totals[name].absorb(part, is_huge=self._view.size >= 2**32)
+        for name, part in self._partitions(partial(_count, count, kinds), count.__name__, list(totals), merge_totals):
+            totals[name].absorb(part, is_huge=self._history.size >= 2**32)
 
     def collect(self, make: Callable[..., pl.DataFrame], *, is_saved: bool = True) -> pl.DataFrame:
         """What `make` gives for a `Scan` and what was given: a frame with `segment`, and maybe `period` or `about`."""
-        if self._view.split is None:
+        if self._history.split is None:
             return make(self._scan(), **self._whole())
-        parts = self._pieces(partial(_collect, make), make.__name__ if is_saved else None, [""], None)
+        parts = self._partitions(partial(_collect, make), make.__name__ if is_saved else None, [""], None)
         return pl.concat((part for _, part in parts), rechunk=True)
 
     def _scan(self) -> Scan:
-        view = self._view
-        return Scan(view.scope, view.rows.select(self._columns), view.size, self._stage, self._progress, view.is_held)
+        history = self._history
+        return Scan(
+            history.scope,
+            history.rows.select(self._columns),
+            history.size,
+            self._stage,
+            self._progress,
+            history.is_held,
+        )
 
     def _whole(self) -> dict[str, Any]:
         return {
             name: each.value if isinstance(each, BySegment | ByCell) else each for name, each in self._given.items()
         }
 
-    def _pieces(self, make: Make, title: str | None, names: list[str], merge: Merge | None) -> Named:
-        split, scope = self._view.split, self._view.scope
+    def _partitions(self, make: Make, title: str | None, names: list[str], merge: Merge | None) -> Named:
+        split, scope = self._history.split, self._history.scope
         assert split is not None
         rows, refits = split.having(self._columns), split.refits if "trained" in self._columns else None
         wanted = {*self._columns, "name", "made", "time", *(() if refits is None else ["version"])}
@@ -114,7 +121,7 @@ class Pass:
 
 @dataclass(frozen=True)
 class _Work:
-    """It is sent to where the pieces are."""
+    """It is sent to where the partitions are."""
 
     scope: Scope
     columns: list[str]
@@ -125,28 +132,28 @@ class _Work:
     """None where the results are not to be saved."""
     names: list[str]
 
-    def __call__(self, piece: Partition) -> Named:
-        extent = piece.summary("extent", lambda: _extent(piece.rows()))
+    def __call__(self, partition: Partition) -> Named:
+        extent = partition.summary("extent", lambda: _extent(partition.rows()))
         if extent.is_empty():
             return
         segments, periods = self._locate(extent)
         edges = self.scope.periods.edges[periods.start : periods.stop + 1]
         scope = _bare(self.scope, extent["name"], replace(self.scope.periods, edges=edges))
-        given = {name: _share(each, segments, periods, piece) for name, each in self.given.items()}
+        given = {name: _share(each, segments, periods, partition) for name, each in self.given.items()}
         refits = self.refits
         if refits is not None:
             is_own = pl.col("name").is_in(extent["name"].implode()) & (pl.col("since") <= extent["last_made"].max())
             refits = refits.filter(is_own).sort("name", "since", *refits.columns)
 
         def make(names: list[str]) -> Named:
-            rows = piece.rows().with_columns(segment_code(extent["name"]))
+            rows = partition.rows().with_columns(segment_code(extent["name"]))
             rows = rows if refits is None else rows.with_columns(trained_by(refits, extent["name"]))
             return self.make(Scan(scope, rows.select(self.columns)), names, **given)
 
         shared = {name: each for name, each in given.items() if name not in self.names}
         own = {name: given.get(name) for name in self.names}
         for name, part in (
-            piece.remembered(self.title, (scope, refits, shared), own, make) if self.title else make([""])
+            partition.remembered(self.title, (scope, refits, shared), own, make) if self.title else make([""])
         ):
             yield name, _placed(part, segments, periods.start)
 
@@ -164,7 +171,7 @@ class _Work:
 
 
 def _placed(part: pl.DataFrame, segments: Array, first_period: int) -> pl.DataFrame:
-    """From a piece's own segments and periods to those of the log."""
+    """From a partition's own segments and periods to those of the log."""
     part = part.clone()
     for place, name in enumerate(part.columns):
         if name in ("segment", "period", "about"):
@@ -191,7 +198,7 @@ def _bare(scope: Scope, names: pl.Series, periods: Periods) -> Scope:
     )
 
 
-def _share(given: Any, segments: Array, periods: slice, piece: Partition) -> Any:
+def _share(given: Any, segments: Array, periods: slice, partition: Partition) -> Any:
     if not isinstance(given, ByCell):
         return _rows_of(given.value, segments) if isinstance(given, BySegment) else given
     if given.value is None:
@@ -199,7 +206,7 @@ def _share(given: Any, segments: Array, periods: slice, piece: Partition) -> Any
     own = given.value[segments, periods]
     if given.serves is None:
         return own
-    first = piece.summary(given.serves.__name__, lambda: pl.DataFrame({"value": own})).to_series().to_numpy()
+    first = partition.summary(given.serves.__name__, lambda: pl.DataFrame({"value": own})).to_series().to_numpy()
     return first if first.shape == own.shape and given.serves(first, own) else own
 
 
@@ -230,5 +237,5 @@ def _collect(make: Callable[..., pl.DataFrame], scan: Scan, names: list[str], **
     return [("", make(scan, **given))]
 
 
-def narrow_columns(view: History) -> list[str]:
-    return view.narrow().collect_schema().names()
+def narrow_columns(history: History) -> list[str]:
+    return history.narrow().collect_schema().names()

@@ -11,15 +11,15 @@ from whenfit.data.history import History
 from whenfit.stats.arrays import logit
 
 
-def tally_proxy(view: History) -> Sums:
+def aggregate_proxy(history: History) -> Sums:
     """By segment and period. In the names, p is the proxy, x the prediction, l its logit and e the error."""
-    totals = Totals(Places.grid(view.scope))
-    if "proxy" in view.rows.collect_schema():
-        Pass(view, narrow_columns(view)).count(_tally_proxy, proxy=totals)
+    totals = Totals(Places.grid(history.scope))
+    if "proxy" in history.rows.collect_schema():
+        Pass(history, narrow_columns(history)).count(_aggregate_proxy, proxy=totals)
     return totals.sums
 
 
-def _tally_proxy(scan: Scan, named: dict[str, Totals]) -> None:
+def _aggregate_proxy(scan: Scan, named: dict[str, Totals]) -> None:
     scope, totals = scan.scope, named["proxy"]
     for batch in scan.batches():
         has_both = (np.abs(batch["proxy"].to_numpy()) < 1e100) & is_possible(batch["prediction"].to_numpy(), scope)

@@ -1,7 +1,7 @@
 """The corrector's pass: a bounded sample of the recent rows that have outcomes. A small log is taken whole.
 
 Rows are chosen by hash, so their order cannot matter. A classifier's two outcomes are drawn apart, so that a rare one
-keeps its rows. Features are rounded or hashed before they leave a piece, and identifiers stay behind.
+keeps its rows. Features are rounded or hashed before they leave a partition, and identifiers stay behind.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _HASHED_FEATURES, _DIGITS = 3, 4
 
 
 def sample_recent(
-    view: History,
+    history: History,
     outcomes: Sums,
     first: int,
     features: Sequence[Column],
@@ -30,14 +30,14 @@ def sample_recent(
     progress: Progress | None,
 ) -> pl.DataFrame:
     """The rows about the period `first` and later, each with its `period` and the number that it `stands_for`."""
-    schema, is_classifier = view.rows.collect_schema(), view.scope.task == "classifier"
+    schema, is_classifier = history.rows.collect_schema(), history.scope.task == "classifier"
     labelled = outcomes["labelled"][..., None]
     if is_classifier:
         labelled = np.stack([outcomes["labelled"] - outcomes["actual"], outcomes["actual"]], axis=-1)
     rates = _rates(outcomes["rows"], labelled, first)
     columns = [*(name for name in _ROLES if name in schema), *ends, *(column.key for column in features)]
-    rows = Pass(view, columns, "Learning corrections", progress, rates=ByCell(rates, _draws_enough)).collect(_draw)
-    stratum = _strata(rows, rows["period"].to_numpy(), view.scope.shape[1], is_classifier=is_classifier)
+    rows = Pass(history, columns, "Learning corrections", progress, rates=ByCell(rates, _draws_enough)).collect(_draw)
+    stratum = _strata(rows, rows["period"].to_numpy(), history.scope.shape[1], is_classifier=is_classifier)
     # A file that was saved earlier gives more rows than are wanted now.
     is_wanted = rows["chance"].to_numpy() < rates.take(stratum)
     drawn = np.bincount(stratum, is_wanted)

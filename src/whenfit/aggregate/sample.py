@@ -1,4 +1,4 @@
-"""A sample that places the histogram slots.
+"""A sample that places the histogram bins.
 
 Rows are chosen by hash, so their order cannot matter; and at rates that later periods cannot change.
 """
@@ -27,16 +27,18 @@ _MIXER = np.uint64(0xD6E8FEB86659FD93)
 class Sample:
     """Drawn on first use. `has_errors` asks for each row's error too."""
 
-    def __init__(self, view: History, rows: Array, baseline: Baseline, progress: Progress | None, *, has_errors: bool):
-        self.view, self.rows, self.has_errors, self._progress = view, rows, has_errors, progress
-        # Any period may come to be a moving baseline, so all of them then place the slots.
+    def __init__(
+        self, history: History, rows: Array, baseline: Baseline, progress: Progress | None, *, has_errors: bool
+    ):
+        self.history, self.rows, self.has_errors, self._progress = history, rows, has_errors, progress
+        # Any period may come to be a moving baseline, so all of them then place the bins.
         self._early = baseline.early if baseline.lags is None else rows > 0
-        self.is_reference_shared = view.reference is not None and "segment" not in view.reference.collect_schema()
+        self.is_reference_shared = history.reference is not None and "segment" not in history.reference.collect_schema()
 
     @cached_property
     def _levels(self) -> Array:
         """By cell: the power of two that is its rate, and the lowest that this may come to as the period fills."""
-        rows, scope = self.rows, self.view.scope
+        rows, scope = self.rows, self.history.scope
         active = np.count_nonzero(rows, axis=0)
         quota = np.maximum(ROWS_A_CELL, _SPARE_ROWS / np.maximum(active.cumsum(), _USUAL_PERIODS * active).clip(1))
         level = np.rint(np.log2(quota / np.maximum(rows, quota))).astype(np.int8)
@@ -52,12 +54,12 @@ class Sample:
 
     def drawn(self, make: Callable[..., pl.DataFrame], *, has_errors: bool, **given: object) -> pl.DataFrame:
         """`make` is `draw`, or calls it."""
-        view = self.view
-        columns = ["time", "made", *(column.key for column in view.scope.columns), *["actual"] * has_errors]
-        columns += {"id"}.intersection(view.rows.collect_schema())
+        history = self.history
+        columns = ["time", "made", *(column.key for column in history.scope.columns), *["actual"] * has_errors]
+        columns += {"id"}.intersection(history.rows.collect_schema())
         rates = {"levels": ByCell(self._levels, _can_be_thinned), "even": ByCell(self._even)}
-        rows = Pass(view, columns, "Sampling", self._progress, **rates, **given).collect(make)
-        if view.split is None:
+        rows = Pass(history, columns, "Sampling", self._progress, **rates, **given).collect(make)
+        if history.split is None:
             return rows
         # A file that was saved while its period was filling gives more rows than are wanted now.
         wanted = rows["level"].to_numpy() <= self._levels[segments_of(rows), rows["period"].to_numpy(), 0]
@@ -66,7 +68,7 @@ class Sample:
     @cached_property
     def values(self) -> pl.DataFrame:
         """Each column's values, with their `segment` and `period`, and which are the even sample of the baseline."""
-        if self.view.split:
+        if self.history.split:
             return self.drawn(_draw_apart, has_errors=False)
         return self.drawn(draw, has_errors=self.has_errors)
 
@@ -87,13 +89,13 @@ class Sample:
 
     @cached_property
     def reference(self) -> pl.DataFrame | None:
-        reference = self.view.reference
-        return None if reference is None else _sample_reference(reference, self.reference_rows, self.view.scope)
+        reference = self.history.reference
+        return None if reference is None else _sample_reference(reference, self.reference_rows, self.history.scope)
 
     @cached_property
     def reference_rows(self) -> Array:
         """By segment, or one number where all share the reference."""
-        reference, rows = self.view.reference, np.zeros(1 if self.is_reference_shared else len(self.rows))
+        reference, rows = self.history.reference, np.zeros(1 if self.is_reference_shared else len(self.rows))
         if reference is not None:
             sizes = reference.with_columns(segment=0) if self.is_reference_shared else reference
             counted = sizes.group_by("segment").len().collect()
@@ -164,7 +166,7 @@ def _reduced(rows: pl.DataFrame, scope: Scope) -> pl.DataFrame:
 
 
 def _draw_apart(scan: Scan, levels: Array, even: Array) -> pl.DataFrame:
-    """Each column is sorted on its own, so what leaves a piece is no longer rows. Categories leave as hashes."""
+    """Each column is sorted on its own, so what leaves a partition is no longer rows. Categories leave as hashes."""
     groups, keys = ["segment", "period", "is_even", "level"], [column.key for column in scan.scope.columns]
     rows = pl.DataFrame([hashed(values) for values in draw(scan, levels, even)])
     return rows.group_by(groups).agg(pl.col(keys).sort()).sort(groups).explode(keys)

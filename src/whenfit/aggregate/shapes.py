@@ -18,7 +18,7 @@ _RIDGE = 0.01
 def measure_shapes(joint: Joint, columns: Sequence[Column], early: Array, recent: Array) -> Shapes:
     """`early` and `recent` choose segment-periods. A reference that has all the `columns` stands for the early ones."""
     sample, rows = joint.sample, joint.rows
-    scope, reference = sample.view.scope, sample.reference
+    scope, reference = sample.history.scope, sample.reference
     cell = segments_of(rows), rows["period"].to_numpy()
     now = rows.filter(recent[cell])
     prediction = now["prediction"].to_numpy()

@@ -12,7 +12,7 @@ from whenfit.stats.periods import HOUR, Periods
 Sums: TypeAlias = dict[str, Array]
 
 LAG_EDGES = (HOUR * 1.15 ** np.arange(79)).astype(np.int64)
-"""The upper ends of the slots in which outcome delays are counted: from an hour to six years."""
+"""The upper ends of the bins in which outcome delays are counted: from an hour to six years."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,10 @@ class Aggregates:
     weighed: Sums
     """The same, with each row counting for its weight. A cell's `labelled` is then its effective number of rows."""
     lags: Array
-    """Outcomes by segment, class and `LAG_EDGES` slot. Amounts are one class."""
+    """Outcomes by segment, class and `LAG_EDGES` bin. Amounts are one class."""
     longest_lag: Array
     revisions: Sums
-    """By segment and slot: how `many` changes, their `net` and `gross` size, and the `longest` delay."""
+    """By segment and bin: how `many` changes, their `net` and `gross` size, and the `longest` delay."""
 
 
 @dataclass(frozen=True)
@@ -101,12 +101,12 @@ class NumberBins:
     """One row for each segment, or one for all where they share a reference."""
 
     edges: Array
-    """Ascending. A value's slot is the number of edges at or below it."""
+    """Ascending. A value's bin is the number of edges at or below it."""
     repeated: Array
-    """Values that recur enough to have a slot each."""
-    repeated_slots: Array
+    """Values that recur enough to have a bin each."""
+    repeated_bins: Array
     limits: Array
-    """The first slot inside the baseline's range, and the first above it."""
+    """The first bin inside the baseline's range, and the first above it."""
     centre: Array
     """Sums are taken around it, so that squares keep their digits."""
 
@@ -117,28 +117,28 @@ class NumberBins:
 
 @dataclass(frozen=True)
 class CategoryBins:
-    """One row for each segment, or one for all. The last two slots pool the rest: in the baseline, and not."""
+    """One row for each segment, or one for all. The last two bins pool the rest: in the baseline, and not."""
 
     hashes: list[int]
     """Of the categories that are told apart, ascending. A category's code is its place here."""
-    slot_of_code: Array
-    code_of_slot: Array
-    """-1 for a slot that is pooled or unused."""
+    bin_of_code: Array
+    code_of_bin: Array
+    """-1 for a bin that is pooled or unused."""
     is_complete: bool
-    """Every category in the sample has its own slot."""
+    """Every category in the sample has its own bin."""
     names: tuple[str | None, ...] = ()
     """By code, once they have been counted. None for one that may not be shown."""
 
     @property
     def width(self) -> int:
-        return int(self.code_of_slot.shape[1])
+        return int(self.code_of_bin.shape[1])
 
 
 @dataclass(frozen=True)
 class Counts:
     """One column, by cell."""
 
-    slots: Array
+    bins: Array
     sums: Sums
     """`rows`, and whichever sums `aggregate/counter.py` keeps for the column."""
     sketch: Array | None
@@ -159,14 +159,14 @@ class ColumnSummary:
 
 @dataclass(frozen=True)
 class Scores:
-    """A classifier's rows by cell, outcome (0, 1 or not yet known) and score slot."""
+    """A classifier's rows by cell, outcome (0, 1 or not yet known) and score bin."""
 
     cells: Cells
     counts: Array
     decided: Array
     """By cell, the rows that were given a yes."""
     logits: Array
-    """The typical logit in each segment's slots."""
+    """The typical logit in each segment's bins."""
 
 
 @dataclass(frozen=True)

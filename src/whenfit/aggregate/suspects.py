@@ -10,10 +10,10 @@ _FEWEST_ROWS = 100
 _BINS = 50
 
 
-def find_suspects(view: History) -> dict[str, str]:
+def find_suspects(history: History) -> dict[str, str]:
     """Each with the reason."""
-    scope = view.scope
-    rows = view.rows.gather_every(view.size // _SAMPLE + 1).collect()
+    scope = history.scope
+    rows = history.rows.gather_every(history.size // _SAMPLE + 1).collect()
     if len(rows) < _FEWEST_ROWS:
         return {}
     labelled = rows.filter(pl.col("actual").is_finite())

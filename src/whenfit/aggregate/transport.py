@@ -14,17 +14,20 @@ _MOST_ROWS, _ROWS_IN_ALL = 50_000, 2_000_000
 
 
 def draw_traffic(
-    view: History, early: Array, recent: Array, is_wanted: Array
+    history: History, early: Array, recent: Array, is_wanted: Array
 ) -> Iterator[tuple[int, pl.DataFrame, pl.DataFrame]]:
     """Each wanted segment's recent and baseline rows. `early` and `recent` hold the rows of the chosen periods."""
-    keys, most = [column.key for column in view.scope.columns], min(_MOST_ROWS, _ROWS_IN_ALL / max(is_wanted.sum(), 1))
+    keys, most = (
+        [column.key for column in history.scope.columns],
+        min(_MOST_ROWS, _ROWS_IN_ALL / max(is_wanted.sum(), 1)),
+    )
     rate = (
         sum((each > 0) * fill_nan(ratio(most, each.sum(axis=1, keepdims=True))) for each in (early, recent))
         * is_wanted[:, None]
     )
-    drawing = Pass(view, ["made", *keys], rate=ByCell(np.asarray(rate)), recent=ByCell(recent > 0))
+    drawing = Pass(history, ["made", *keys], rate=ByCell(np.asarray(rate)), recent=ByCell(recent > 0))
     drawn = drawing.collect(_draw, is_saved=False).sort("draw").with_columns(pl.col("draw") % 2**32)
-    reference = None if view.reference is None else view.reference.collect()
+    reference = None if history.reference is None else history.reference.collect()
     for (segment,), rows in drawn.partition_by("segment", as_dict=True).items():
         baseline = rows.filter(~pl.col("is_recent"))
         if reference is not None:

@@ -88,7 +88,7 @@ def apply(
         events = _open_step(context, journal, is_new_owner=claim) if is_due else []
         if is_due:
             workers.wait_until_ready()
-            logged = models_in(context.view, request.settings) if context.view else set()
+            logged = models_in(context.history, request.settings) if context.history else set()
             for name in (context.loop.training.cases.keys() | logged) - journal.state.serving.keys():
                 journal.checked_card(name)
         if dry_run:
@@ -111,7 +111,7 @@ def apply(
 
 
 def _open_step(context: RunContext, journal: Journal, *, is_new_owner: bool) -> list[Event]:
-    state, at, owner = journal.state, to_iso(context.as_of), owner_of(context.request, context.view)
+    state, at, owner = journal.state, to_iso(context.as_of), owner_of(context.request, context.history)
     events = claim_events(owner if is_new_owner else owner.filled_from(state.owner), state.owner, at)
     if context.elapsed < 0 and state.step:
         events.append({"kind": "rewound", "segment": None, "at": at, "reason": f"It had reached {state.step['at']}."})

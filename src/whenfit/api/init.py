@@ -51,16 +51,16 @@ def init(
         inputs = open_inputs(request)
         guesses = Guesses(inputs)
         inputs = settled(replace(inputs, settings=guesses.settings))
-        view = history_of(inputs)
-        if "positive" in guesses.reasons and _is_backwards(view):
+        history = history_of(inputs)
+        if "positive" in guesses.reasons and _is_backwards(history):
             inputs = replace(inputs, settings=inputs.settings.model_copy(update={"positive": guesses.classes[1]}))
-            view = history_of(inputs)
-        suspects = {} if given.features else find_suspects(view)
-        delay, said = _label_delay(view, inputs.settings)
+            history = history_of(inputs)
+        suspects = {} if given.features else find_suspects(history)
+        delay, said = _label_delay(history, inputs.settings)
 
     folder = (out or FILE).parent
     paths = {name: as_saved(each, folder) for name, each in tables.items() if isinstance(each, str | os.PathLike)}
-    inferred = {"task": view.scope.task, "period": view.scope.periods.unit, **delay}
+    inferred = {"task": history.scope.task, "period": history.scope.periods.unit, **delay}
     chosen = {*given.model_fields_set, *guesses.reasons, "layout", "date_format"} - {"ignore"}
     proposed = {**paths, **_as_written(inputs.settings, chosen), **inferred}
     if ignored := [*given.ignore, *suspects]:
@@ -71,7 +71,7 @@ def init(
         **dict.fromkeys(delay, "the newest predictions have gone this long without an outcome"),
         **guesses.reasons,
     }
-    notes = [_overview(view), *inputs.notes, *guesses.notes, *said]
+    notes = [_overview(history), *inputs.notes, *guesses.notes, *said]
     if any(re.match(r"postgres\S*://", path) and path != tables[name] for name, path in paths.items()):
         notes.append("The password is left out. Set PGPASSWORD, or use ~/.pgpass.")
     draft = Draft(proposed, reasons, suspects, tuple(notes), None if out is None else str(out))
@@ -93,8 +93,8 @@ def _destination(out: Path, tables: Iterable[Source | None], force: bool) -> Pat
     return out
 
 
-def _is_backwards(view: History) -> bool:
-    return bool(view.narrow().select((pl.cov("prediction", "actual") < 0).fill_null(False)).collect().item())
+def _is_backwards(history: History) -> bool:
+    return bool(history.narrow().select((pl.cov("prediction", "actual") < 0).fill_null(False)).collect().item())
 
 
 def _as_written(settings: Settings, names: set[str]) -> dict[str, Any]:
@@ -111,28 +111,28 @@ def _length(microseconds: int) -> str:
     return f"{microseconds / 1e6:.15g}s"
 
 
-def _overview(view: History) -> str:
-    scope = view.scope
-    sizes = [(view.size, "prediction"), (scope.shape[0], "segment"), (len(scope.columns) - 1, "feature")]
+def _overview(history: History) -> str:
+    scope = history.scope
+    sizes = [(history.size, "prediction"), (scope.shape[0], "segment"), (len(scope.columns) - 1, "feature")]
     found = ", ".join(words.counted(*size) for size in sizes)
     return f"Proposed by whenfit init from {found} and {scope.periods.count(len(scope.periods))}."
 
 
-def _label_delay(view: History, settings: Settings) -> tuple[dict[str, str], list[str]]:
+def _label_delay(history: History, settings: Settings) -> tuple[dict[str, str], list[str]]:
     """The setting, if one is needed and the log shows it; and notes."""
-    time, rows = pl.col("time"), view.narrow()
+    time, rows = pl.col("time"), history.narrow()
     labelled = rows.filter(pl.col("actual").is_not_null())
     last = labelled.select(time.max()).collect().item()
     if last is None:
         return {}, ['No outcome was found. Add labels = "FILE", or actual = "COLUMN".']
     if settings.label_delay is not None:
         return {}, []
-    if view.scope.delay_is_known:
+    if history.scope.delay_is_known:
         lag = (pl.col("known") - time) / DAY
         half, most = labelled.select(half=lag.median(), most=lag.quantile(0.95)).collect().row(0)
         return {}, [f"Half of the outcomes arrive within {half:.3g} days, and 95% within {most:.3g}."]
     gap = rows.select(time.max()).collect().item() - last
     unit = DAY if gap > 2 * DAY else HOUR
-    if gap < 6 * HOUR or "issued_at" in view.scope.roles:
+    if gap < 6 * HOUR or "issued_at" in history.scope.roles:
         return {}, ['Outcomes count as known at once. If they take time, add a line such as label_delay = "14d".']
     return {"label_delay": _length(round(gap / unit) * unit)}, []

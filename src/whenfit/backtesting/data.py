@@ -173,7 +173,7 @@ class ReplayLog:
         actual = np.where(stage.known[rows] <= instant, stage.actual[rows], np.nan)
         return with_outcomes(stage.described[rows], self.own.where(rows), actual, stage.training.loss)
 
-    def view(self, instant: int, budget: float, banked: float) -> tuple[History, Settings]:
+    def history(self, instant: int, budget: float, banked: float) -> tuple[History, Settings]:
         """What a live run would read at that instant."""
         request, training, log = self._stage.project.request, self._stage.training, self.to_frame(instant)
         kept = {name: getattr(request.settings, name) for name in _ABOUT_THE_FLEET}

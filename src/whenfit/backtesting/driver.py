@@ -66,8 +66,8 @@ def replay(
         is_started = not log.is_empty(instant)
         budget = spec.budget if is_started else 0.0
         if is_started and spec.plans:
-            view, settings = log.view(instant, budget, banked)
-            found = advise(make_plan(view, settings), view, settings, loop.settings)
+            history, settings = log.history(instant, budget, banked)
+            found = advise(make_plan(history, settings), history, settings, loop.settings)
             advised[instant] = found.advice
             loop.corrections.update(found.files)
         reads = partial(log.for_policies, instant), partial(advised.setdefault, instant, {})

@@ -74,14 +74,14 @@ def require_period(settings: Settings) -> None:
 
 
 def make_plan(
-    view: History,
+    history: History,
     settings: Settings,
     progress: Progress | None = None,
     held: Mapping[str, str] | None = None,
     model: Any = None,
 ) -> PlanData:
     """`held` gives the reason for each model or segment whose refits a person has stopped."""
-    scope = view.scope
+    scope = history.scope
     has_intervals = "lower" in scope.roles and settings.loss is not None
     loss = read_loss(
         settings, is_classifier=scope.task == "classifier", has_intervals=has_intervals, quantile=scope.aim
@@ -89,7 +89,7 @@ def make_plan(
     keeps_decisions = loss.link == "logit" and not isinstance(loss, DecisionCost) and _is_deciding(scope, settings)
     evidence: list[Evidence] = []
     diagnoses, benefit, learnings = [], [], []
-    for each in view.by_class():
+    for each in history.by_class():
         evidence.append(gather_evidence(each, settings, progress, evidence[0] if evidence else None))
         found = diagnose(evidence[-1], settings, keeps_decisions=keeps_decisions)
         learning = learn(each, evidence[-1], found, loss, progress, keeps_decisions=keeps_decisions)
@@ -103,9 +103,9 @@ def make_plan(
     funding = fund(scope, diagnosis, add_up(benefit), savings, settings, held or {})
     total = sum(each.weighed["log_loss" if each.ranking else "absolute_error"] for each in evidence)
     losses = np.where(diagnosis.usable, ratio(total, first.weighed["labelled"]), np.nan)
-    flips = count_flips(model, view, first, diagnosis)
+    flips = count_flips(model, history, first, diagnosis)
     charts = PlanChartData(evidence, diagnosis, settings)
-    corrections = cache(partial(_corrections, view, settings, diagnoses, learnings))
+    corrections = cache(partial(_corrections, history, settings, diagnoses, learnings))
     return PlanData(
         first.scope,
         first.alarm,
@@ -126,11 +126,11 @@ def _is_deciding(scope: Scope, settings: Settings) -> bool:
 
 
 def _corrections(
-    view: History, settings: Settings, diagnoses: list[Diagnosis], learnings: list[Learning | None]
+    history: History, settings: Settings, diagnoses: list[Diagnosis], learnings: list[Learning | None]
 ) -> Corrections:
-    scope = view.scope
+    scope = history.scope
     columns = list(scope.classes.values()) or [scope.roles["prediction"]]
     learnt = {name: each for name, each in zip(columns, learnings, strict=True) if each}
     tables = {name: each.table for name, each in zip(columns, diagnoses, strict=True)}
-    is_uncorrected = "served" in view.rows.collect_schema()
-    return corrections_of(scope, learnt, tables, view.versions, settings.date_format, is_uncorrected=is_uncorrected)
+    is_uncorrected = "served" in history.rows.collect_schema()
+    return corrections_of(scope, learnt, tables, history.versions, settings.date_format, is_uncorrected=is_uncorrected)

@@ -1,4 +1,4 @@
-"""Where queries run. This engine has each table whole; those of `read/engines` have it in pieces."""
+"""Where queries run. This engine has each table whole; those of `read/engines` have it in partitions."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
@@ -6,7 +6,7 @@ from typing import TypeAlias
 import polars as pl
 
 Merge: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
-"""Joins the rows that agree in the first column. It may be run on any share of the pieces' results, and again."""
+"""Joins the rows that agree in the first column. It may be run on any share of the partitions' results, and again."""
 Named: TypeAlias = Iterable[tuple[str, pl.DataFrame]]
 
 
@@ -33,24 +33,24 @@ class Engine:
     numbers_rows = True
 
     def gather(self, query: pl.LazyFrame, merge: Merge | None = None) -> pl.DataFrame:
-        """Each piece's result, one after another unless they `merge`. A cache saves them, so they must not be rows."""
+        """Each partition's result, in turn unless they `merge`. A cache saves them, so they must not be rows."""
         return query.collect()
 
     def judge(self, query: pl.LazyFrame, decide: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
-        """What `decide` makes of a few rows, taken from all pieces at once. A cache saves that, and not the rows."""
+        """What `decide` makes of a few rows, taken from all partitions at once. A cache saves only that."""
         return decide(self.gather(query))
 
     def forget(self) -> None:
         """Drop what this run has saved."""
 
     def count(self, rows: pl.LazyFrame, wanted: pl.Expr | None = None) -> int:
-        by_piece = self.gather(rows.select(pl.len() if wanted is None else wanted.sum()))
-        return int(by_piece.to_series().cast(pl.Int64).sum())
+        by_partition = self.gather(rows.select(pl.len() if wanted is None else wanted.sum()))
+        return int(by_partition.to_series().cast(pl.Int64).sum())
 
     def each(
         self, rows: pl.LazyFrame, columns: Sequence[str], work: Callable[[Partition], Named], merge: Merge | None = None
     ) -> Iterator[tuple[str, pl.DataFrame]]:
-        """Run `work` where each piece's `rows` are. It may read only these `columns`."""
+        """Run `work` where each partition's `rows` are. It may read only these `columns`."""
         yield from work(Partition(rows))
 
     def kept(self, query: pl.LazyFrame) -> pl.LazyFrame:
@@ -58,11 +58,11 @@ class Engine:
         return query.collect().lazy()
 
     def paired(self, rows: pl.LazyFrame, labels: pl.LazyFrame, on: Sequence[str]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
-        """The same tables, so placed that each piece of `rows` meets all its labels."""
+        """The same tables, so placed that each partition of `rows` meets all its labels."""
         return rows, labels
 
     def cut(self, as_of: int, rows: pl.LazyFrame, instants: pl.Expr) -> pl.Expr:
-        """`as_of`, to be compared with these `instants` and no others. A cache then knows which pieces it affects."""
+        """`as_of`, to be compared with these `instants` and no others. A cache then knows which files it affects."""
         return pl.lit(as_of, pl.Int64)
 
 

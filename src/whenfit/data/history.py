@@ -77,7 +77,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Partitions:
-    """A view's rows where they come in pieces. They have `name` for `segment`, so a new segment changes no query."""
+    """A partitioned history's rows. They have `name` for `segment`, so a new segment changes no query."""
 
     engine: Engine
     frames: tuple[pl.LazyFrame, ...]
@@ -140,7 +140,7 @@ class History:
             is_it = {name: (label == code).cast(pl.Float64) for name, label in labels.items()}
             return rows.with_columns(**is_it, prediction=chances[code])
 
-        def view_of(code: int, column: str) -> History:
+        def history_of(code: int, column: str) -> History:
             columns = (*scope.columns[: 0 if code else -1], Column(column, "prediction", numeric=True))
             reference = None if self.reference is None else self.reference.drop("prediction", strict=False)
             split = self.split and replace(
@@ -149,7 +149,7 @@ class History:
             rows = against_rest(code, self.rows)
             return replace(self, scope=replace(scope, columns=columns), rows=rows, reference=reference, split=split)
 
-        return [view_of(code, column) for code, column in enumerate(scope.classes.values())] or [self]
+        return [history_of(code, column) for code, column in enumerate(scope.classes.values())] or [self]
 
 
 def segment_code(names: pl.Series) -> pl.Expr:

@@ -118,10 +118,10 @@ def history_of(inputs: Inputs, adjacency: Source | None = None) -> History:
     split = Partitions(engine, (unjoined, narrow, rows)) if engine.is_split else None
     rows = rows.with_columns(code).drop("name", pl.selectors.matches(r"^(part\d+|pool)$"))
     revisions = None if joined.revisions is None else joined.revisions.with_columns(code).drop("name")
-    view = History(scope, rows, found.rows, reference, revisions, split)
+    history = History(scope, rows, found.rows, reference, revisions, split)
     if "version" in rows.collect_schema():
-        view = view.with_refits(_date_versions(unjoined, engine))
-    return replace(view, rows=view.rows.collect().lazy(), is_held=True) if log.is_small else view
+        history = history.with_refits(_date_versions(unjoined, engine))
+    return replace(history, rows=history.rows.collect().lazy(), is_held=True) if log.is_small else history
 
 
 def _dated_soundly(

@@ -40,24 +40,24 @@ class Advised:
     """What the offers refer to, by digest."""
 
 
-def advise(plan: PlanData, view: History, settings: Settings, loop: LoopSettings) -> Advised:
+def advise(plan: PlanData, history: History, settings: Settings, loop: LoopSettings) -> Advised:
     """Each model's advice, with the correction that it may install."""
     rows = plan.to_frame()
     advice = advice_from(rows)
     if not settings.can_correct:
         refusal = Offer(reason="can_correct is false.")
         return Advised({name: replace(each, offer=refusal) for name, each in advice.items()}, {})
-    saved, newest = plan.corrections, _newest_rows(view)
+    saved, newest = plan.corrections, _newest_rows(history)
     file, model_of = digest(saved.to_json().encode()), dict(rows.select("segment", "model").iter_rows())
     rule = _NO_BAR if loop.promote == "always" else loop.gate
     learning = plan.learnings[0]
     found = dict(_rulings(learning, rows["segment"], rule)) if learning else {}
-    found |= dict(_faults(saved, newest, view))
+    found |= dict(_faults(saved, newest, history))
     rulings: defaultdict[str, dict[str, Ruling]] = defaultdict(dict)
     for entry in saved.corrections:
         rulings[model_of[entry.segment]][entry.segment] = found.get(entry.segment, _UNTRIED)
     moved = set(rows["segment"].filter(learning.moves)) if learning else set()
-    trained = _latest_models(newest, view, model_of)
+    trained = _latest_models(newest, history, model_of)
     for name, each in advice.items():
         offer = Offer(trained=trained.get(name), may_be_corrected=not saved.replaces_earlier)
         if own := rulings.get(name):
@@ -112,25 +112,25 @@ def _together(rulings: list[Ruling]) -> Ruling:
     return Ruling("better", reason, rows, before, after, after - before)
 
 
-def _newest_rows(view: History) -> pl.DataFrame:
-    made, scope = pl.col("made"), view.scope
-    rows = view.rows.filter(made > made.max().over("segment") - scope.periods.rhythm.length).sort("made")
+def _newest_rows(history: History) -> pl.DataFrame:
+    made, scope = pl.col("made"), history.scope
+    rows = history.rows.filter(made > made.max().over("segment") - scope.periods.rhythm.length).sort("made")
     newest = rows.group_by("segment").tail(_CHECKED_ROWS).collect()
     return newest.with_columns(segment=scope.segments["segment"].gather(newest["segment"]))
 
 
-def _latest_models(newest: pl.DataFrame, view: History, model_of: dict[str, str]) -> dict[str, int]:
+def _latest_models(newest: pl.DataFrame, history: History, model_of: dict[str, str]) -> dict[str, int]:
     """What each model of the newest rows was trained through, where the log or the ledger says."""
-    roles = view.scope.roles
+    roles = history.scope.roles
     if "trained" not in newest.columns or ("model_version" in roles and "trained_through" not in roles):
         return {}
     by_model = newest.sort("made", "trained").group_by(pl.col("segment").replace_strict(model_of))
     return dict(by_model.agg(pl.col("trained").last()).iter_rows())
 
 
-def _faults(saved: Corrections, newest: pl.DataFrame, view: History) -> Iterator[tuple[str, Ruling]]:
+def _faults(saved: Corrections, newest: pl.DataFrame, history: History) -> Iterator[tuple[str, Ruling]]:
     """The segments whose correction spoils sound predictions."""
-    scope = view.scope
+    scope = history.scope
     clock = on_clocks(newest["time"], scope.periods.timezone).dt.replace_time_zone(None)
     features = {column.name: pl.col(column.key) for column in scope.columns[:-1]}
     inputs = newest.select(**features | {"segment": pl.col("segment"), "time": pl.lit(clock)})

@@ -18,15 +18,15 @@ from whenfit.stats.arrays import Array
 from whenfit.stats.frames import structs
 
 
-def count_flips(model: Any, view: History, evidence: Evidence, diagnosis: Diagnosis) -> Finding:
-    scope, names = view.scope, view.scope.segments["segment"]
+def count_flips(model: Any, history: History, evidence: Evidence, diagnosis: Diagnosis) -> Finding:
+    scope, names = history.scope, history.scope.segments["segment"]
     rows, flipped, moved = np.full((3, len(names)), np.nan)
     shifted: dict[int, list[str]] = {}
     if model is not None:
         model = load_plugin(model, "model") if isinstance(model, str) else model
         shifts, is_sound = Shifts(evidence), (diagnosis.table["verdict"] != "fix").to_numpy()
         is_wanted = is_sound & (names.is_in(list(model)).to_numpy() if isinstance(model, Mapping) else True)
-        for segment, recent, baseline in draw_traffic(view, evidence.early, evidence.recent, is_wanted):
+        for segment, recent, baseline in draw_traffic(history, evidence.early, evidence.recent, is_wanted):
             shifted[segment] = shifts.shifted(segment, MOVED)
             if not shifted[segment]:
                 rows[segment], moved[segment], flipped[segment] = len(recent), 0, 0

@@ -8,7 +8,7 @@ from whenfit.diagnose.performance.assessment import PerformanceAssessment
 from whenfit.diagnose.performance.timeline import Timeline, average, total
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, expected_size, fill_nan, logistic, ratio, scatter
-from whenfit.stats.calibration import fit_calibration, slot_loss
+from whenfit.stats.calibration import bin_loss, fit_calibration
 from whenfit.stats.frames import structs
 
 _RISEN = 1.05
@@ -61,7 +61,7 @@ def _cost_of_bias(errors: Array, squares: Array, sizes: Array, rows: Array, plac
 
 
 def _split_scores(before: Array, now: Array, logits: Array) -> tuple[Array, Array]:
-    """From counts by segment, class and slot, in steps: move the base rate, then the scores; the rest is the third."""
+    """From counts by segment, class and bin, in steps: move the base rate, then the scores; the rest is the third."""
     mix, new_mix = (each[:, :2].sum(axis=1) / each[:, :2].sum(axis=(1, 2))[:, None] for each in (before, now))
     line = fit_calibration(before, logits)
     truth, shift = line.intercept[:, None] + line.slope[:, None] * logits, np.zeros((len(mix), 1))
@@ -79,7 +79,7 @@ def _split_scores(before: Array, now: Array, logits: Array) -> tuple[Array, Arra
     )
     between = mix + share[:, None] * brought
     first, second, third = (
-        slot_loss(rows, rows * chances, logits)
+        bin_loss(rows, rows * chances, logits)
         for rows, chances in ((mix, old_chance), (between, chance), (new_mix, chance))
     )
     return third - second, second - first

@@ -16,43 +16,43 @@ _UNSETTLED = {False: 0.1, True: 0.03}
 _UPPER_ENDS = np.r_[LAG_EDGES, np.inf]
 
 
-def learn_arrivals(scope: Scope, tally: Aggregates) -> Arrivals:
+def learn_arrivals(scope: Scope, aggregates: Aggregates) -> Arrivals:
     """Young rows can show only short delays, so each delay counts against the rows that are old enough to show it."""
-    rows, edges = tally.outcomes["rows"], scope.periods.edges
+    rows, edges = aggregates.outcomes["rows"], scope.periods.edges
     ages = scope.as_of - (edges[:-1] + np.minimum(edges[1:], scope.as_of)) / 2
     at_risk = fill_nan(ratio(rows @ (ages[:, None] >= np.r_[0, LAG_EDGES]), rows.sum(axis=1, keepdims=True)), 1)
     at_risk = np.maximum(at_risk, _LEAST_AT_RISK)
-    arrivals = tally.lags / at_risk[:, None]
-    by_class = _usual(arrivals, tally.longest_lag, tally.lags)
-    overall = _usual(arrivals.sum(axis=1), tally.longest_lag.max(axis=1), tally.lags.sum(axis=1))
+    arrivals = aggregates.lags / at_risk[:, None]
+    by_class = _usual(arrivals, aggregates.longest_lag, aggregates.lags)
+    overall = _usual(arrivals.sum(axis=1), aggregates.longest_lag.max(axis=1), aggregates.lags.sum(axis=1))
     curve = ratio(arrivals.cumsum(axis=2), arrivals.sum(axis=2, keepdims=True))
-    ends = np.minimum(_UPPER_ENDS, tally.longest_lag[..., None])
-    return Arrivals(ends, curve, by_class, overall, *_settling(scope, tally, at_risk))
+    ends = np.minimum(_UPPER_ENDS, aggregates.longest_lag[..., None])
+    return Arrivals(ends, curve, by_class, overall, *_settling(scope, aggregates, at_risk))
 
 
 def _usual(arrivals: Array, longest: Array, seen: Array) -> Array:
     """The time within which nearly all arrive. A segment that has seen few takes at least the fleet's."""
 
     def nearly_all(counts: Array, longest: Array) -> Array:
-        slot = np.argmax(counts.cumsum(axis=-1) >= _ARRIVED_SHARE * counts.sum(axis=-1, keepdims=True), axis=-1)
-        return np.where(counts.any(axis=-1), np.minimum(_UPPER_ENDS[slot], longest), np.nan)
+        bin_index = np.argmax(counts.cumsum(axis=-1) >= _ARRIVED_SHARE * counts.sum(axis=-1, keepdims=True), axis=-1)
+        return np.where(counts.any(axis=-1), np.minimum(_UPPER_ENDS[bin_index], longest), np.nan)
 
     own, fleet = nearly_all(arrivals, longest), nearly_all(arrivals.sum(axis=0), longest.max(axis=0))
     return np.where(seen.sum(axis=-1) >= _ENOUGH, own, np.fmax(own, fleet))
 
 
-def _settling(scope: Scope, tally: Aggregates, at_risk: Array) -> tuple[Array, Array]:
+def _settling(scope: Scope, aggregates: Aggregates, at_risk: Array) -> tuple[Array, Array]:
     """The time until revisions no longer matter, and their net size a row."""
-    if not tally.revisions:
+    if not aggregates.revisions:
         return np.zeros(len(at_risk)), np.zeros(len(at_risk))
-    is_classifier, sums, changes = scope.task == "classifier", tally.outcomes, tally.revisions
+    is_classifier, sums, changes = scope.task == "classifier", aggregates.outcomes, aggregates.revisions
     size = (2 * sums["weight"] if is_classifier else sums["absolute_error"]).sum(axis=1)
     net, gross = (fill_nan(ratio(changes[name] / at_risk, size[:, None])) for name in ("net", "gross"))
 
     def settled(net: Array, gross: Array, longest: Array) -> Array:
         to_come, churn = (each[..., ::-1].cumsum(axis=-1)[..., ::-1] for each in (net, gross))
-        slot = last_true((np.abs(to_come) > _UNSETTLED[is_classifier]) | (churn > 5 * _UNSETTLED[is_classifier]))
-        return np.where(slot >= 0, np.minimum(_UPPER_ENDS[slot], longest), 0)
+        bin_index = last_true((np.abs(to_come) > _UNSETTLED[is_classifier]) | (churn > 5 * _UNSETTLED[is_classifier]))
+        return np.where(bin_index >= 0, np.minimum(_UPPER_ENDS[bin_index], longest), 0)
 
     longest = changes["longest"].max(axis=1)
     fleet = settled(net.mean(axis=0), gross.mean(axis=0), longest.max())

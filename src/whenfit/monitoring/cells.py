@@ -20,7 +20,7 @@ class CellCounts:
         is_occupied[whole.cells.segment[own] - segments.start, whole.cells.period[own]] = True
         self.cells, self._cells_each = Cells.where(is_occupied), is_occupied.sum(axis=1)
         self.counts = _only(whole.counts, own)
-        self.reference = whole.reference and _only(whole.reference, self._rows_of(whole.reference.slots))
+        self.reference = whole.reference and _only(whole.reference, self._rows_of(whole.reference.bins))
         self.early, self.lags = whole.baseline.early[segments], whole.baseline.lags
 
     def _rows_of(self, of_layout: Array) -> slice:
@@ -37,21 +37,21 @@ class CellCounts:
         return np.repeat(by_segment.T, self._cells_each, axis=-1).T
 
     @cached_property
-    def slots(self) -> Array:
-        """Stored slot by slot, since NumPy is slow along short rows."""
-        return np.asfortranarray(self.counts.slots)
+    def bins(self) -> Array:
+        """Stored bin by bin, since NumPy is slow along short rows."""
+        return np.asfortranarray(self.counts.bins)
 
     @cached_property
     def below(self) -> Array:
-        return histograms.running(self.slots)
+        return histograms.running(self.bins)
 
     @cached_property
     def baseline(self) -> Array:
-        """Counts by slot: for each segment, or for each cell where the baseline moves."""
+        """Counts by bin: for each segment, or for each cell where the baseline moves."""
         if self.lags is not None:
-            return self.cells.earlier(self.counts.slots, self.lags)
-        own = self.cells.total(self.counts.slots, self.early)
-        return own if self.reference is None else own + self.reference.slots
+            return self.cells.earlier(self.counts.bins, self.lags)
+        own = self.cells.total(self.counts.bins, self.early)
+        return own if self.reference is None else own + self.reference.bins
 
     @cached_property
     def baseline_below(self) -> Array:
@@ -66,7 +66,7 @@ class CellCounts:
             return np.full(len(self.cells), np.nan), np.full(len(self.cells), np.nan)
         if not self._whole.column.numeric:
             is_rare = histograms.is_rare(self.baseline)
-            current = histograms.pooled(self.slots, self.beside(is_rare))
+            current = histograms.pooled(self.bins, self.beside(is_rare))
             return histograms.psi(current, self.beside(histograms.pooled(self.baseline, is_rare)))
         bounds = histograms.decile_bounds(self.baseline_below)
         current = histograms.merged(self.below, self.beside(bounds))
@@ -76,19 +76,19 @@ class CellCounts:
 def _only(counts: Counts, rows: slice) -> Counts:
     sums = {name: each[rows] for name, each in counts.sums.items()}
     return replace(
-        counts, slots=counts.slots[rows], sums=sums, sketch=None if counts.sketch is None else counts.sketch[rows]
+        counts, bins=counts.bins[rows], sums=sums, sketch=None if counts.sketch is None else counts.sketch[rows]
     )
 
 
 def present_rows(counts: Counts) -> Array:
     if "present" in counts.sums:
         return counts.sums["present"]
-    return np.asarray(counts.slots.sum(axis=1, dtype=np.float64))
+    return np.asarray(counts.bins.sum(axis=1, dtype=np.float64))
 
 
-def held_rows(counts: Counts, slots: Array) -> Array:
-    """The rows in these slots, of which -1 is none."""
-    return np.asarray(pick_each(counts.slots, np.maximum(slots, 0)) * (slots >= 0))
+def held_rows(counts: Counts, bins: Array) -> Array:
+    """The rows in these bins, of which -1 is none."""
+    return np.asarray(pick_each(counts.bins, np.maximum(bins, 0)) * (bins >= 0))
 
 
 def _mean_and_sd(many: Array, total: Array, squares: Array) -> tuple[Array, Array]:

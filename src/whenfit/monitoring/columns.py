@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from whenfit.aggregate.blocks import in_pieces
+from whenfit.aggregate.blocks import in_chunks
 from whenfit.aggregate.summary import CategoryBins, ColumnSummary, Counts, NumberBins, Sums
 from whenfit.monitoring import histograms
 from whenfit.monitoring.alerts import beyond_noise
@@ -16,7 +16,7 @@ from whenfit.stats.privacy import PLACEHOLDERS
 
 QUANTILES = {"p05": 0.05, "p25": 0.25, "p50": 0.5, "p75": 0.75, "p95": 0.95}
 _VALUES_AT_ONCE, _OTHER_VALUES = 400_000, 10
-"""A cell takes room for its slots and a few sums."""
+"""A cell takes room for its bins and a few sums."""
 
 
 class ColumnMetrics:
@@ -24,21 +24,21 @@ class ColumnMetrics:
         self._summary, self._layout = summary, summary.layout
         self._numbers = summary.layout if isinstance(summary.layout, NumberBins) else None
         self._centre = self._numbers.centre if self._numbers else np.zeros(1)
-        self._values, self._slots, self._is_placeholder = _followed(summary.layout)
+        self._values, self._bins, self._is_placeholder = _followed(summary.layout)
         self._is_prediction = summary.column.key == "prediction"
 
-    def _in_pieces(self, work: Callable[[slice], Sums], *, by_cell: bool) -> Sums:
+    def _in_chunks(self, work: Callable[[slice], Sums], *, by_cell: bool) -> Sums:
         """`work` takes a run of segments, and gives arrays by segment or by cell."""
-        cells, width = self._summary.cells, self._summary.counts.slots.shape[1] + _OTHER_VALUES
+        cells, width = self._summary.cells, self._summary.counts.bins.shape[1] + _OTHER_VALUES
         segments = np.unique(np.r_[0, cells.segment[:: _VALUES_AT_ONCE // width][1:], cells.shape[0]])
         places = np.searchsorted(cells.segment, segments) if by_cell else segments
         # Features are measured side by side already. The prediction comes last, and often alone.
-        return in_pieces(work, segments, places, side_by_side=self._is_prediction)
+        return in_chunks(work, segments, places, side_by_side=self._is_prediction)
 
     def table(self) -> dict[str, Array | pl.Series]:
         """By cell."""
-        bounds = slot_bounds(self._numbers) if self._numbers else None
-        table = self._in_pieces(lambda segments: self._rows(CellCounts(self._summary, segments), bounds), by_cell=True)
+        bounds = bin_bounds(self._numbers) if self._numbers else None
+        table = self._in_chunks(lambda segments: self._rows(CellCounts(self._summary, segments), bounds), by_cell=True)
         if not isinstance(self._layout, CategoryBins):
             return {**table}
         names = pl.Series([*self._layout.names, None], dtype=pl.String)
@@ -46,7 +46,7 @@ class ColumnMetrics:
 
     def _rows(self, own: CellCounts, bounds: tuple[Array, Array] | None) -> Sums:
         counts, present = own.counts, present_rows(own.counts)
-        held, occupied = held_rows(counts, own.by_cell(self._slots)), count_true(own.slots > 0)
+        held, occupied = held_rows(counts, own.by_cell(self._bins)), count_true(own.bins > 0)
         cardinality = occupied.astype(np.int64)
         if counts.sketch is not None:
             is_pooled = (held.sum(axis=1) != present) | self._summary.column.is_identifier
@@ -60,11 +60,11 @@ class ColumnMetrics:
 
     def _of_names(self, own: CellCounts, present: Array, held: Array) -> Sums:
         assert isinstance(self._layout, CategoryBins)
-        unseen, has_baseline = own.slots * own.beside(own.baseline == 0), own.beside(own.baseline.sum(axis=1) > 0)
+        unseen, has_baseline = own.bins * own.beside(own.baseline == 0), own.beside(own.baseline.sum(axis=1) > 0)
         # Identifiers are counted in groups, which do not say whether one is new.
         has_baseline = has_baseline & (not self._summary.column.is_identifier)
-        commonest = np.argmax(unseen * own.by_cell(self._slots >= 0), axis=1)
-        code = own.by_segment(self._layout.code_of_slot)[own.cells.segment, commonest]
+        commonest = np.argmax(unseen * own.by_cell(self._bins >= 0), axis=1)
+        code = own.by_segment(self._layout.code_of_bin)[own.cells.segment, commonest]
         return {
             "default_rate": ratio((held * own.by_cell(self._is_placeholder)).sum(axis=1), own.counts.sums["rows"]),
             "unseen_share": ratio(unseen.sum(axis=1), present * has_baseline),
@@ -104,7 +104,7 @@ class ColumnMetrics:
                 return self._series(own)
             return self._series(own) | _compare(own, recent[segments], latest[segments])
 
-        shape, series = self._summary.cells.shape, self._in_pieces(follow, by_cell=False)
+        shape, series = self._summary.cells.shape, self._in_chunks(follow, by_cell=False)
         comparison = None
         if self._layout is not None:
             comparison = BaselineComparison(self._numbers, *map(series.pop, ("before", "now", "latest", "noise")))
@@ -135,7 +135,7 @@ class ColumnMetrics:
 
     def _describe(self, counts: Counts, laid_out: Callable[[Array], Array]) -> Sums:
         present = present_rows(counts)
-        sums = {"rows": counts.sums["rows"], "present": present, "held": held_rows(counts, laid_out(self._slots))}
+        sums = {"rows": counts.sums["rows"], "present": present, "held": held_rows(counts, laid_out(self._bins))}
         if self._summary.column.numeric:
             sums |= moments_of(counts, present, laid_out(self._centre))
             sums |= {} if self._is_prediction else log_moments_of(counts, present)
@@ -152,31 +152,31 @@ def _compare(own: CellCounts, recent: Array, latest: Array) -> Sums:
     return {
         "psi": cells.spread(beyond_noise(psi, noise)),
         "before": (own.baseline if own.lags is None else own.baseline[cell]).astype(np.float32),
-        "now": cells.total(own.counts.slots, (recent | is_latest) & ~is_own[:, None]).astype(np.float32),
+        "now": cells.total(own.counts.bins, (recent | is_latest) & ~is_own[:, None]).astype(np.float32),
         "latest": np.where(is_own, np.nan, psi[cell]),
         "noise": noise[cell],
     }
 
 
 def _followed(layout: NumberBins | CategoryBins | None) -> tuple[Array, Array, Array]:
-    """By layout row: the values that have a slot of their own, those slots, and which are placeholders."""
+    """By layout row: the values that have a bin of their own, those bins, and which are placeholders."""
     if isinstance(layout, CategoryBins):
         names = np.array([*layout.names, None], dtype=object)
         blank = np.array([name is not None and name.strip().lower() in PLACEHOLDERS for name in names])
-        codes = layout.code_of_slot
+        codes = layout.code_of_bin
         return names[codes], np.where(codes >= 0, np.arange(layout.width), -1), blank[codes]
     if layout is None:
         return np.zeros((1, 0)), np.zeros((1, 0), dtype=np.intp), np.zeros((1, 0), dtype=bool)
     used = ~np.isnan(layout.repeated)
     width = max(int(used.sum(axis=1).max()), 1)
-    slots = np.where(used, layout.repeated_slots, -1)[:, :width]
-    return layout.repeated[:, :width], slots, np.zeros(slots.shape, dtype=bool)
+    bins = np.where(used, layout.repeated_bins, -1)[:, :width]
+    return layout.repeated[:, :width], bins, np.zeros(bins.shape, dtype=bool)
 
 
-def slot_bounds(layout: NumberBins) -> tuple[Array, Array]:
+def bin_bounds(layout: NumberBins) -> tuple[Array, Array]:
     edges = np.pad(layout.edges, ((0, 0), (1, 1)), constant_values=(-np.inf, np.inf))
     starts, ends = edges[:, :-1].copy(), edges[:, 1:].copy()
     row, place = np.nonzero(~np.isnan(layout.repeated))
-    slot = layout.repeated_slots[row, place]
-    starts[row, slot] = ends[row, slot] = layout.repeated[row, place]
+    bin_index = layout.repeated_bins[row, place]
+    starts[row, bin_index] = ends[row, bin_index] = layout.repeated[row, place]
     return starts, ends

@@ -23,7 +23,7 @@ class Estimator:
         self._binned_chances = fill_nan(ratio(_binned(ever * self._chances), _binned(ever)), 0.5)
 
     def estimate(self, rows: Array, segment: Array, chosen: Array) -> Sums:
-        """Each of `ESTIMATES`, by cell, from its `rows` by slot and the number that were `chosen`."""
+        """Each of `ESTIMATES`, by cell, from its `rows` by bin and the number that were `chosen`."""
         chances, through = self._chances[segment], rows.cumsum(axis=1)
         positives, everyone = rows * chances, through[:, -1]
         # The yeses are taken to have gone to the highest scores.
@@ -38,12 +38,12 @@ class Estimator:
         }
 
 
-def _binned(slots: Array) -> Array:
-    return np.asarray(np.einsum("ijk->ij", slots.reshape(len(slots), _BINS, slots.shape[1] // _BINS)))
+def _binned(bins: Array) -> Array:
+    return np.asarray(np.einsum("ijk->ij", bins.reshape(len(bins), _BINS, bins.shape[1] // _BINS)))
 
 
 def _calibrate(counts: Array, logits: Array) -> Array:
-    """By segment and slot, the chance of a positive: a line on the logit, bent in each bin as far as its rows show."""
+    """By segment and bin, the chance of a positive: a line on the logit, bent in each bin as far as its rows show."""
     line, rows = fit_calibration(counts, logits), counts[:, 0] + counts[:, 1]
     straight = np.clip(line.intercept[:, None] + line.slope[:, None] * logits, -12, 12)
     expected = fill_nan(ratio(_binned(rows * logistic(straight)), _binned(rows)), 0.5)

@@ -1,4 +1,4 @@
-"""Statistics of histograms. Rows are cells and columns are slots."""
+"""Statistics of histograms. Rows are cells and columns are bins."""
 
 import numpy as np
 
@@ -9,23 +9,23 @@ _SMOOTHING = 0.5
 _RARE = 0.005
 _KS_AT_5_PERCENT = 1.358
 _NORMAL_99 = 2.326
-_LONG_SLOT = 500
-"""From this many cells, adding a slot at a time beats `np.cumsum`."""
+_LONG_BIN = 500
+"""From this many cells, adding a bin at a time beats `np.cumsum`."""
 
 
 def running(counts: Array) -> Array:
-    """Counts below each slot, and the total."""
+    """Counts below each bin, and the total."""
     below = np.zeros((len(counts), counts.shape[1] + 1), order="F")
     below[:, 1:] = counts
-    if len(counts) < _LONG_SLOT:
+    if len(counts) < _LONG_BIN:
         return np.cumsum(below, axis=1, out=below)
-    for slot in range(1, counts.shape[1]):
-        below[:, slot + 1] += below[:, slot]
+    for bin_index in range(1, counts.shape[1]):
+        below[:, bin_index + 1] += below[:, bin_index]
     return below
 
 
 def decile_bounds(below: Array) -> Array:
-    """The slots at which a baseline's ten bins of about equal share begin and end."""
+    """The bins at which a baseline's ten bins of about equal share begin and end."""
     middle = fill_nan(ratio(below[:, :-1] + below[:, 1:], 2 * below[:, -1:]))
     decile = np.minimum((middle * _PSI_BINS).astype(np.intp), _PSI_BINS - 1)
     return count_true(decile.astype(np.int8)[:, None] < np.arange(_PSI_BINS + 1, dtype=np.int8)[:, None])
@@ -50,19 +50,19 @@ def psi(current: Array, baseline: Array) -> tuple[Array, Array]:
 
 
 def ks(current: Array, baseline: Array) -> tuple[Array, Array]:
-    """From running counts: the Kolmogorov-Smirnov distance at the slot edges, and its 5% critical value."""
+    """From running counts: the Kolmogorov-Smirnov distance at the bin edges, and its 5% critical value."""
     per_row, per_baseline_row = ratio(1, current[:, -1:]), ratio(1, baseline[:, -1:])
     distance = np.abs(current * per_row - baseline * per_baseline_row).max(axis=1)
     return distance, _KS_AT_5_PERCENT * np.sqrt(per_row + per_baseline_row)[:, 0]
 
 
 def quantile(below: Array, starts: Array, ends: Array, share: float, low: Array, high: Array) -> Array:
-    """Linear within the slot that holds it. `starts` and `ends` bound the slots, and `low` and `high` the cell."""
+    """Linear within the bin that holds it. `starts` and `ends` bound the bins, and `low` and `high` the cell."""
     wanted = share * below[:, -1]
-    slot = np.clip(count_true(below < wanted[:, None]) - 1, 0, below.shape[1] - 2)
-    left, right = np.clip(pick(starts, slot), low, high), np.clip(pick(ends, slot), low, high)
-    before = pick(below, slot)
-    inside = ratio(wanted - before, pick(below, slot + 1) - before)
+    bin_index = np.clip(count_true(below < wanted[:, None]) - 1, 0, below.shape[1] - 2)
+    left, right = np.clip(pick(starts, bin_index), low, high), np.clip(pick(ends, bin_index), low, high)
+    before = pick(below, bin_index)
+    inside = ratio(wanted - before, pick(below, bin_index + 1) - before)
     return np.asarray(left + (right - left) * inside)
 
 
@@ -72,7 +72,7 @@ def is_rare(baseline: Array) -> Array:
 
 
 def pooled(counts: Array, is_pooled: Array) -> Array:
-    """Some slots' counts moved into one last bin."""
+    """Some bins' counts moved into one last bin."""
     bins = np.empty((len(counts), counts.shape[1] + 1), order="F")
     bins[:, :-1], bins[:, -1] = counts * ~is_pooled, (counts * is_pooled).sum(axis=1)
     return bins
@@ -86,7 +86,7 @@ def distinct(sketch: Array) -> Array:
 
 
 def auc(rows: Array, through: Array, positives: Array) -> Array:
-    """The chance that a positive outranks a negative, from the positives' mean rank. Sharing a slot counts as half.
+    """The chance that a positive outranks a negative, from the positives' mean rank. Sharing a bin counts as half.
 
     `through` is the running sum of `rows`.
     """

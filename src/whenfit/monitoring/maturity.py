@@ -16,11 +16,11 @@ _BUSY_ROWS = 5
 _UNDECLARED_PERIODS = 2
 
 
-def measure_maturity(scope: Scope, tally: Aggregates, settings: Settings) -> Maturity:
+def measure_maturity(scope: Scope, aggregates: Aggregates, settings: Settings) -> Maturity:
     partial = np.broadcast_to(_partial(scope), scope.shape)
     if not scope.delay_is_known:
-        late = _undeclared_delay(scope, tally.outcomes, int(partial[0, -1]))
-        newest = last_true(tally.outcomes["rows"].sum(axis=0) > 0)
+        late = _undeclared_delay(scope, aggregates.outcomes, int(partial[0, -1]))
+        newest = last_true(aggregates.outcomes["rows"].sum(axis=0) > 0)
         matured = np.broadcast_to((np.arange(scope.shape[1]) <= newest - late) | (not late), scope.shape)
         return Maturity(
             np.full(scope.shape[0], float(late * scope.periods.rhythm.length)), partial, matured, matured, None
@@ -28,10 +28,10 @@ def measure_maturity(scope: Scope, tally: Aggregates, settings: Settings) -> Mat
     newest = np.clip(scope.periods.edges[1:] - scope.grain, scope.periods.edges[:-1], None)
     newest = np.minimum(newest, scope.as_of - 1 if scope.grain else scope.log_end - 1)
     age = scope.as_of + (0 if scope.grain else _slack(scope)) - newest
-    if not tally.lags.any():
+    if not aggregates.lags.any():
         lag = np.full(scope.shape[0], settings.label_delay // MICROSECOND if settings.label_delay else np.nan)
         return Maturity(lag, partial, lag[:, None] <= age, lag[:, None] <= age, None)
-    arrivals = learn_arrivals(scope, tally)
+    arrivals = learn_arrivals(scope, aggregates)
     lag = np.fmax(highest(arrivals.by_class), arrivals.settling)
     return Maturity(lag, partial, np.minimum(arrivals.overall, lag)[:, None] <= age, lag[:, None] <= age, arrivals)
 

@@ -10,11 +10,11 @@ import polars as pl
 
 from whenfit.aggregate.baselines import choose_baseline, recent_periods
 from whenfit.aggregate.columns import ColumnPass
-from whenfit.aggregate.forecasts import tally_effects, tally_horizons, tally_quantiles
+from whenfit.aggregate.forecasts import aggregate_effects, aggregate_horizons, aggregate_quantiles
 from whenfit.aggregate.joint import Joint
 from whenfit.aggregate.memory import refuse_oversize
-from whenfit.aggregate.outcomes import tally, tally_hours, tally_reference
-from whenfit.aggregate.proxy import tally_proxy
+from whenfit.aggregate.outcomes import aggregate_hours, aggregate_outcomes, aggregate_reference
+from whenfit.aggregate.proxy import aggregate_proxy
 from whenfit.aggregate.sample import Sample
 from whenfit.aggregate.scores import count_scores
 from whenfit.aggregate.shapes import measure_shapes
@@ -37,30 +37,37 @@ _MOST_SHAPED = 40
 class _Passes:
     """The passes that `monitor` and `plan` share."""
 
-    def __init__(self, view: History, settings: Settings, progress: Progress | None, *, for_verdicts: bool) -> None:
-        refuse_oversize(view, for_verdicts=for_verdicts)
-        self.view, self._progress, self._for_verdicts = view, progress, for_verdicts
-        self.tally = tally(view, progress)
-        self.rows = self.tally.inputs["rows"]
-        self.maturity = measure_maturity(view.scope, self.tally, settings)
-        self.baseline = choose_baseline(self.rows, view.scope, settings)
-        self.recent = recent_periods(self.rows, self.baseline.early, view.scope)
-        self.scope = replace(view.scope, notes=view.scope.notes + note_gaps(self.rows, self.baseline.early, view.scope))
-        has_links = view.scope.task == "regression" or (view.scope.task == "forecast" and len(view.scope.columns) > 1)
-        self.sample = Sample(view, self.rows, self.baseline, progress, has_errors=for_verdicts and has_links)
+    def __init__(self, history: History, settings: Settings, progress: Progress | None, *, for_verdicts: bool) -> None:
+        refuse_oversize(history, for_verdicts=for_verdicts)
+        self.history, self._progress, self._for_verdicts = history, progress, for_verdicts
+        self.aggregates = aggregate_outcomes(history, progress)
+        self.rows = self.aggregates.inputs["rows"]
+        self.maturity = measure_maturity(history.scope, self.aggregates, settings)
+        self.baseline = choose_baseline(self.rows, history.scope, settings)
+        self.recent = recent_periods(self.rows, self.baseline.early, history.scope)
+        self.scope = replace(
+            history.scope, notes=history.scope.notes + note_gaps(self.rows, self.baseline.early, history.scope)
+        )
+        has_links = history.scope.task == "regression" or (
+            history.scope.task == "forecast" and len(history.scope.columns) > 1
+        )
+        self.sample = Sample(history, self.rows, self.baseline, progress, has_errors=for_verdicts and has_links)
         self.joint = Joint(self.sample)
 
     def count(self, measure: Callable[[ColumnSummary], T]) -> tuple[list[T], Hours | None, Ranking | None]:
         """The remaining passes do not depend on one another, so the narrow ones run beside the wide one."""
         counter = ColumnPass(self.sample, self.baseline, for_verdicts=self._for_verdicts)
         with ThreadPoolExecutor(1) as beside:
-            busy, ranking = beside.submit(tally_hours, self.view, self.rows.sum(axis=1)), beside.submit(self._rank)
+            busy, ranking = (
+                beside.submit(aggregate_hours, self.history, self.rows.sum(axis=1)),
+                beside.submit(self._rank),
+            )
             return counter.run(measure, self._progress), busy.result(), ranking.result()
 
     def _rank(self) -> Ranking | None:
         if self.scope.task != "classifier":
             return None
-        scores, early = count_scores(self.tally, self.sample), self.baseline.early
+        scores, early = count_scores(self.aggregates, self.sample), self.baseline.early
         return rank(scores, early & self.maturity.matured, early)
 
     def shapes(self, features: tuple[ColumnSeries, ...]) -> Shapes | None:
@@ -74,17 +81,17 @@ class _Passes:
         return measure_shapes(self.joint, columns, self.baseline.early, self.recent)
 
 
-def tabulate(view: History, settings: Settings, progress: Progress | None) -> MonitorTables:
-    passes = [_Passes(each, settings, progress, for_verdicts=False) for each in view.by_class()]
+def tabulate(history: History, settings: Settings, progress: Progress | None) -> MonitorTables:
+    passes = [_Passes(each, settings, progress, for_verdicts=False) for each in history.by_class()]
     first, scope, maturity = passes[0], passes[0].scope, passes[0].maturity
     counted = [each.count(lambda summary: tables.column_rows(summary, maturity)) for each in passes]
     parts, busy = [part for found, _, _ in counted for part in found], counted[0][1]
     alarm = set_alarm(largest_psi((part.psi for part in parts), maturity.partial), scope, settings)
-    weighed = [each.tally.weighed for each in passes]
+    weighed = [each.aggregates.weighed for each in passes]
     metrics = [measure_performance(sums, ranking) for sums, (_, _, ranking) in zip(weighed, counted, strict=True)]
-    performance = tables.performance_table(scope, first.tally.outcomes, across_classes(metrics, weighed), maturity)
+    performance = tables.performance_table(scope, first.aggregates.outcomes, across_classes(metrics, weighed), maturity)
     by_class = [
-        tables.performance_table(scope, each.tally.outcomes, own, each.maturity).insert_column(
+        tables.performance_table(scope, each.aggregates.outcomes, own, each.maturity).insert_column(
             2, pl.lit(name).alias("class")
         )
         for name, each, own in zip(scope.classes, passes, metrics, strict=False)
@@ -92,13 +99,13 @@ def tabulate(view: History, settings: Settings, progress: Progress | None) -> Mo
     plain: tuple[str, ...] = ("negative", "positive") if scope.task == "classifier" else ("any",)
     outcomes = [(name,) for name in scope.classes] if scope.classes else [plain]
     # Among several classes no one threshold makes the decision.
-    inputs = {name: sums for name, sums in first.tally.inputs.items() if name != "flagged" or not scope.classes}
+    inputs = {name: sums for name, sums in first.aggregates.inputs.items() if name != "flagged" or not scope.classes}
     return MonitorTables(
         scope=scope,
         alarm=alarm,
         columns=tables.columns_table(scope, parts, alarm),
         performance=performance,
-        volume=tables.volume_table(scope, inputs, maturity, first.baseline, tally_reference(first.view)),
+        volume=tables.volume_table(scope, inputs, maturity, first.baseline, aggregate_reference(first.history)),
         hourly=tables.hourly_table(scope, busy),
         daily=tables.daily_table(scope, busy),
         arrivals=pl.concat(
@@ -106,14 +113,16 @@ def tabulate(view: History, settings: Settings, progress: Progress | None) -> Mo
             for each, names in zip(passes, outcomes, strict=True)
         ),
         classes=pl.concat(by_class or [performance.clear().insert_column(2, pl.Series("class", dtype=pl.String))]),
-        horizons=tables.horizons_table(scope, tally_horizons(view, 0)),
-        quantiles=tables.quantiles_table(scope, tally_quantiles(view)),
+        horizons=tables.horizons_table(scope, aggregate_horizons(history, 0)),
+        quantiles=tables.quantiles_table(scope, aggregate_quantiles(history)),
     )
 
 
-def gather_evidence(view: History, settings: Settings, progress: Progress | None, first: Evidence | None) -> Evidence:
+def gather_evidence(
+    history: History, settings: Settings, progress: Progress | None, first: Evidence | None
+) -> Evidence:
     """`first` is the evidence on a model's first class, whose features the other classes share."""
-    passes = _Passes(view, settings, progress, for_verdicts=True)
+    passes = _Passes(history, settings, progress, for_verdicts=True)
     recent, latest = passes.recent, latest_whole(passes.rows, passes.maturity.partial)
     own, busy, ranking = passes.count(lambda summary: ColumnMetrics(summary).track(recent, latest))
     tracks = (*(first.tracks[:-1] if first else ()), *own)
@@ -121,9 +130,9 @@ def gather_evidence(view: History, settings: Settings, progress: Progress | None
     psi = largest_psi((track.psi for track in tracks), passes.maturity.partial)
     return Evidence(
         scope=scope,
-        inputs=passes.tally.inputs,
-        outcomes=passes.tally.outcomes,
-        weighed=passes.tally.weighed,
+        inputs=passes.aggregates.inputs,
+        outcomes=passes.aggregates.outcomes,
+        weighed=passes.aggregates.weighed,
         maturity=passes.maturity,
         tracks=tracks,
         copies=first.copies if first else passes.joint.count_copies(),
@@ -135,10 +144,10 @@ def gather_evidence(view: History, settings: Settings, progress: Progress | None
         recent=passes.rows * passes.recent,
         psi=psi,
         alarm=first.alarm if first else set_alarm(psi, scope, settings),
-        proxy=tally_proxy(view),
-        horizons=tally_horizons(view, 6 * scope.periods.rhythm.lasting),
-        effects=tally_effects(view),
+        proxy=aggregate_proxy(history),
+        horizons=aggregate_horizons(history, 6 * scope.periods.rhythm.lasting),
+        effects=aggregate_effects(history),
         baseline=passes.baseline,
-        reference_rate=tally_reference(view),
+        reference_rate=aggregate_reference(history),
         hours=busy,
     )

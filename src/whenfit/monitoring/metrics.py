@@ -16,7 +16,7 @@ class Arrivals:
 
     delay: Array
     curve: Array
-    """By class and slot too, like `delay`: the share of outcomes that arrive within it."""
+    """By class and bin too, like `delay`: the share of outcomes that arrive within it."""
     by_class: Array
     """How long 95% of each class take."""
     overall: Array
@@ -52,7 +52,7 @@ class Maturity:
 
 @dataclass(frozen=True)
 class BaselineComparison:
-    """By segment: a column's baseline and recent counts by slot, and its PSI in the latest whole period."""
+    """By segment: a column's baseline and recent counts by bin, and its PSI in the latest whole period."""
 
     numbers: NumberBins | None
     before: Array

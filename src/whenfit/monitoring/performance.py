@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.aggregate.blocks import even_cuts, in_pieces
+from whenfit.aggregate.blocks import even_cuts, in_chunks
 from whenfit.aggregate.summary import Scores, Sums
 from whenfit.monitoring.estimates import ESTIMATES, Estimator
 from whenfit.monitoring.histograms import auc
@@ -10,7 +10,7 @@ from whenfit.monitoring.metrics import Ranking
 from whenfit.stats.arrays import Array, logistic, mean, ratio
 
 _CALIBRATION_BINS = 8
-_SLOTS_AT_ONCE = 100_000
+_BINS_AT_ONCE = 100_000
 METRICS = (
     *("auc", "precision", "recall", "accuracy", "log_loss", "brier", "calibration_error"),
     *("mae", "rmse", "wape", "bias", "coverage", "pinball", "mean_actual", "mean_prediction"),
@@ -36,8 +36,8 @@ def rank(scores: Scores, trusted: Array, baseline: Array) -> Ranking:
             **estimator.estimate(labelled + counts[:, 2], segment, scores.decided[part]),
         }
 
-    cuts = even_cuts(len(cells), _SLOTS_AT_ONCE // scores.counts.shape[2])
-    found = {name: cells.spread(each) for name, each in in_pieces(measure, cuts).items()}
+    cuts = even_cuts(len(cells), _BINS_AT_ONCE // scores.counts.shape[2])
+    found = {name: cells.spread(each) for name, each in in_chunks(measure, cuts).items()}
     return Ranking(found.pop("reached"), found.pop("promised"), found.pop("error"), scores, found)
 
 

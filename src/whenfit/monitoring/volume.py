@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.aggregate.blocks import even_cuts, in_pieces
+from whenfit.aggregate.blocks import even_cuts, in_chunks
 from whenfit.aggregate.summary import Baseline, Cells, Sums
 from whenfit.stats.arrays import Array, fill_nan, last_true, median, preceding, ratio
 
@@ -15,7 +15,7 @@ def measure_volume(inputs: Sums, partial: Array, cycle: int, baseline: Baseline,
     rows = inputs["rows"]
     whole = np.where((rows.cumsum(axis=1) > 0) & ~partial, rows, np.nan)
     cuts = even_cuts(len(rows), _CELLS_AT_ONCE // rows.shape[1])
-    usual = in_pieces(
+    usual = in_chunks(
         lambda part: {"rows": median(preceding(whole[part], _EARLIER_PERIODS, cycle))}, cuts, side_by_side=True
     )
     expected = usual["rows"]

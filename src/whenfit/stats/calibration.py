@@ -19,7 +19,7 @@ class Calibration:
     """The log likelihood gained."""
 
 
-def slot_loss(rows: Array, positives: Array, logits: Array) -> Array:
+def bin_loss(rows: Array, positives: Array, logits: Array) -> Array:
     """By segment, the summed log loss of serving these logits."""
     return np.asarray((rows * np.logaddexp(0, logits) - positives * logits).sum(axis=1))
 
@@ -44,7 +44,5 @@ def fit_calibration(counts: Array, logits: Array) -> Calibration:
         intercept, slope = intercept + step[0], slope + step[1]
         if np.abs(step).max(initial=0) < 1e-9:
             break
-    before, after = (
-        slot_loss(rows, positives, each) for each in (logits, intercept[:, None] + slope[:, None] * logits)
-    )
+    before, after = (bin_loss(rows, positives, each) for each in (logits, intercept[:, None] + slope[:, None] * logits))
     return Calibration(intercept, slope, fill_nan(ratio(before - after, before)), before - after)

@@ -71,10 +71,10 @@ def _count_texts(table: Table, columns: list[str]) -> dict[str, _Texts]:
         return pl.struct(present=text.count().cast(pl.Int64), odd=odd.list.eval(counts).list.first()).alias(column)
 
     found = {}
-    for pieces in table.gather(*map(summary, columns)) if columns else ():
-        odd = pieces.struct["odd"].struct
+    for partitions in table.gather(*map(summary, columns)) if columns else ():
+        odd = partitions.struct["odd"].struct
         sums = {name: int(odd[name].sum()) for name in kinds}
-        found[pieces.name] = _Texts(int(pieces.struct["present"].sum()), **sums)
+        found[partitions.name] = _Texts(int(partitions.struct["present"].sum()), **sums)
     return found
 
 

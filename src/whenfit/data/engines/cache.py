@@ -1,4 +1,4 @@
-"""Each file is a piece, and what a query gives for it is saved.
+"""Each file is a partition, and what a query gives for it is saved.
 
 A result is found again by the query's own plan and a mark of the file, so none can outlive what it was made from.
 """
@@ -23,7 +23,7 @@ _KEPT_BYTES = 10**9
 @dataclass(frozen=True)
 class _Table:
     source: Source
-    pieces: Sequence[str]
+    partitions: Sequence[str]
     """Their names. Tables with the same ones can meet in a query."""
     marks: Sequence[str]
     read: Callable[[int], pl.LazyFrame]
@@ -41,20 +41,20 @@ class _Tables:
     def among(self, plan: bytes) -> list[_Table]:
         return [table for table in self.all if mentions(plan, table.source.token)]
 
-    def bound(self, plan: bytes, piece: int) -> Bound:
-        return Bound(plan, {table.source.token: partial(_read, table, piece) for table in self.among(plan)})
+    def bound(self, plan: bytes, partition: int) -> Bound:
+        return Bound(plan, {table.source.token: partial(_read, table, partition) for table in self.among(plan)})
 
-    def collected(self, plan: bytes, held: dict[int, pl.DataFrame], piece: int) -> pl.LazyFrame:
-        if piece in held:
-            return held[piece].lazy()
-        rows = self.bound(plan, piece).collect()
+    def collected(self, plan: bytes, held: dict[int, pl.DataFrame], partition: int) -> pl.LazyFrame:
+        if partition in held:
+            return held[partition].lazy()
+        rows = self.bound(plan, partition).collect()
         if self.kept_bytes < _KEPT_BYTES:
-            held[piece], self.kept_bytes = rows, self.kept_bytes + int(rows.estimated_size())
+            held[partition], self.kept_bytes = rows, self.kept_bytes + int(rows.estimated_size())
         return rows.lazy()
 
 
-def _read(table: _Table, piece: int, _: list[str] | None) -> pl.LazyFrame:
-    return table.read(piece)
+def _read(table: _Table, partition: int, _: list[str] | None) -> pl.LazyFrame:
+    return table.read(partition)
 
 
 class _Saved(Partition):
@@ -89,7 +89,7 @@ class Cache(Engine):
         self._store, self._tables = CacheStore(Path(folder).expanduser()), _Tables()
         self._as_of = b""
         self._uncut: dict[str, bool] = {}
-        """By piece: all that `as_of` has been compared with there is earlier, so its value makes no difference."""
+        """By partition: all that `as_of` has been compared with there is earlier, so its value makes no difference."""
 
     def facts(self, files: Mapping[str, object], make: Callable[[str], pl.DataFrame]) -> dict[str, pl.DataFrame]:
         """What must be known of each file before any query, by its name and mark."""
@@ -106,31 +106,33 @@ class Cache(Engine):
         """A table of these files, given by name and mark."""
         self._store.prune(home, names := list(files))
         whole = Source(lambda _: pl.concat(map(read, names)))
-        self._tables.all.append(_Table(whole, names, [*map(digest, files.values())], lambda piece: read(names[piece])))
+        self._tables.all.append(
+            _Table(whole, names, [*map(digest, files.values())], lambda partition: read(names[partition]))
+        )
         return whole.frame(schema)
 
     def adopt(self, home: str, rows: pl.DataFrame) -> pl.LazyFrame:
-        """A table that is not files is one piece, known by its content."""
+        """A table that is not files is one partition, known by its content."""
         return self.open(home, {home: rows}, lambda _: rows.lazy(), rows.schema)
 
     def gather(self, query: pl.LazyFrame, merge: Merge | None = None) -> pl.DataFrame:
-        found = pl.concat(self._by_piece(query), how="vertical_relaxed", rechunk=True)
+        found = pl.concat(self._by_partition(query), how="vertical_relaxed", rechunk=True)
         return found if merge is None else merge(found)
 
-    def _by_piece(self, query: pl.LazyFrame) -> list[pl.DataFrame]:
-        def result(piece: Partition) -> Named:
-            return [("", piece.summary("result", lambda: piece.rows().collect()))]
+    def _by_partition(self, query: pl.LazyFrame) -> list[pl.DataFrame]:
+        def result(partition: Partition) -> Named:
+            return [("", partition.summary("result", lambda: partition.rows().collect()))]
 
         return [found for _, found in self.each(query, (), result)]
 
     def each(
         self, rows: pl.LazyFrame, columns: Sequence[str], work: Callable[[Partition], Named], merge: Merge | None = None
     ) -> Iterator[tuple[str, pl.DataFrame]]:
-        for piece in self._pieces(rows) or [Partition(rows)]:
-            yield from work(piece)
+        for partition in self._partitions(rows) or [Partition(rows)]:
+            yield from work(partition)
         self._store.save()
 
-    def _pieces(self, rows: pl.LazyFrame) -> Iterator[_Saved] | None:
+    def _partitions(self, rows: pl.LazyFrame) -> Iterator[_Saved] | None:
         """None where the `rows` come from no table of the cache."""
         plan = rows.serialize()
         if not (tables := self._tables.among(plan)):
@@ -141,22 +143,26 @@ class Cache(Engine):
         is_cut = bool(self._as_of) and self._as_of in text
         query = digest(_code(), text.replace(self._as_of, b"as_of") if is_cut else text)
 
-        def saved(piece: int, name: str) -> _Saved:
-            mark = digest([table.marks[piece] for table in tables], is_cut and not self._uncut[name] and self._as_of)
-            return _Saved(self._store, query, name, mark, partial(self._tables.bound, plan, piece))
+        def saved(partition: int, name: str) -> _Saved:
+            mark = digest(
+                [table.marks[partition] for table in tables], is_cut and not self._uncut[name] and self._as_of
+            )
+            return _Saved(self._store, query, name, mark, partial(self._tables.bound, plan, partition))
 
-        return starmap(saved, enumerate(tables[0].pieces))
+        return starmap(saved, enumerate(tables[0].partitions))
 
     def judge(self, query: pl.LazyFrame, decide: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
-        sizes = self._by_piece(query.select(pl.len()))
-        holders = [piece for piece, size in zip(self._pieces(query) or (), sizes, strict=True) if size.item()]
+        sizes = self._by_partition(query.select(pl.len()))
+        holders = [
+            partition for partition, size in zip(self._partitions(query) or (), sizes, strict=True) if size.item()
+        ]
         if not holders:
             return decide(pl.DataFrame(schema=query.collect_schema()))
 
         def make(_: list[str]) -> Named:
-            return [("", decide(pl.concat(piece.rows().collect() for piece in holders)))]
+            return [("", decide(pl.concat(partition.rows().collect() for partition in holders)))]
 
-        ((_, found),) = holders[0].remembered("judged", [piece.mark for piece in holders], {"": None}, make)
+        ((_, found),) = holders[0].remembered("judged", [partition.mark for partition in holders], {"": None}, make)
         return found
 
     def forget(self) -> None:
@@ -165,7 +171,7 @@ class Cache(Engine):
     def cut(self, as_of: int, rows: pl.LazyFrame, instants: pl.Expr) -> pl.Expr:
         query = rows.select(instants.max())
         for table in self._tables.among(query.serialize())[:1]:
-            for name, latest in zip(table.pieces, self._by_piece(query), strict=True):
+            for name, latest in zip(table.partitions, self._by_partition(query), strict=True):
                 self._uncut[name] = self._uncut.get(name, True) and (latest.item() is None or latest.item() < as_of)
         # Written as text, it can be found in a plan.
         self._as_of = f"{as_of:+024d}".encode()
@@ -176,38 +182,38 @@ class Cache(Engine):
         tables = self._tables.among(plan)
         marks = [digest(each) for each in zip(*(table.marks for table in tables), strict=True)]
         read = partial(_Tables(tables).collected, plan, {})
-        return self._derive(query, tables[0].pieces, marks, read, plan + b"".join(each.made_by for each in tables))
+        return self._derive(query, tables[0].partitions, marks, read, plan + b"".join(each.made_by for each in tables))
 
     def paired(self, rows: pl.LazyFrame, labels: pl.LazyFrame, on: Sequence[str]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
         """A file's labels are marked by their content, so only those that arrive for it make it be read again."""
         key, plan = pl.struct(on).hash().alias("key"), labels.serialize()
-        pieces = self._tables.among(rows.serialize())[0].pieces
-        keys = _numbered(self._by_piece(rows.select(key.unique())), "piece")
-        given = self._by_piece(labels.select(key, content=pl.struct(pl.all()).hash()))
+        partitions = self._tables.among(rows.serialize())[0].partitions
+        keys = _numbered(self._by_partition(rows.select(key.unique())), "partition")
+        given = self._by_partition(labels.select(key, content=pl.struct(pl.all()).hash()))
         matches = (
             _numbered([each.with_row_index() for each in given], "file").join(keys, on="key").drop("key").collect()
         )
-        contents = np.zeros(len(pieces), dtype=np.uint64)
-        np.add.at(contents, matches["piece"].to_numpy(), matches["content"].to_numpy())
+        contents = np.zeros(len(partitions), dtype=np.uint64)
+        np.add.at(contents, matches["partition"].to_numpy(), matches["content"].to_numpy())
         read_file = partial(_Tables(self._tables.among(plan)).collected, plan, {})
         empty = pl.LazyFrame(schema=labels.collect_schema())
 
         @cache
-        def read(piece: int) -> pl.LazyFrame:
-            own = matches.filter(piece=piece).sort("file", "index").partition_by("file")
+        def read(partition: int) -> pl.LazyFrame:
+            own = matches.filter(partition=partition).sort("file", "index").partition_by("file")
             return pl.concat([empty, *(read_file(each["file"][0]).collect()[each["index"]].lazy() for each in own)])
 
-        return rows, self._derive(labels, pieces, [*map(str, contents)], read)
+        return rows, self._derive(labels, partitions, [*map(str, contents)], read)
 
     def _derive(
         self,
         whole: pl.LazyFrame,
-        pieces: Sequence[str],
+        partitions: Sequence[str],
         marks: Sequence[str],
         read: Callable[[int], pl.LazyFrame],
         made_by: bytes = b"",
     ) -> pl.LazyFrame:
-        self._tables.all.append(_Table(source := Source(lambda _: whole), pieces, marks, read, made_by))
+        self._tables.all.append(_Table(source := Source(lambda _: whole), partitions, marks, read, made_by))
         return source.frame(whole.collect_schema())
 
 

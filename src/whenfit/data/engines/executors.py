@@ -14,7 +14,7 @@ from whenfit.data.engines.sources import Bound, to_bytes
 Columns: TypeAlias = Mapping[str, list[str]]
 """By token."""
 Decode: TypeAlias = Callable[[Iterator[Any]], Iterator[Mapping[str, pl.DataFrame]]]
-"""A partition's Arrow batches into its pieces, each with its rows by token."""
+"""A partition's Arrow batches into its partitions, each with its rows by token."""
 
 PARCELS = "bucket long, name string, rows binary"
 _BUCKET = "whenfit bucket"
@@ -42,8 +42,8 @@ def run_work(
 ) -> Iterator[Any]:
     if build != build_name():
         raise RuntimeError(f"The driver has {build}, but an executor has {build_name()}. Install the same on both.")
-    for piece in decode(batches):
-        frames = {token: piece.get(token, pl.DataFrame(schema=schema)) for token, schema in schemas.items()}
+    for partition in decode(batches):
+        frames = {token: partition.get(token, pl.DataFrame(schema=schema)) for token, schema in schemas.items()}
         bound = Bound(plan, {token: partial(_given, rows) for token, rows in frames.items()})
         for name, rows in work(Partition(bound.rows)):
             yield _parcels(name, rows, buckets)
@@ -53,8 +53,8 @@ def _given(rows: pl.DataFrame, _: list[str] | None) -> pl.LazyFrame:
     return rows.lazy()
 
 
-def collect_piece(piece: Partition, name: str = "") -> Named:
-    return [(name, piece.rows().collect())]
+def collect_partition(partition: Partition, name: str = "") -> Named:
+    return [(name, partition.rows().collect())]
 
 
 def _parcels(name: str, rows: pl.DataFrame, buckets: int = 0) -> Any:
@@ -90,12 +90,12 @@ def from_arrow(
 
 
 def from_parcels(
-    wanted: Columns, batches: Iterator[Any], *, is_one_piece: bool
+    wanted: Columns, batches: Iterator[Any], *, is_one_partition: bool
 ) -> Iterator[Mapping[str, pl.DataFrame]]:
     parts = defaultdict(list)
     for token, data in _opened(batches):
         parts[token].append(pl.read_ipc_stream(data, columns=wanted[token]))
-        if not is_one_piece:
+        if not is_one_partition:
             yield {token: parts.pop(token)[0]}
     if parts:
         yield {token: pl.concat(each, rechunk=True) for token, each in parts.items()}

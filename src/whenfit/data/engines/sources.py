@@ -1,4 +1,4 @@
-"""Lazy frames whose rows can be swapped, so that a query written for a table can be run on any piece of it."""
+"""Lazy frames whose rows can be swapped, so that a query written for a table can be run on any partition of it."""
 
 import io
 import uuid

@@ -1,4 +1,4 @@
-"""Each Spark partition is a piece. Polars runs the query there, inside `mapInArrow`, and only its result travels."""
+"""Polars runs the query on each Spark partition, inside `mapInArrow`, and only its result travels."""
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ from whenfit.data.engines.executors import (
     Columns,
     Decode,
     build_name,
-    collect_piece,
+    collect_partition,
     from_arrow,
     from_parcels,
     judge_parcels,
@@ -29,7 +29,7 @@ from whenfit.data.engines.sources import Bound, Source, mentions, to_bytes
 
 Load: TypeAlias = Callable[[Columns], tuple[Any, Decode]]
 
-PIECE_VALUES, JOINED_ROWS = 40_000_000, 2_000_000
+PARTITION_VALUES, JOINED_ROWS = 40_000_000, 2_000_000
 """What one Python worker holds at a time."""
 _KEY = "whenfit key hash"
 _BUCKETS_A_PARTITION = 4
@@ -67,7 +67,7 @@ class Spark(Engine):
         token = source.token
 
         def load(wanted: Columns) -> tuple[Any, Decode]:
-            return select(wanted[token]), partial(from_arrow, token, schema, wanted[token], PIECE_VALUES)
+            return select(wanted[token]), partial(from_arrow, token, schema, wanted[token], PARTITION_VALUES)
 
         with running():
             rows = int(frame.count())
@@ -87,14 +87,14 @@ class Spark(Engine):
 
     def gather(self, query: pl.LazyFrame, merge: Merge | None = None) -> pl.DataFrame:
         schema = query.collect_schema()
-        parts = [rows for _, rows in self.each(query, schema.names(), collect_piece, merge)]
+        parts = [rows for _, rows in self.each(query, schema.names(), collect_partition, merge)]
         found = pl.concat(parts or [pl.DataFrame(schema=schema)], how="vertical_relaxed", rechunk=True)
         return found if merge is None else merge(found)
 
     def judge(self, query: pl.LazyFrame, decide: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
         """On one executor, so that the rows never reach the driver."""
         schema = query.collect_schema()
-        parcels = _run(self._tables, query, schema.names(), collect_piece)
+        parcels = _run(self._tables, query, schema.names(), collect_partition)
         with running():
             found = parcels.repartition(1).mapInArrow(partial(judge_parcels, decide), PARCELS).collect()
         return pl.read_ipc_stream(bytes(found[0]["rows"])) if found else decide(pl.DataFrame(schema=schema))
@@ -116,7 +116,7 @@ class Spark(Engine):
 
     def kept(self, query: pl.LazyFrame) -> pl.LazyFrame:
         source, schema = Source(lambda _: query), query.collect_schema()
-        parcels = _run(self._tables, query, schema.names(), partial(collect_piece, name=source.token)).persist()
+        parcels = _run(self._tables, query, schema.names(), partial(collect_partition, name=source.token)).persist()
         weakref.finalize(self, _release, parcels)
         return self._add(source, schema, partial(_stored, parcels))
 
@@ -128,12 +128,12 @@ class Spark(Engine):
 
         def deal(token: str, columns: list[str]) -> Any:
             side = sides[token].select(pl.struct(on).hash().alias(_KEY), *columns)
-            return _run(tables, side, [_KEY, *columns], partial(collect_piece, name=token), partitions)
+            return _run(tables, side, [_KEY, *columns], partial(collect_partition, name=token), partitions)
 
         def load(wanted: Columns) -> tuple[Any, Decode]:
             first, *other = (deal(token, columns) for token, columns in wanted.items())
             dealt = first.union(*other) if other else first
-            return dealt.repartition(partitions, "bucket"), partial(from_parcels, wanted, is_one_piece=True)
+            return dealt.repartition(partitions, "bucket"), partial(from_parcels, wanted, is_one_partition=True)
 
         return self._add(sources[0], rows.collect_schema(), load), self._add(sources[1], labels.collect_schema(), load)
 
@@ -151,7 +151,7 @@ def _run(
     work: Callable[[Partition], Named],
     partitions: int = 0,
 ) -> Any:
-    """Parcels of what `work` gives for each piece, bucketed by their first column where they go to `partitions`."""
+    """Parcels of what `work` gives for each partition, bucketed by their first column where they go to `partitions`."""
     plan = rows.serialize()
     used = {table.source.token: table for table in tables if mentions(plan, table.source.token)}
     schemas = {token: table.schema for token, table in used.items()}
@@ -176,4 +176,4 @@ def _columns_read(query: pl.LazyFrame, schemas: Mapping[str, pl.Schema]) -> Colu
 
 
 def _stored(parcels: Any, wanted: Columns) -> tuple[Any, Decode]:
-    return parcels, partial(from_parcels, wanted, is_one_piece=False)
+    return parcels, partial(from_parcels, wanted, is_one_partition=False)

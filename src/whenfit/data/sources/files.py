@@ -62,7 +62,7 @@ def open_cached_files(name: str, encoding: str | None, saved: "Cache") -> Files:
     name, listing, sheet = _list(name)
     home = name if "://" in name else os.path.abspath(name)  # noqa: PTH100
     if isinstance(listing, Snapshot):
-        # A commit may change the rows of any file, so the table is one piece.
+        # A commit may change the rows of any file, so the table is one partition.
         live = listing.rows
         rows = saved.open(home, {home: listing.mark}, lambda _: live, live.collect_schema())
         return Files(rows, False, listing.partitions, {}, [])

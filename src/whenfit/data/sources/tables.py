@@ -52,7 +52,7 @@ class Table:
         return not self.engine.is_split and (self.is_text or self.rows * len(self.schema) <= SMALL_VALUES)
 
     def gather(self, *summaries: pl.Expr, **named: pl.Expr) -> pl.DataFrame:
-        """The summaries of each piece of the table, one after another."""
+        """The summaries of each partition of the table, one after another."""
         return self.engine.gather(self.frame.select(*summaries, **named))
 
     def count(self, wanted: pl.Expr | None = None) -> int:

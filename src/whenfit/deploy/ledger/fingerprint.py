@@ -20,11 +20,11 @@ _AGREEING = 0.25
 _ROUNDING, _STANDARD_ERRORS = 1e-4, 3
 
 
-def log_totals(view: History, names: list[str]) -> pl.DataFrame:
-    if view.split:
-        return _added_up(view.split.engine.gather(_totals(view.split.frames[1], names)))
-    name = pl.lit(view.scope.segments["segment"]).gather("segment")
-    return _totals(view.narrow().with_columns(name=name), names).collect()
+def log_totals(history: History, names: list[str]) -> pl.DataFrame:
+    if history.split:
+        return _added_up(history.split.engine.gather(_totals(history.split.frames[1], names)))
+    name = pl.lit(history.scope.segments["segment"]).gather("segment")
+    return _totals(history.narrow().with_columns(name=name), names).collect()
 
 
 def training_totals(training: Training, names: list[str]) -> pl.DataFrame:
@@ -53,8 +53,8 @@ def _totals(rows: pl.LazyFrame, names: list[str]) -> pl.LazyFrame:
     )
 
 
-def _added_up(pieces: pl.DataFrame) -> pl.DataFrame:
-    return pieces.group_by("name", "day").sum()
+def _added_up(partitions: pl.DataFrame) -> pl.DataFrame:
+    return partitions.group_by("name", "day").sum()
 
 
 def chosen(names: list[str]) -> list[str]:

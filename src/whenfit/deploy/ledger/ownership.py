@@ -23,18 +23,18 @@ class ForeignError(InputError):
     """The ledger or the store is another project's, or may be."""
 
 
-def owner_of(request: Request, view: History | None = None) -> Owner:
+def owner_of(request: Request, history: History | None = None) -> Owner:
     """A call that only names a ledger or a store claims nothing about it."""
     settings = request.settings
     if request.file is None and request.log is None and request.training is None:
         return Owner()
     positive = None if settings.positive is None else str(settings.positive).casefold()
-    return Owner(file=request.file, actual=view.scope.actual if view else settings.actual, positive=positive)
+    return Owner(file=request.file, actual=history.scope.actual if history else settings.actual, positive=positive)
 
 
-def check_ledger(request: Request, ledger: "Ledger", view: History | None = None) -> None:
+def check_ledger(request: Request, ledger: "Ledger", history: History | None = None) -> None:
     owner, name = to_owner(ledger.last("claimed")), ledger.name
-    if owner and (whose := owner.objection(owner_of(request, view))):
+    if owner and (whose := owner.objection(owner_of(request, history))):
         raise ForeignError(name, f"this ledger belongs to {whose}.", _REPAIR)
     if owner is None and ledger.last("planned"):
         _refuse_rival(request, "ledger", name)
@@ -59,23 +59,23 @@ def claim_events(owner: Owner, recorded: Owner | None, at: str | None) -> list[E
     return [] if owner == recorded else [event]
 
 
-def fingerprints(view: History | None, training: Training) -> dict[str, Fingerprint]:
+def fingerprints(history: History | None, training: Training) -> dict[str, Fingerprint]:
     """What a step records of its data."""
-    log = fingerprint(log_totals(view, chosen(view.scope.segments["segment"].to_list()))) if view else []
+    log = fingerprint(log_totals(history, chosen(history.scope.segments["segment"].to_list()))) if history else []
     trained = fingerprint(training_totals(training, chosen(list(training.cases)))) if training.cases else []
     return {"log": log, "training": trained}
 
 
 def check_data(
-    name: str, state: "State", models: set[str], view: History | None, training: Callable[[], Training] | None = None
+    name: str, state: "State", models: set[str], history: History | None, training: Callable[[], Training] | None = None
 ) -> None:
     """The log decides if it can, since logged predictions are never revised. `models` are those in the data."""
     recorded = state.step.get("data") if state.step else None
     if not recorded:
         return
     same = None
-    if view and recorded["log"]:
-        same = is_same(recorded["log"], log_totals(view, _names(recorded["log"])))
+    if history and recorded["log"]:
+        same = is_same(recorded["log"], log_totals(history, _names(recorded["log"])))
     if same is None and training and recorded["training"]:
         same = is_same(recorded["training"], training_totals(training(), _names(recorded["training"])))
     if same is False:

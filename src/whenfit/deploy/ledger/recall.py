@@ -33,8 +33,8 @@ def model_of(segment: str, settings: Settings) -> str:
     return settings.models.get(segment) or settings.models.get(EVERY_OTHER, segment)
 
 
-def models_in(view: History, settings: Settings) -> set[str]:
-    return {model_of(name, settings) for name in view.scope.segments["segment"]}
+def models_in(history: History, settings: Settings) -> set[str]:
+    return {model_of(name, settings) for name in history.scope.segments["segment"]}
 
 
 def _finds_ledger(request: Request) -> bool:
@@ -44,43 +44,45 @@ def _finds_ledger(request: Request) -> bool:
     return not is_loose and ("://" in address or Path(address).expanduser().exists())
 
 
-def recall(request: Request, view: History) -> Recalled:
+def recall(request: Request, history: History) -> Recalled:
     """For `plan`, which pays for the ledger's imports only where there is one."""
     if not _finds_ledger(request):
-        return Recalled(view, request.settings)
+        return Recalled(history, request.settings)
     from whenfit.deploy.ledger.ledger import Ledger
     from whenfit.deploy.ledger.ownership import ForeignError, check_data, check_ledger
     from whenfit.deploy.ledger.state import State
 
-    ledger, settings, scope = Ledger(request.loop.ledger), request.settings, view.scope
+    ledger, settings, scope = Ledger(request.loop.ledger), request.settings, history.scope
     state = State(ledger)
     try:
-        check_ledger(request, ledger, view)
-        check_data(ledger.name, state, models_in(view, settings), view)
+        check_ledger(request, ledger, history)
+        check_data(ledger.name, state, models_in(history, settings), history)
     except ForeignError as error:
         note = f"{error.place} was not used: {error.fault}"
-        return Recalled(replace(view, scope=replace(scope, notes=(*scope.notes, note))), settings)
+        return Recalled(replace(history, scope=replace(scope, notes=(*scope.notes, note))), settings)
     if "banked" not in settings.model_fields_set and (elapsed := state.elapsed(scope.as_of, scope.periods)) > 0:
         settings = state.funded(settings, elapsed)
-    return Recalled(with_refits(view, state, settings), settings, state.overrides("hold", scope.as_of), has_ledger=True)
+    return Recalled(
+        with_refits(history, state, settings), settings, state.overrides("hold", scope.as_of), has_ledger=True
+    )
 
 
 def _is_logged(change: Event) -> bool:
     return bool(change["version"]["fit"]["is_logged"])
 
 
-def with_refits(view: History, state: "State", settings: Settings) -> History:
+def with_refits(history: History, state: "State", settings: Settings) -> History:
     """Where the log does not say which model made a row, it is the one that the ledger had serving."""
-    if "trained" in view.rows.collect_schema():
-        return view
+    if "trained" in history.rows.collect_schema():
+        return history
     changes = [
         (name, instant_of(event["at"]), instant_of(event["version"]["fit"]["trained_through"]))
-        for name in view.scope.segments["segment"]
+        for name in history.scope.segments["segment"]
         for event in dropwhile(_is_logged, state.changes.get(model_of(name, settings), ()))
-        if event["kind"] != "adopted" and instant_of(event["at"]) < view.scope.as_of
+        if event["kind"] != "adopted" and instant_of(event["at"]) < history.scope.as_of
     ]
     if not changes:
-        return view
-    born = view.first_made().select("name", since=pl.lit(-(2**62), pl.Int64), trained=pl.col("made") - 1)
+        return history
+    born = history.first_made().select("name", since=pl.lit(-(2**62), pl.Int64), trained=pl.col("made") - 1)
     refits = pl.DataFrame(changes, born.schema, orient="row").unique(["name", "since"], keep="last")
-    return view.with_refits(pl.concat([born, refits]))
+    return history.with_refits(pl.concat([born, refits]))

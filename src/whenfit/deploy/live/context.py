@@ -45,26 +45,26 @@ class RunContext:
         require_period(request.settings)
         self.lost = lost
         self.policy = find_policy(request.loop.policy)
-        self.view: History | None = None
+        self.history: History | None = None
         if request.log is not None:
             with reading(request.name):
-                self.view = with_refits(read_history(request), self._state, request.settings)
-        if self.view and self.view.scope.classes:
+                self.history = with_refits(read_history(request), self._state, request.settings)
+        if self.history and self.history.scope.classes:
             repair = "Give each class a project of its own, with --positive."
             raise InputError(request.name, "apply cannot train a classifier of several classes.", repair)
-        is_mixed = self.view is not None and "uncorrected" not in self.view.scope.roles
+        is_mixed = self.history is not None and "uncorrected" not in self.history.scope.roles
         versions = (event["version"] for event in self._state.serving.values())
         self._hides_corrections = is_mixed and any(each.get("corrections") for each in versions)
-        self.as_of = self.view.scope.as_of if self.view else self._newest_outcome()
-        self.periods = self.view.scope.periods if self.view else self.loop.training.periods
+        self.as_of = self.history.scope.as_of if self.history else self._newest_outcome()
+        self.periods = self.history.scope.periods if self.history else self.loop.training.periods
         self.elapsed = self._state.elapsed(self.as_of, self.periods)
         self._settings = self._state.funded(request.settings, self.elapsed)
 
     def refuse_other_projects(self) -> None:
-        ledger, view = self._journal.ledger, self.view
-        check_ledger(self.request, ledger, view)
-        models = models_in(view, self.request.settings) if view else set(self.loop.training.cases)
-        check_data(ledger.name, self._state, models, view, lambda: self.loop.training)
+        ledger, history = self._journal.ledger, self.history
+        check_ledger(self.request, ledger, history)
+        models = models_in(history, self.request.settings) if history else set(self.loop.training.cases)
+        check_data(ledger.name, self._state, models, history, lambda: self.loop.training)
 
     def refuse_other_times(self, *, may_go_back: bool) -> None:
         if self.elapsed < 0 and self._state.step and not may_go_back:
@@ -85,32 +85,32 @@ class RunContext:
     def loop(self) -> Loop:
         """The training data is cut where the log is. Only a worker has a workshop."""
         request = self.request
-        if self.view and request.training is None:
-            return make_loop(request, _no_training(self.view, request.settings), cast(ModelProvider, None))
-        if self.view:
-            cut = {"as_of": to_clock(self.view.scope.as_of), "period": self.view.scope.periods.unit}
+        if self.history and request.training is None:
+            return make_loop(request, _no_training(self.history, request.settings), cast(ModelProvider, None))
+        if self.history:
+            cut = {"as_of": to_clock(self.history.scope.as_of), "period": self.history.scope.periods.unit}
             request = replace(request, settings=request.settings.model_copy(update=cut))
         return make_loop(request, read_training(request), cast(ModelProvider, None))
 
     @cached_property
     def plan(self) -> PlanData | None:
-        if self.view is None:
+        if self.history is None:
             return None
         with reading(self.request.name):
-            return make_plan(self.view, self._settings, self._progress, self._state.overrides("hold", self.as_of))
+            return make_plan(self.history, self._settings, self._progress, self._state.overrides("hold", self.as_of))
 
     @cached_property
     def advised(self) -> Advised:
-        if self.plan is None or self.view is None:
+        if self.plan is None or self.history is None:
             return Advised({}, {})
         with reading(self.request.name):
-            return advise(self.plan, self.view, self._settings, self.request.loop)
+            return advise(self.plan, self.history, self._settings, self.request.loop)
 
     @cached_property
     def advice(self) -> dict[str, Advice]:
-        if self.plan is None or self.view is None or not self.loop.training.cases:
+        if self.plan is None or self.history is None or not self.loop.training.cases:
             return self.advised.advice
-        return with_skew(self.advised.advice, self.view, self.loop.training, self.plan.to_frame()["model"])
+        return with_skew(self.advised.advice, self.history, self.loop.training, self.plan.to_frame()["model"])
 
     @cached_property
     def requested(self) -> frozenset[str]:
@@ -119,7 +119,7 @@ class RunContext:
 
     @cached_property
     def logged(self) -> LoggedModels | None:
-        return LoggedModels(self.view, self.request.settings) if self.view else None
+        return LoggedModels(self.history, self.request.settings) if self.history else None
 
     def logged_predictions(
         self, orders: Iterable[Order], standing_of: Callable[[str], DeploymentState]
@@ -158,15 +158,15 @@ class RunContext:
         ]
 
     def past(self, standings: dict[str, DeploymentState]) -> Past:
-        if self.plan is None or self.view is None:
+        if self.plan is None or self.history is None:
             money = self._state.bank if self._state.step else self.request.settings.banked
             return Past(self.as_of, self.periods, money, {}, standings, pl.DataFrame, dict, lost=self.lost)
-        past = past_of(self.plan, self.view, self._settings, standings, self.advice)
+        past = past_of(self.plan, self.history, self._settings, standings, self.advice)
         return replace(past, lost=self.lost, requested=self.requested)
 
 
-def _no_training(view: History, settings: Settings) -> Training:
+def _no_training(history: History, settings: Settings) -> Training:
     """Without any, all that a step can do is correct."""
-    scope = view.scope
+    scope = history.scope
     loss = read_loop_loss(settings, is_classifier=scope.task == "classifier")
     return Training({}, scope.task, scope.periods, (), scope.level, None, False, (), loss, settings.threshold)

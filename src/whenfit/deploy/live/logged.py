@@ -16,13 +16,13 @@ from whenfit.stats.loss import Served
 
 
 class LoggedModels:
-    def __init__(self, view: History, settings: Settings) -> None:
-        self._view, names = view, view.scope.segments["segment"]
+    def __init__(self, history: History, settings: Settings) -> None:
+        self._history, names = history, history.scope.segments["segment"]
         self._segments = pl.DataFrame({"name": names, "model": [model_of(name, settings) for name in names]})
 
     def _rows(self, models: Collection[str]) -> pl.LazyFrame:
         """Those made by each segment's latest model. Where the log does not say, that is all of them."""
-        rows = self._view.rows
+        rows = self._history.rows
         kind = rows.collect_schema()["segment"]
         wanted = self._segments.with_columns(segment=pl.int_range(pl.len()).cast(kind))
         rows = rows.join(wanted.filter(pl.col("model").is_in(list(models))).lazy(), on="segment")
@@ -49,7 +49,7 @@ class LoggedModels:
         found: dict[str, Served | InputError] = {}
         for (name,), log in logs.items():
             try:
-                found[name] = pair_with_log(name, cases[name], used[name], log, self._view.scope.columns[:-1])
+                found[name] = pair_with_log(name, cases[name], used[name], log, self._history.scope.columns[:-1])
             except InputError as error:
                 found[name] = error
         return found

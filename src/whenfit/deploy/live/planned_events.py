@@ -40,7 +40,7 @@ def state_intent(context: RunContext, journal: Journal) -> list[Event]:
     money = None if context.request.settings.budget is None else past.money
     planned: Event = {"kind": "planned", "segment": None, "at": at, "period": context.periods.unit, "money": money}
     planned |= {"reviewed_through": reviewed_through, "orders": [*map(to_json, agenda.orders)]}
-    return [*events, {**planned, "data": fingerprints(context.view, context.loop.training)}]
+    return [*events, {**planned, "data": fingerprints(context.history, context.loop.training)}]
 
 
 def _refuse_bad_join(context: RunContext, orders: Sequence[Order], standings: dict[str, DeploymentState]) -> None:

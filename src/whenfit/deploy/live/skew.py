@@ -16,9 +16,9 @@ _SAME_ROWS = 0.1
 """Counts this close are taken to be of the same rows, so sampling cannot explain a difference."""
 
 
-def with_skew(advice: dict[str, Advice], view: History, training: Training, models: pl.Series) -> dict[str, Advice]:
+def with_skew(advice: dict[str, Advice], history: History, training: Training, models: pl.Series) -> dict[str, Advice]:
     """Periods that contradict the log are left out, and a model is blocked while its newest one does."""
-    broken = _contradictions(view, training, models).group_by("model").agg("period", "column", "is_newest")
+    broken = _contradictions(history, training, models).group_by("model").agg("period", "column", "is_newest")
     labels, advice = training.periods.labels, dict(advice)
     for name, periods, columns, are_newest in broken.iter_rows():
         exclude = tuple(sorted({*advice[name].exclude, *(labels[period] for period in periods)}))
@@ -29,11 +29,11 @@ def with_skew(advice: dict[str, Advice], view: History, training: Training, mode
     return advice
 
 
-def _contradictions(view: History, training: Training, models: pl.Series) -> pl.DataFrame:
+def _contradictions(history: History, training: Training, models: pl.Series) -> pl.DataFrame:
     """Each `model`, `period` and `column`. One that differs in most periods is prepared differently, not broken."""
-    shared = [column for column in view.scope.columns[:-1] if column.name in training.features]
+    shared = [column for column in history.scope.columns[:-1] if column.name in training.features]
     period = pl.lit(pl.Series(training.periods.edges)).search_sorted(pl.col("time"), side="right").cast(pl.Int64) - 1
-    logged = view.rows.with_columns(model=pl.lit(models).gather("segment"), period=period)
+    logged = history.rows.with_columns(model=pl.lit(models).gather("segment"), period=period)
     cases = training.cases.values()
     inputs = pl.concat([each.inputs for each in cases])
     owner = np.repeat(np.arange(len(cases)), [len(each.time) for each in cases])
@@ -43,11 +43,11 @@ def _contradictions(view: History, training: Training, models: pl.Series) -> pl.
         "actual": np.concatenate([each.actual for each in cases]),
     }
     trained = pl.DataFrame(columns | {column.key: inputs[column.name] for column in shared})
-    names = {"actual": view.scope.actual, **{column.key: column.name for column in shared}}
+    names = {"actual": history.scope.actual, **{column.key: column.name for column in shared}}
     both = _profile(trained.lazy(), names).join(
         _profile(logged, names), on=["model", "period", "column"], suffix="_log"
     )
-    is_outcome, rows = pl.col("column") == view.scope.actual, pl.col("rows")
+    is_outcome, rows = pl.col("column") == history.scope.actual, pl.col("rows")
     are_alike = (rows - pl.col("rows_log")).abs() <= _SAME_ROWS * rows
     size, size_in_log = pl.col("size"), pl.col("size_log")
     is_resized = pl.max_horizontal(size, size_in_log) > _FACTOR * pl.min_horizontal(size, size_in_log)

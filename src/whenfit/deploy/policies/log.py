@@ -20,21 +20,24 @@ from whenfit.stats.sparse import suit
 
 def past_of(
     plan: PlanData,
-    view: History,
+    history: History,
     settings: Settings,
     standings: Mapping[str, DeploymentState],
     advice: Mapping[str, Advice],
 ) -> Past:
     """What a policy sees in a live run. `settings` holds the `budget` and what is `banked`."""
-    rows, scope = plan.to_frame(), view.scope
+    rows, scope = plan.to_frame(), history.scope
     money = float("inf") if settings.budget is None else settings.budget + settings.banked
-    costs, read_log = dict(rows.select("model", "cost").iter_rows()), partial(_read_log, view, settings, rows["model"])
+    costs, read_log = (
+        dict(rows.select("model", "cost").iter_rows()),
+        partial(_read_log, history, settings, rows["model"]),
+    )
     return Past(scope.as_of, scope.periods, money, costs, standings, read_log, lambda: advice, settings.budget)
 
 
-def _read_log(view: History, settings: Settings, models: pl.Series) -> pl.DataFrame:
-    rows = view.rows.sort("time", "segment", maintain_order=True).collect()
-    scope, place = view.scope, rows["segment"].to_numpy()
+def _read_log(history: History, settings: Settings, models: pl.Series) -> pl.DataFrame:
+    rows = history.rows.sort("time", "segment", maintain_order=True).collect()
+    scope, place = history.scope, rows["segment"].to_numpy()
     served = Served(*(rows[part].to_numpy() for part in ("prediction", "lower", "upper") if part in rows.columns))
     weight = read_terms(settings, scope.segments["segment"]).weight[place]
     weight = weight * rows["weight"].to_numpy() if "weight" in rows.columns else weight

@@ -5,7 +5,7 @@ import numpy as np
 from whenfit.aggregate.summary import NumberBins
 from whenfit.diagnose.charts.data import Distributions
 from whenfit.monitoring import histograms
-from whenfit.monitoring.columns import slot_bounds
+from whenfit.monitoring.columns import bin_bounds
 from whenfit.monitoring.metrics import ColumnSeries
 from whenfit.stats.arrays import Array, carried, fill_nan, highest, lowest, ratio, shifted
 from whenfit.stats.privacy import FEWEST_NAMED_ROWS
@@ -45,11 +45,11 @@ def compare_columns(tracks: tuple[ColumnSeries, ...], segments: Array) -> Distri
     return found
 
 
-def _bin_numbers(track: ColumnSeries, slots: NumberBins, counts: Array, own: Array) -> tuple[Array, Array, Array]:
+def _bin_numbers(track: ColumnSeries, bins: NumberBins, counts: Array, own: Array) -> tuple[Array, Array, Array]:
     """Bins of one round width that span both sides. The outermost hold the tails."""
     low, high = fill_nan(lowest(track.moments["low"][own])), fill_nan(highest(track.moments["high"][own]))
-    layout = own if len(slots.edges) > 1 else np.zeros_like(own)
-    starts, ends = (np.clip(each[layout], low[:, None], high[:, None]) for each in slot_bounds(slots))
+    layout = own if len(bins.edges) > 1 else np.zeros_like(own)
+    starts, ends = (np.clip(each[layout], low[:, None], high[:, None]) for each in bin_bounds(bins))
     tails = [
         histograms.quantile(histograms.running(side), starts, ends, share, low, high)
         for side in counts
@@ -73,7 +73,7 @@ def _bin_numbers(track: ColumnSeries, slots: NumberBins, counts: Array, own: Arr
 
 
 def _tilt(counts: Array, starts: Array, ends: Array) -> Array:
-    """How far log density rises across each slot, to judge by its neighbours. A tail's wide slot is far from flat."""
+    """How far log density rises across each bin, to judge by its neighbours. A tail's wide bin is far from flat."""
     width = ends - starts
     width = np.where(width > 1e-4 * width.max(axis=1, keepdims=True), width, np.nan)
 

@@ -54,7 +54,9 @@ def find_renamings(track: ColumnSeries, was_varied: Callable[[Runs], Array]) -> 
 
     def describe(i: int, since: str) -> str:
         names = [*track.values[onsets.row[onset[i]]], None]
-        came, went = (f'"{names[slot]}"' if names[slot] is not None else "rare values" for slot in (new[i], old[i]))
+        came, went = (
+            f'"{names[bin_index]}"' if names[bin_index] is not None else "rare values" for bin_index in (new[i], old[i])
+        )
         return (
             f"has had new categories such as {came} in {percent(share[i])} of rows "
             f"since {since}, and old ones such as {went} have vanished"

@@ -166,11 +166,11 @@ class _ColumnChecks:
         def value_at(period: Array) -> Array:
             if not track.held.shape[1]:
                 return np.asarray(carried(low[runs.row])[np.arange(len(runs)), period])
-            slot = track.held[runs.row, :, period].argmax(axis=1)
+            bin_index = track.held[runs.row, :, period].argmax(axis=1)
             if not track.column.numeric:
-                # A category may have no name, so its slot stands for it.
-                return np.asarray(slot)
-            commonest = pick(track.values[runs.row], slot)
+                # A category may have no name, so its bin stands for it.
+                return np.asarray(bin_index)
+            commonest = pick(track.values[runs.row], bin_index)
             return np.where((low == high)[runs.row, period], low[runs.row, period].astype(np.float32), commonest)
 
         # A column such as the month is constant within a period, yet moves on.

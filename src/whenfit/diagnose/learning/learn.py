@@ -35,7 +35,7 @@ _ANCHOR_OUTCOMES, _ANCHOR_SURPRISE = 30, 6.0
 
 
 def learn(
-    view: History,
+    history: History,
     evidence: Evidence,
     diagnosis: Diagnosis,
     loss: Loss,
@@ -44,10 +44,10 @@ def learn(
     keeps_decisions: bool,
 ) -> Learning | None:
     """None where no outcome is fit to learn from."""
-    scope = view.scope
+    scope = history.scope
     first = _first_period(evidence, diagnosis)
-    tracks, ends = _telling_features(evidence) if not keeps_decisions else [], _interval_columns(view)
-    sample = sample_recent(view, evidence.outcomes, first, [each.column for each in tracks], ends[1:], progress)
+    tracks, ends = _telling_features(evidence) if not keeps_decisions else [], _interval_columns(history)
+    sample = sample_recent(history, evidence.outcomes, first, [each.column for each in tracks], ends[1:], progress)
     sample, wait = fair_rows(sample, evidence, diagnosis)
     anchor = None
     if keeps_decisions:
@@ -112,12 +112,12 @@ def _telling_features(evidence: Evidence) -> list[ColumnSeries]:
     return [tracks[place] for place in sorted(moved[:_MOST_FEATURES])]
 
 
-def _interval_columns(view: History) -> tuple[float, str, str] | tuple[()]:
+def _interval_columns(history: History) -> tuple[float, str, str] | tuple[()]:
     """The level and the ends of the interval, or else of the pair of quantiles that comes nearest to one."""
-    scope = view.scope
+    scope = history.scope
     if scope.task == "classifier":
         return ()
-    if "lower" in view.rows.collect_schema():
+    if "lower" in history.rows.collect_schema():
         return scope.level, "lower", "upper"
     keys = {round(share, 6): f"quantile{place}" for place, share in enumerate(scope.quantiles)}
     pairs = [
