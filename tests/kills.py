@@ -13,7 +13,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-WRITERS = ("ledger.py", "v1_events.py", "store.py", "core/files.py", "journal.py", "orders.py", "apply.py")
+WRITERS = (
+    "deploy/ledger/ledger.py",
+    "v1_events.py",
+    "deploy/stores/store.py",
+    "config/files.py",
+    "deploy/live/journal.py",
+    "deploy/live/executor.py",
+    "apply.py",
+)
 _IDENTITY = ("id", "recorded_at", "file")
 
 

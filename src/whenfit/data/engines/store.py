@@ -1,4 +1,4 @@
-"""The cache's file: results by query and partition, each with a mark of what it was made from."""
+"""The cache's file: results by query and piece, each with a mark of what it was made from."""
 
 import hashlib
 import io
@@ -26,9 +26,9 @@ _EDITION = "private "
 _TABLES = """
 PRAGMA auto_vacuum = FULL;
 PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS results (query, partition, mark, value, PRIMARY KEY (query, partition));
+CREATE TABLE IF NOT EXISTS results (query, piece, mark, value, PRIMARY KEY (query, piece));
 CREATE TABLE IF NOT EXISTS uses (name PRIMARY KEY, last);
-CREATE TABLE IF NOT EXISTS partitions (home, partition, PRIMARY KEY (home, partition));
+CREATE TABLE IF NOT EXISTS pieces (home, piece, PRIMARY KEY (home, piece));
 """
 
 
@@ -61,23 +61,23 @@ class CacheStore:
         except (sqlite3.Error, OSError) as error:
             raise Failure(f"The cache {self._path} cannot be used ({error}). It is safe to delete.") from None
 
-    def get(self, query: str, partition: str, mark: str) -> pl.DataFrame | None:
+    def get(self, query: str, piece: str, mark: str) -> pl.DataFrame | None:
         query = _EDITION + query
         with self._guarded():
             self._used.add(query)
             ask = "SELECT value FROM results WHERE query = ? AND piece = ? AND mark = ?"
-            found = self._database.execute(ask, (query, partition, mark)).fetchall()
+            found = self._database.execute(ask, (query, piece, mark)).fetchall()
         try:
             return pl.read_ipc_stream(found[0][0]) if found else None
         except (pl.exceptions.PolarsError, OSError):
             return None
 
-    def put(self, query: str, partition: str, mark: str, value: pl.DataFrame) -> None:
+    def put(self, query: str, piece: str, mark: str, value: pl.DataFrame) -> None:
         # In the newer layout, a few strings take with them the whole buffer that they were picked from.
         data = value.write_ipc_stream(None, compression="zstd", compat_level=pl.CompatLevel.oldest()).getvalue()
         with self._lock:
-            self._pending.append((_EDITION + query, partition, mark, data))
-            self._written.append((_EDITION + query, partition))
+            self._pending.append((_EDITION + query, piece, mark, data))
+            self._written.append((_EDITION + query, piece))
             self._pending_bytes += len(data)
             if self._pending_bytes > _PENDING_BYTES:
                 self.save()
@@ -94,23 +94,21 @@ class CacheStore:
             database.executemany("DELETE FROM results WHERE query = ? AND piece = ?", self._written)
             self._pending, self._pending_bytes, self._written = [], 0, []
 
-    def prune(self, home: str, partitions: Iterable[str]) -> None:
+    def prune(self, home: str, pieces: Iterable[str]) -> None:
         """Forget the files that have left the table `home`, and the queries and tables that no run uses any more."""
         with self._guarded(), self._database as database:
             self._used.add(home)
-            listed = {
-                partition for (partition,) in database.execute("SELECT piece FROM partitions WHERE home = ?", (home,))
-            }
-            present = set(partitions)
-            database.executemany("INSERT INTO partitions VALUES (?, ?)", ((home, each) for each in present - listed))
+            listed = {piece for (piece,) in database.execute("SELECT piece FROM pieces WHERE home = ?", (home,))}
+            present = set(pieces)
+            database.executemany("INSERT INTO pieces VALUES (?, ?)", ((home, each) for each in present - listed))
             gone = [(home, each) for each in listed - present]
-            database.executemany("DELETE FROM partitions WHERE home = ? AND piece = ?", gone)
+            database.executemany("DELETE FROM pieces WHERE home = ? AND piece = ?", gone)
             old = "SELECT name FROM uses WHERE last < ? AND name != ?"
             unused = database.execute(old, (time.time() - _UNUSED_SECONDS, home)).fetchall()
-            for table, column in {"results": "query", "partitions": "home", "uses": "name"}.items():
+            for table, column in {"results": "query", "pieces": "home", "uses": "name"}.items():
                 database.executemany(f"DELETE FROM {table} WHERE {column} = ?", unused)
             if gone or unused:
-                database.execute("DELETE FROM results WHERE piece NOT IN (SELECT piece FROM partitions)")
+                database.execute("DELETE FROM results WHERE piece NOT IN (SELECT piece FROM pieces)")
 
 
 def _make_private(path: Path) -> None:
