@@ -123,7 +123,7 @@ def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> RefitBenefit
 
 
 def add_up(by_class: list[RefitBenefit]) -> RefitBenefit:
-    """A model's prospects from those of each of its classes against the rest."""
+    """A model's benefit from that of each of its classes against the rest."""
     if len(by_class) == 1:
         return by_class[0]
     summed = {name: np.sum([getattr(each, name) for each in by_class], axis=0) for name in _SUMMED}

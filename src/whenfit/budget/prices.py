@@ -1,12 +1,14 @@
 """What holding, refitting and respecifying are each expected to cost, in the user's money."""
 
+from dataclasses import dataclass
+
 import numpy as np
+import polars as pl
 
 from whenfit.budget.benefit import RefitBenefit
 from whenfit.budget.terms import RefitTerms
 from whenfit.config.settings import Prices
-from whenfit.config.words import number, percent
-from whenfit.diagnose.findings import Diagnosis, Finding
+from whenfit.diagnose.findings import Diagnosis
 from whenfit.stats.arrays import Array, fill_nan
 from whenfit.stats.frames import structs
 from whenfit.stats.periods import Periods
@@ -16,10 +18,33 @@ _STOPGAP = 0.3
 _PASSING = ("young_miss", "young_shock", "fading_shock", "passing_shock", "one_off", "declared_event")
 
 
+@dataclass(frozen=True)
+class ChoiceCosts:
+    """By segment, over the next `periods`."""
+
+    periods: int
+    risk: float
+    """That a new model is worse."""
+    is_priced: Array
+    hold: Array
+    refit: Array
+    respecify: Array | None
+    """Where it has a price."""
+
+    def to_series(self) -> pl.Series:
+        respecify = np.full_like(self.hold, np.nan) if self.respecify is None else self.respecify
+        costs = {"hold": self.hold, "refit": self.refit, "respecify": respecify}
+        cheapest = np.argmin(fill_nan(np.array(list(costs.values())), np.inf), axis=0)
+        return structs(self.is_priced, **costs, best=np.array(list(costs))[cheapest])
+
+    def is_refit_dearer(self, terms: RefitTerms) -> Array:
+        """By model: a refit would cost more than it saves."""
+        return terms.total(np.where(self.is_priced, self.refit - self.hold, 0)) > 0
+
+
 def price_choices(
     prices: Prices | None, periods: Periods, diagnosis: Diagnosis, benefit: RefitBenefit, terms: RefitTerms
-) -> tuple[Finding, Array]:
-    """The prices, and the models whose refit would cost more than it saves."""
+) -> ChoiceCosts:
     verdict, given = diagnosis.table["verdict"].to_numpy(), prices or Prices()
     lasting = periods.rhythm.lasting
     ahead = given.periods or max(periods.rhythm.season // 4, lasting)
@@ -39,20 +64,8 @@ def price_choices(
     refit = given.refit * share + (1 - cured) * hold + harm + echo
     # A new model takes a while to build, and the miss goes on meanwhile.
     meanwhile = stake * np.minimum(lasting / 2, lasts)
-    respecify = (
-        (np.nan if given.respecify is None else given.respecify) + meanwhile + risk * (hold - meanwhile) + harm + echo
-    )
-    best = np.array(["hold", "refit", "respecify"])[
-        np.argmin(fill_nan(np.array([hold, refit, respecify]), np.inf), axis=0)
-    ]
+    respecify = None
+    if given.respecify is not None:
+        respecify = given.respecify + meanwhile + risk * (hold - meanwhile) + harm + echo
     is_priced = (prices is not None) & (verdict != "fix") & ~np.isnan(hold) & ~diagnosis.table["provisional"].to_numpy()
-
-    def say(s: int) -> str:
-        third = "" if given.respecify is None else f" and respecifying {number(respecify[s])}"
-        return bool(is_priced[s]) * (
-            f"Over {periods.count(ahead)}, holding is expected to cost {number(hold[s])}, refitting {number(refit[s])}"
-            f"{third}, with a {percent(risk)} risk that a new model is worse"
-        )
-
-    table = structs(is_priced, hold=hold, refit=refit, respecify=respecify, best=best)
-    return Finding({"prices": table}, say), terms.total(np.where(is_priced, refit - hold, 0)) > 0
+    return ChoiceCosts(ahead, risk, is_priced, hold, refit, respecify)

@@ -1,9 +1,10 @@
 """What the funding concludes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
+
+from whenfit.budget.prices import ChoiceCosts
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,4 @@ class Funding:
     banked_after: float
     next_refit: NextRefit | None
     notes: tuple[str, ...]
-    remarks: Callable[[int], list[str]]
+    choice_costs: ChoiceCosts

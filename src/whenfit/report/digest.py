@@ -2,18 +2,16 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from whenfit.budget.planner import PlanData
 from whenfit.budget.results import Gain
 from whenfit.config import words
 from whenfit.diagnose.findings import VERDICTS
 from whenfit.stats.periods import DAY, HOUR, to_clock
-
-if TYPE_CHECKING:
-    from whenfit.report.plan import Plan
 
 ADVICE = {
     "fix": "repair the feed; no refit may learn from it",
@@ -52,8 +50,8 @@ class Item:
 
 
 class Digest:
-    def __init__(self, plan: "Plan") -> None:
-        self._plan, self.funding = plan, plan._data.funding
+    def __init__(self, plan: PlanData) -> None:
+        self._plan, self.funding = plan, plan.funding
         pressing = pl.col("verdict").replace_strict(VERDICTS, range(len(VERDICTS)))
         keys = pressing, ~pl.col("refit_now"), -pl.col("expected_gain"), "segment"
         self.rows = plan.to_frame().with_row_index("place").sort(*keys, nulls_last=True)
@@ -79,7 +77,7 @@ class Digest:
 
     def maturity(self) -> tuple[str, str]:
         """How far outcomes reach in the median segment, and what that leaves unseen."""
-        scope, until = self._plan.scope, self._plan._data.charts.matured_until()
+        scope, until = self._plan.scope, self._plan.charts.matured_until()
         if not len(ends := np.sort(until[~np.isnan(until)])):
             return "None yet", "Performance is unknown."
         end = ends[(len(ends) - 1) // 2]
@@ -98,7 +96,7 @@ class Digest:
                 Item(
                     each.segments, each.reason + f" Columns: {words.listed(each.columns, 8)}." * (len(each.columns) > 1)
                 )
-                for each in self._plan.incidents
+                for each in self._plan.diagnosis.incidents
             ]
         rows = self.rows.filter(verdict=verdict).select("segment", "reason", "known_by", "neighbours")
         return [
@@ -119,7 +117,7 @@ class Digest:
     def reviews(self) -> list[Item]:
         """Assumptions to look at, short of those whose retirement is already a verdict."""
         due = defaultdict(list)
-        for each in self._plan.assumptions:
+        for each in self._plan.diagnosis.reviews:
             if each.status == "ended" or (each.review_due and each.status != "retire"):
                 why = "Its shock has ended" if each.status == "ended" else "Its review is due"
                 due[each.name, why].append(each.segment)
@@ -141,7 +139,7 @@ class Digest:
 
     def corrections(self) -> list[str]:
         """What the plan's corrections save and do, and what those in the log did."""
-        savings, gains, lines = self._plan._data.savings, self.funding.gains, []
+        savings, gains, lines = self._plan.savings, self.funding.gains, []
         if many := int(savings.is_corrected.sum()):
             lines.append(
                 f"{words.counted(many, 'segment')} {'has' if many == 1 else 'have'} one; save them with --corrections."
@@ -160,7 +158,7 @@ class Digest:
 
     def _amount(self, gain: Gain) -> str:
         money = "" if gain.money is None else f", worth {words.number(gain.money)} each {self._plan.scope.periods.unit}"
-        name = self._plan._data.savings.name
+        name = self._plan.savings.name
         return f"{words.percent(gain.share)} of the {'cost' if name == 'cost' else f'{name} loss'}{money}"
 
     def funded(self) -> list[Item]:

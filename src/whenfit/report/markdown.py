@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from whenfit.budget.planner import PlanData
 from whenfit.config import words
 from whenfit.report.digest import ADVICE, Digest, Item
 from whenfit.report.scope import heading
-
-if TYPE_CHECKING:
-    from whenfit.report.plan import Plan
 
 _SHOWN = 5
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#$]")
@@ -17,11 +14,11 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#$]")
 _LIVE = re.compile(r"(@|#(?=\d)|:(?=//)|www(?=\.))")
 
 
-def write_markdown(plan: "Plan", title: str | None) -> str:
+def write_markdown(plan: PlanData, title: str | None) -> str:
     return "\n\n".join(_paragraphs(plan, title)) + "\n"
 
 
-def _paragraphs(plan: "Plan", title: str | None) -> Iterator[str]:
+def _paragraphs(plan: PlanData, title: str | None) -> Iterator[str]:
     digest = Digest(plan)
     reach, unseen = digest.maturity()
     yield f"## {_text(title or 'whenfit')}: {digest.headline()}"

@@ -11,10 +11,11 @@ from whenfit.budget.results import Gains
 from whenfit.config import words
 from whenfit.config.errors import InputError, suggest
 from whenfit.data.history import Scope
-from whenfit.diagnose.findings import Incident, Review, remarks_of
+from whenfit.diagnose.findings import Incident, Review
 from whenfit.monitoring.metrics import AlertThreshold
 from whenfit.report.digest import ADVICE, Digest, Item
 from whenfit.report.explanation import COLOURS, Explanation
+from whenfit.report.findings import findings_of
 from whenfit.report.markdown import write_markdown
 from whenfit.report.page.document import Section, framed
 from whenfit.report.page.fleet import plan_section
@@ -115,34 +116,27 @@ class Plan(Tabular, Paged):
                 "explain", f'there is no segment "{segment}".', f"{suggest(segment, names)}There are {known}."
             )
         row, steps = records(with_values(self.to_frame()[place]))[0], self._data.diagnosis.walk(place)
-        return Explanation(self.scope, row, tuple(steps), self._findings(place))
-
-    def _findings(self, place: int) -> tuple[str, ...]:
-        return (
-            *self._data.diagnosis.remarks(place),
-            *remarks_of([self._data.flips])(place),
-            *self._data.funding.remarks(place),
-        )
+        return Explanation(self.scope, row, tuple(steps), findings_of(self._data, place))
 
     def to_markdown(self, path: Destination = None, *, title: str | None = None) -> str:
         """A summary for a pull request or a chat, also written to `path` if given."""
-        return saved(write_markdown(self, title), path)
+        return saved(write_markdown(self._data, title), path)
 
     def to_prometheus(self, path: Destination = None, *, title: str | None = None) -> str:
         """Gauges in Prometheus's text format, also written to `path` if given. `title` is their `project` label."""
-        return saved(write_prometheus(self, title), path)
+        return saved(write_prometheus(self._data, title), path)
 
     def _repr_html_(self) -> str:
         return framed(self.to_html())
 
     def _sections(self) -> list[Section]:
         history = history_section(self._history(), self.scope.periods.timezone)
-        return [plan_section(self), *[history] * bool(history.data["count"])]
+        return [plan_section(self._data), *[history] * bool(history.data["count"])]
 
     def __rich__(self) -> "RenderableType":
         from rich.console import Group
 
-        digest = Digest(self)
+        digest = Digest(self._data)
         summary = ", ".join(f"{many:,} {verdict}" for verdict, many in digest.counts.items())
         parts: list[RenderableType] = [plain(f"{heading(self.scope)}: {summary}", "bold")]
         if shared := digest.shared_models():

@@ -1,15 +1,13 @@
 """A plan in Prometheus's text format, for node_exporter's textfile collector or a Pushgateway."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import polars as pl
 
+from whenfit.budget.planner import PlanData
 from whenfit.diagnose.findings import VERDICTS
 from whenfit.stats.periods import DAY
-
-if TYPE_CHECKING:
-    from whenfit.report.plan import Plan
 
 Samples: TypeAlias = Iterable[tuple[dict[str, str], float | None]]
 
@@ -27,7 +25,7 @@ _BY_SEGMENT = {
 }
 
 
-def write_prometheus(plan: "Plan", title: str | None) -> str:
+def write_prometheus(plan: PlanData, title: str | None) -> str:
     """Every metric is a gauge. An unknown value has no sample."""
     lines = []
     for name, meaning, samples in _metrics(plan):
@@ -40,14 +38,14 @@ def write_prometheus(plan: "Plan", title: str | None) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _metrics(plan: "Plan") -> Iterator[tuple[str, str, Samples]]:
+def _metrics(plan: PlanData) -> Iterator[tuple[str, str, Samples]]:
     rows = plan.to_frame()
     yield "as_of_timestamp_seconds", "The instant that the plan describes.", [({}, plan.scope.as_of // _SECOND)]
-    yield "incidents", "Broken feeds.", [({}, len(plan.incidents))]
-    yield "budget_earned", "Refit cost earned each period.", [({}, plan._data.funding.budget)]
-    yield "budget_spent", "Refit cost that the plan spends.", [({}, plan.spent)]
-    yield "budget_banked", "Refit cost left for later periods.", [({}, plan.banked_after)]
-    gains = vars(plan.gains).items()
+    yield "incidents", "Broken feeds.", [({}, len(plan.diagnosis.incidents))]
+    yield "budget_earned", "Refit cost earned each period.", [({}, plan.funding.budget)]
+    yield "budget_spent", "Refit cost that the plan spends.", [({}, plan.funding.spent)]
+    yield "budget_banked", "Refit cost left for later periods.", [({}, plan.funding.banked_after)]
+    gains = vars(plan.funding.gains).items()
     shares: Samples = [({"by": name}, gain.share) for name, gain in gains if gain]
     yield "saving", "Share of the loss saved by corrections, funded refits, or what was served.", shares
     steps = rows.select("model", "next_step").unique(maintain_order=True).iter_rows(named=True)

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from whenfit.budget.planner import PlanData
 from whenfit.config import words
 from whenfit.diagnose.charts.data import DRIFT_GRADES, ERROR_GRADES, LEFT_OUT, UNJUDGED, USUAL, Traces
 from whenfit.report.digest import ADVICE, Digest
+from whenfit.report.findings import findings_of
 from whenfit.report.page.document import Section, pack
 from whenfit.report.scope import heading
 from whenfit.stats.arrays import Array
 from whenfit.stats.frames import records
 from whenfit.stats.periods import DAY, to_clock
-
-if TYPE_CHECKING:
-    from whenfit.report.plan import Plan
 
 MOST_SEGMENTS, MOST_BYTES = 5_000, 4_800_000
 _BLOCK, _MAP_PERIODS, _ITEMS = 100, 72, 9
@@ -30,10 +29,10 @@ _LEVELS = ("mean_actual", "mean_prediction", "mean_score")
 _HEX = np.array(list("0123456789abcdef"))
 
 
-def plan_section(plan: "Plan") -> Section:
+def plan_section(plan: PlanData) -> Section:
     digest, scope = Digest(plan), plan.scope
     listed = digest.rows.head(MOST_SEGMENTS)
-    places, maps = listed["place"].to_numpy().astype(np.intp), plan._data.charts.maps()
+    places, maps = listed["place"].to_numpy().astype(np.intp), plan.charts.maps()
     shared = {item.names[0]: item.text for item in digest.shared_models()}
     data = {
         "task": scope.task,
@@ -63,7 +62,7 @@ def plan_section(plan: "Plan") -> Section:
         "has_drift": (maps.drift % LEFT_OUT > UNJUDGED).any(),
         "alerts": digest.rows["alert"].sum(),
         "psi_threshold": plan.alarm.psi_threshold,
-        "incidents": plan.incidents,
+        "incidents": plan.diagnosis.incidents,
         "notes": plan.notes,
         "unit": scope.periods.unit,
         "words": words,
@@ -82,16 +81,16 @@ def _map(cells: Array, places: Array, grades: tuple[float, ...]) -> dict[str, An
     }
 
 
-def _blocks(plan: "Plan", listed: pl.DataFrame, room: float) -> Iterator[str]:
+def _blocks(plan: PlanData, listed: pl.DataFrame, room: float) -> Iterator[str]:
     """Each block gets the longest window that fits its share of the room that is left."""
     parts, windows = list(listed.iter_slices(_BLOCK)), list(_WINDOWS)
     for number, rows in enumerate(parts):
         share = room * max(1 / (len(parts) - number), _FIRST_BLOCK_SHARE * (number == 0))
         places = rows["place"].to_list()
-        traces = plan._data.charts.traces(np.array(places))
+        traces = plan.charts.traces(np.array(places))
         said = {
-            "steps": [[astuple(step) for step in plan._data.diagnosis.walk(place)] for place in places],
-            "findings": [plan._findings(place) for place in places],
+            "steps": [[astuple(step) for step in plan.diagnosis.walk(place)] for place in places],
+            "findings": [findings_of(plan, place) for place in places],
             "replay": rows["replay"].to_list(),
         }
         while len(block := pack(said | _charts(plan, traces, rows, windows[0]))) > share and len(windows) > 1:
@@ -101,7 +100,7 @@ def _blocks(plan: "Plan", listed: pl.DataFrame, room: float) -> Iterator[str]:
         yield block
 
 
-def _charts(plan: "Plan", traces: Traces, rows: pl.DataFrame, window: int) -> dict[str, Any]:
+def _charts(plan: PlanData, traces: Traces, rows: pl.DataFrame, window: int) -> dict[str, Any]:
     """Lists by segment, but for `periods` and `last_hour`. Short windows go without the bulkier extras."""
     periods, found = plan.scope.periods, traces.distributions
     labels, is_roomy = periods.labels[-window:], window >= _ROOMY
