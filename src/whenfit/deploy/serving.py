@@ -18,7 +18,8 @@ from whenfit.deploy.decisions import UNCORRECTED
 from whenfit.deploy.ledger.ownership import check_store
 from whenfit.deploy.ledger.recall import model_of
 from whenfit.deploy.serving_inputs import InputReader
-from whenfit.deploy.stores.registry import CARD_FILE, CORRECTIONS_FILE, FIT_FILE, open_store
+from whenfit.deploy.stores.address import open_store
+from whenfit.deploy.stores.registry import CARD_FILE, CORRECTIONS_FILE, FIT_FILE
 from whenfit.deploy.stores.store import Card, read_card, read_corrections
 from whenfit.deploy.trainers.command import moved
 from whenfit.deploy.trainers.models import predict

@@ -10,7 +10,7 @@ from whenfit.config.loop import LoopSettings
 from whenfit.deploy.ledger.events import Event
 from whenfit.deploy.ledger.ledger import Ledger
 from whenfit.deploy.ledger.state import State
-from whenfit.deploy.stores.registry import open_store
+from whenfit.deploy.stores.address import open_store
 from whenfit.deploy.stores.store import FORMAT, Card, Index, Store
 
 _PATIENCE = 120.0

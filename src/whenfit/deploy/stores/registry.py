@@ -15,9 +15,7 @@ from whenfit.data.owner import Owner
 from whenfit.deploy.stores.store import (
     Card,
     Content,
-    Folder,
     Index,
-    Store,
     digest,
     name_of,
     read_card,
@@ -37,12 +35,6 @@ _LOADER = "whenfit.run.serving"
 _OWNER_TAG, _CARD_TAG, _SEGMENT_TAG = "whenfit.project", "whenfit.card", "whenfit.segment"
 _INDEX_TAG = "whenfit.installed"
 """On the experiment: the digest of the list of installed corrections, which may be too long for a tag."""
-
-
-def open_store(address: str) -> Store:
-    if "://" in address and not address.startswith(PREFIX):
-        raise InputError("store", "it cannot be a URL.", f'Give a folder, or "{PREFIX}NAME" for an MLflow registry.')
-    return Registry(address) if address.startswith(PREFIX) else Folder(address)
 
 
 class Registry:

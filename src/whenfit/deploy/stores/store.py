@@ -1,21 +1,16 @@
-"""Where fitted models are kept, and which one serves each segment. By default, a folder."""
+"""Where fitted models are kept, and which one serves each segment."""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
 from whenfit.config.errors import Failure, InputError
-from whenfit.config.files import write_whole
 from whenfit.data.owner import Owner
 from whenfit.stats.corrections.format import Corrections
 
 FORMAT = 2
 """A card has format 1 unless it names `corrections`, which an older release would leave out."""
-_OWNER_FILE, _INDEX_FILE = "project.json", "corrections.json"
 _CARD_KEYS = {"segment", "version", "fit", "trained_through", "correction"}
 
 Card: TypeAlias = dict[str, Any]
@@ -30,25 +25,35 @@ class Store(Protocol):
 
     name: str
 
-    def put(self, data: bytes, content: Content = "fit") -> str: ...
+    def put(self, data: bytes, content: Content = "fit") -> str:
+        """Keep these bytes, and return their `digest`."""
 
-    def get(self, key: str, content: Content = "fit") -> bytes: ...
+    def get(self, key: str, content: Content = "fit") -> bytes:
+        """The bytes with this digest. Raise `Failure` if they are gone."""
 
-    def has(self, key: str) -> bool: ...
+    def has(self, key: str) -> bool:
+        """Whether a fit is still there."""
 
-    def owner(self) -> Owner | None: ...
+    def owner(self) -> Owner | None:
+        """The project that last claimed the store."""
 
-    def claim(self, owner: Owner) -> None: ...
+    def claim(self, owner: Owner) -> None:
+        """Record the project that owns the store."""
 
-    def serve(self, card: Card) -> None: ...
+    def serve(self, card: Card) -> None:
+        """Make this the card of its segment, in one step."""
 
-    def withdraw(self, segment: str) -> None: ...
+    def withdraw(self, segment: str) -> None:
+        """Leave the segment with no card."""
 
-    def serving(self, segment: str) -> Card | None: ...
+    def serving(self, segment: str) -> Card | None:
+        """The segment's card."""
 
-    def install(self, index: Index) -> None: ...
+    def install(self, index: Index) -> None:
+        """Replace the list of installed corrections, in one step."""
 
-    def installed(self) -> Index: ...
+    def installed(self) -> Index:
+        """That list, which is empty at first."""
 
 
 def digest(data: bytes) -> str:
@@ -115,70 +120,3 @@ def verified(data: bytes, key: str, place: str, content: Content) -> bytes:
 
 def name_of(key: str, content: Content) -> str:
     return f"the {'model' if content == 'fit' else 'set of corrections'} {key[:12]}"
-
-
-class Folder:
-    """`fits/DIGEST.pkl`, `serving/SEGMENT.json`, `corrections/DIGEST.json`, `corrections.json` and `project.json`."""
-
-    def __init__(self, path: str) -> None:
-        self.name, self._path = path, Path(path).expanduser()
-
-    def put(self, data: bytes, content: Content = "fit") -> str:
-        key = digest(data)
-        self._write(self._file(key, content), data)
-        return key
-
-    def get(self, key: str, content: Content = "fit") -> bytes:
-        with self._explained():
-            return verified(self._file(key, content).read_bytes(), key, self.name, content)
-
-    def has(self, key: str) -> bool:
-        with self._explained():
-            return self._file(key, "fit").is_file()
-
-    def owner(self) -> Owner | None:
-        path = self._path / _OWNER_FILE
-        with self._explained():
-            return read_owner(path.read_bytes(), str(path)) if path.exists() else None
-
-    def claim(self, owner: Owner) -> None:
-        self._write(self._path / _OWNER_FILE, owner.model_dump_json(indent=2).encode())
-
-    def serve(self, card: Card) -> None:
-        self._write(self._card(card["segment"]), json.dumps(card, indent=2).encode())
-
-    def withdraw(self, segment: str) -> None:
-        with self._explained():
-            self._card(segment).unlink()
-
-    def serving(self, segment: str) -> Card | None:
-        path = self._card(segment)
-        with self._explained():
-            return read_card(path.read_bytes(), str(path)) if path.exists() else None
-
-    def install(self, index: Index) -> None:
-        self._write(self._path / _INDEX_FILE, write_index(index))
-
-    def installed(self) -> Index:
-        path = self._path / _INDEX_FILE
-        with self._explained():
-            return read_index(path.read_bytes(), str(path)) if path.exists() else {}
-
-    def _file(self, key: str, content: Content) -> Path:
-        return self._path / (f"fits/{key}.pkl" if content == "fit" else f"corrections/{key}.json")
-
-    def _card(self, segment: str) -> Path:
-        return self._path / "serving" / f"{safe_name(segment)}.json"
-
-    def _write(self, path: Path, data: bytes) -> None:
-        with self._explained():
-            write_whole(path, data, private=True)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise Failure(
-                f"{self.name}: the models cannot be reached ({error}). Run again once that is mended."
-            ) from None

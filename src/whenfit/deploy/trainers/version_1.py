@@ -1,22 +1,12 @@
-"""Opens the pickles of 0.2.0, which name modules that have since moved."""
+"""Opens the models that 0.2.0 stored. Their pickles name whenfit's classes by modules that have since gone."""
 
-import io
 import pickle
 from typing import Any
 
-_MOVED = {
-    "whenfit.core.errors": "whenfit.config.errors",
-    "whenfit.core.trainer": "whenfit.deploy.trainers.protocol",
-} | {
-    f"whenfit.act.{name}": f"whenfit.deploy.trainers.{name}"
-    for name in ("command", "forecaster", "sklearn", "statsforecast", "steps", "weights")
-}
+from whenfit.deploy.trainers.tags import tagged
 
 
-class _Unpickler(pickle.Unpickler):
+class Version1Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        return super().find_class(_MOVED.get(module, module), name)
-
-
-def unpickle(model: bytes) -> Any:
-    return _Unpickler(io.BytesIO(model)).load()
+        # Each class had the name that is now its tag.
+        return tagged(name) if module.startswith("whenfit.") else super().find_class(module, name)
