@@ -25,7 +25,9 @@ class Fleet:
 
     def step(self, number, *proposals, money=np.inf, costs=None, **advice):
         costs = dict.fromkeys(self.standings, 1.0) | (costs or {})
-        past = Past(instant(number), self.training.periods, money, costs, self.standings, pl.DataFrame, lambda: advice)
+        past = Past(
+            instant(number), self.training.scope.periods, money, costs, self.standings, pl.DataFrame, lambda: advice
+        )
         decisions = step(lambda past: proposals, past, self.loop)
         for each in decisions:
             self.standings = self.standings | {each.segment: self.standings[each.segment].after(each)}

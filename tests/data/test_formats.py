@@ -16,7 +16,7 @@ from tables import LOG, START, column_of, history_of, times_of, written
 
 import whenfit
 from whenfit.data.request import read_request
-from whenfit.deploy.training_table import read_training
+from whenfit.deploy.training import read_training
 
 
 def rotated():
@@ -176,7 +176,7 @@ def test_each_step_is_one_period(period):
 def test_training_data_may_have_steps():
     history = pl.DataFrame({"unique_id": "a", "ds": range(40), "y": 5.5})
     training = read_training(read_request({"training": history, "as_of": 30}, None, needs="training"))
-    assert (len(training.periods), training.periods.unit) == (30, "week")
+    assert (len(training.scope.periods), training.scope.periods.unit) == (30, "week")
 
 
 def test_steps_give_the_verdicts_of_dates():

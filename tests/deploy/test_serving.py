@@ -18,7 +18,7 @@ from whenfit.data.request import read_request
 from whenfit.deploy.serving import ServingModel
 from whenfit.deploy.serving_inputs import describe_inputs
 from whenfit.deploy.trainers.packing import Packed, pack
-from whenfit.deploy.training_table import read_training
+from whenfit.deploy.training import read_training
 
 DAYS = np.datetime64("2024-01-01") + np.arange(70)
 ROW = {"price": 35.0, "colour": "red", "zip": "007", "member": True}

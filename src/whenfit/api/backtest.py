@@ -101,13 +101,17 @@ def backtest(
 def _require_delay(project: Project) -> None:
     """A classifier's outcomes are seldom known at once, and a replay that takes them to be overstates every saving."""
     training = project.training
-    if training.task == "classifier" and not training.has_arrivals and project.request.settings.label_delay is None:
+    if (
+        training.scope.task == "classifier"
+        and "actual_at" not in training.scope.roles
+        and project.request.settings.label_delay is None
+    ):
         repair = "Name the column with --actual-at, or give --label-delay, such as 14d, or 0 if they are known at once."
         raise InputError("training", "it does not say when the outcomes became known.", repair)
 
 
 def _first_period(project: Project, options: _Options) -> int:
-    training, periods = project.training, project.training.periods
+    training, periods = project.training, project.training.scope.periods
     arrived = min(int(cases.known[0]) for cases in training.cases.values())
     earliest = int(periods.index(np.array([arrived - 1]))[0]) + 1
     if len(periods) - earliest < 3:
@@ -146,7 +150,7 @@ def _report(stage: BacktestData, provider: CachedModels, runs: list[Run], others
         over_corrected_timer=scores.saving(ours, corrected) if corrected else None,
         rows=scores.rows,
         fits=len(provider.made),
-        notes=(*stage.training.notes, *scores.notes(ours), *_note_failures(runs)),
+        notes=(*stage.training.scope.notes, *scores.notes(ours), *_note_failures(runs)),
     )
     table = pl.DataFrame([scores.describe(run, timer) for run in runs], schema_overrides={"spent": pl.Float64})
     saved = (scores.loss(timer) - pl.col("loss")) * pl.lit(findings.money, pl.Float64)

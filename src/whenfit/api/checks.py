@@ -72,7 +72,7 @@ def _broken_promises(trainer: Trainer, training: Training) -> Iterator[str]:
         yield "The model predicts otherwise once it has been saved and loaded."
     if not _agree(served, predict(train(trainer, training, fit), inputs)):
         yield "The same rows gave another model. Fix the seed, or live runs will differ from the backtest."
-    gap = training.periods.labels[cases.period[known * 3 // 4]]
+    gap = training.scope.periods.labels[cases.period[known * 3 // 4]]
     later = training.fit_at(name, NEVER - 1, (gap,), factor=2.0)
     if later and (fault := find_fault(predict(train(trainer, training, later), inputs[-1:]), training.loss)):
         yield f"With a period excluded and a widening factor, the model has {fault}."

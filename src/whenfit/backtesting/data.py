@@ -39,7 +39,7 @@ class BacktestData:
 
     def __init__(self, project: Project, first: int) -> None:
         self.project, self.training, self.first = project, project.training, first
-        self.edges: list[int] = self.training.periods.edges[first:].tolist()
+        self.edges: list[int] = self.training.scope.periods.edges[first:].tolist()
         self.names = list(self.training.cases)
         self.shape = len(self.names), len(self.edges) - 1
         every = list(self.training.cases.values())
@@ -161,7 +161,7 @@ class ReplayLog:
         served, kept = logged_columns(self.served.where(rows), self.own.where(rows))
         columns: dict[str, Any] = {"time": stage.described["time"][rows], **served}
         columns["actual"] = np.where(is_known, stage.actual[rows], np.nan)
-        if stage.training.has_arrivals:
+        if "actual_at" in stage.training.scope.roles:
             columns["actual_at"] = on_clocks(pl.Series(stage.known[rows]).set(~is_known, None), "UTC")
         if stage.project.request.settings.weight:
             columns["weight"] = stage.row_weight[rows]
@@ -180,8 +180,8 @@ class ReplayLog:
         if self._stage.names_segments:
             kept |= _for_segments(request.settings, set(log["segment"].unique()))
         kept |= {
-            "period": training.periods.unit,
-            "task": "forecast" if self._has_intervals and training.task == "regression" else training.task,
+            "period": training.scope.periods.unit,
+            "task": "forecast" if self._has_intervals and training.scope.task == "regression" else training.scope.task,
             "weight": request.settings.weight and "weight",
             "as_of": on_clocks(np.array([instant]), "UTC").item(),
         }

@@ -71,7 +71,7 @@ def replay(
             advised[instant] = found.advice
             loop.corrections.update(found.files)
         reads = partial(log.for_policies, instant), partial(advised.setdefault, instant, {})
-        past = Past(instant, stage.training.periods, budget + banked, stage.costs, standings, *reads, budget)
+        past = Past(instant, stage.training.scope.periods, budget + banked, stage.costs, standings, *reads, budget)
         made = step(spec.policy if is_started else never, past, loop, each)
         standings = dict(standings)
         for decision in made:

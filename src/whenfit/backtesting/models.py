@@ -37,7 +37,7 @@ class CachedModels:
 def make_vintage(trainer: Trainer, training: Training, fit: Fit) -> Vintage:
     """From the model's own last period on, which the gate also looks at."""
     cases = training.cases[fit.segment]
-    first = cases.known_by(fit.known_by - training.periods.rhythm.length)
+    first = cases.known_by(fit.known_by - training.scope.periods.rhythm.length)
     try:
         return first, _predict_ahead(train(trainer, training, fit), training, fit, np.arange(first, len(cases.time)))
     except TrainerError as error:

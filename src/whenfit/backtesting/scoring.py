@@ -126,7 +126,7 @@ class PolicyScores:
             yield (
                 f"whenfit could change nothing in {words.percent(len(blocks) / math.prod(stage.shape))} of "
                 f"segment-periods, as nobody repairs a feed in a replay. If a step is real, `accept` it. Longest was "
-                f"{name}, for {stage.training.periods.count(periods)}: {dict(blocks)[name]}"
+                f"{name}, for {stage.training.scope.periods.count(periods)}: {dict(blocks)[name]}"
             )
         if stage.keeps_decisions:
             yield (
@@ -136,7 +136,7 @@ class PolicyScores:
         cells = self._cells(run)
         if (share := cells.max() / (cells.sum() or 1)) > max(_DOMINANT, 20 / np.count_nonzero(self._worth)):
             model, period = np.unravel_index(cells.argmax(), cells.shape)
-            when = stage.training.periods.during(stage.first + int(period))
+            when = stage.training.scope.periods.during(stage.first + int(period))
             yield f"{stage.names[model]} {when} is {words.percent(share)} of whenfit's loss. Check its outcomes."
         if warning := _warn_of_feedback(stage, run.log.own.prediction):
             yield warning

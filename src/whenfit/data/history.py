@@ -1,9 +1,10 @@
 """What was known at one instant, in canonical columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+import numpy as np
 import polars as pl
 
 from whenfit.config.settings import Task
@@ -32,7 +33,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Scope:
-    """Everything about a view but its rows."""
+    """Everything about a history but its rows."""
 
     task: Task
     as_of: int
@@ -52,21 +53,21 @@ class Scope:
     level: float
     delay_is_known: bool
     notes: tuple[str, ...]
-    classes: dict[str, str]
-    """Where a classifier has several, each with the name of its probability column."""
-    horizons: tuple[int, ...]
-    """Where forecasts have several, the first of each band, in periods."""
-    ahead: float
-    """The mean horizon, less the one period that any forecast looks ahead."""
-    quantiles: dict[float, str]
-    aim: float
-    """The quantile that the prediction is meant to be."""
-    pools: pl.Series | None
-    """By segment."""
-    adjacent: Array
-    """Pairs of segments that lie next to each other, both ways round."""
     roles: dict[str, str]
-    """The user's name for each role that the log has."""
+    """The user's name for each role that the table has."""
+    classes: dict[str, str] = field(default_factory=dict)
+    """Where a classifier has several, each with the name of its probability column."""
+    horizons: tuple[int, ...] = ()
+    """Where forecasts have several, the first of each band, in periods."""
+    ahead: float = 0
+    """The mean horizon, less the one period that any forecast looks ahead."""
+    quantiles: dict[float, str] = field(default_factory=dict)
+    aim: float = 0.5
+    """The quantile that the prediction is meant to be."""
+    pools: pl.Series | None = None
+    """By segment."""
+    adjacent: Array = field(default_factory=lambda: np.empty((0, 2), dtype=np.intp))
+    """Pairs of segments that lie next to each other, both ways round."""
     unmatched: float = 0
     """The share of the labels that found no prediction, where many predictions found no label too."""
 
@@ -93,13 +94,18 @@ class Partitions:
 
 @dataclass(frozen=True)
 class History:
+    """Rows with the times at which they were predicted and became known, and nothing later than `scope.as_of`.
+
+    A log and a table of training data are both read into one. The training data's predictions are all unknown.
+    """
+
     scope: Scope
     rows: pl.LazyFrame
     """Always `segment` (a row of `scope.segments`), `time`, `made`, `prediction`, `actual` and each column's key.
     Where the log has them: `id`, `known`, `trained`, `lower`, `upper`, `decision`, `weight` and `proxy`; `arrived`, for
     the first release of a revised outcome; and `class0`, `quantile0`, `effect0` and so on."""
     size: int
-    reference: pl.LazyFrame | None
+    reference: pl.LazyFrame | None = None
     """Baseline rows: the keys of the columns it has, and `segment` unless one baseline serves all."""
     revisions: pl.DataFrame | None = None
     """Each `change` to an outcome, with its `segment`, its `time`, and when it became `known`."""

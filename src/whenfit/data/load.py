@@ -1,4 +1,4 @@
-"""The one function that makes a view of the past. Nothing later than `as_of` gets through it."""
+"""A log into a `History`. Nothing later than `as_of` gets through."""
 
 from dataclasses import replace
 
@@ -11,7 +11,6 @@ from whenfit.data.adjacency import read_adjacency
 from whenfit.data.columns.canonical import canonical_rows, read_times
 from whenfit.data.columns.identifiers import mark_identifiers, note_identifiers
 from whenfit.data.columns.roles import Roles, find_roles
-from whenfit.data.columns.stamps import STEPS, step_of
 from whenfit.data.columns.times import read_as_of
 from whenfit.data.engine import Engine, merging
 from whenfit.data.history import History, Partitions, Scope, segment_code
@@ -85,12 +84,10 @@ def history_of(inputs: Inputs, adjacency: Source | None = None) -> History:
             raise InputError("baseline", fault, "Leave one out.")
         reference = read_reference(inputs.reference, settings, roles, columns, code, as_of)
         notes += note_vanished(inputs.reference, log, settings)
-    periods = lay_periods(found.first, last, unit, settings.timezone, len(segments), log.name)
+    periods = lay_periods(found.first, last, unit, settings, len(segments), log.name)
     refuse_identifiers(len(segments), len(periods), found.rows, roles.segment, log.name)
     columns = mark_identifiers(unjoined, hours, columns, engine)
     notes += note_identifiers(columns)
-    if settings.date_format == STEPS:
-        periods = replace(periods, first_step=step_of(found.first, unit, settings.timezone))
     scope = Scope(
         task=task,
         as_of=now,

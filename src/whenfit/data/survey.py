@@ -1,6 +1,6 @@
 """What a first narrow pass shows of a log: its span, its rhythm, its task and its segments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from whenfit.config import words
 from whenfit.config.errors import InputError
 from whenfit.config.settings import Period, Settings, Task
+from whenfit.data.columns.stamps import STEPS, step_of
 from whenfit.data.engine import Engine, merging
 from whenfit.data.strays import refuse_absurd_dates
 from whenfit.stats.periods import DAY, HOUR, RHYTHMS, Periods, to_clock
@@ -147,7 +148,7 @@ def infer_period(found: Survey) -> Period:
     return "day" if found.grain >= 23 * HOUR or span >= 3 * DAY else "hour"
 
 
-def lay_periods(first: int, last: int, unit: Period, timezone: str, segments: int, place: str) -> Periods:
+def lay_periods(first: int, last: int, unit: Period, settings: Settings, segments: int, place: str) -> Periods:
     periods = (last - first) // RHYTHMS[unit].length + 1
     if periods > MOST_PERIODS or periods * segments > MOST_CELLS:
         span = f"{words.day(to_clock(first))} to {words.day(to_clock(last))}"
@@ -157,7 +158,10 @@ def lay_periods(first: int, last: int, unit: Period, timezone: str, segments: in
             f"limit of {MOST_PERIODS:,} periods and {MOST_CELLS:,} segment-periods.",
             "Check for a stray date, or choose a longer --period.",
         )
-    return Periods.spanning(first, last, unit, timezone)
+    spanned = Periods.spanning(first, last, unit, settings.timezone)
+    if settings.date_format == STEPS:
+        return replace(spanned, first_step=step_of(first, unit, settings.timezone))
+    return spanned
 
 
 def list_segments(values: pl.LazyFrame, engine: Engine, columns: tuple[str, ...], place: str) -> pl.DataFrame:

@@ -32,7 +32,7 @@ class Loop:
     @property
     def holdout_length(self) -> int:
         given = self.settings.holdout
-        return given // MICROSECOND if given else _HOLDOUT_PERIODS * self.training.periods.rhythm.length
+        return given // MICROSECOND if given else _HOLDOUT_PERIODS * self.training.scope.periods.rhythm.length
 
     def served(self, version: Version, rows: Array) -> Served:
         raw = self.provider.predict(version.fit, rows)
@@ -54,10 +54,10 @@ class Loop:
         if len(rows) <= self.settings.gate.min_rows:
             return rows
         # The slack keeps a month of 28 days, or a week in which the clocks change, from adding a row.
-        edge = arrived[-1] - length + self.training.periods.rhythm.length // 10
+        edge = arrived[-1] - length + self.training.scope.periods.rhythm.length // 10
         edge = min(edge, arrived[-self.settings.gate.min_rows])
         return rows[arrived.searchsorted(edge) :]
 
     def periods_between(self, earlier: int, later: int) -> int:
         """To the nearest whole period, since months differ in length and runs in their hour."""
-        return round((later - earlier) / self.training.periods.rhythm.length)
+        return round((later - earlier) / self.training.scope.periods.rhythm.length)

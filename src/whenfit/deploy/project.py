@@ -14,8 +14,7 @@ from whenfit.deploy.policies.past import Policy
 from whenfit.deploy.trainers.find import find_trainer
 from whenfit.deploy.trainers.models import ModelProvider
 from whenfit.deploy.trainers.protocol import Trainer
-from whenfit.deploy.training import Training
-from whenfit.deploy.training_table import read_training
+from whenfit.deploy.training import Training, read_training
 from whenfit.stats.periods import MICROSECOND
 
 _POLICIES: dict[str, Policy] = {
@@ -40,7 +39,7 @@ def open_project(request: Request) -> Project:
         raise InputError("whenfit", "no training data was given.", repair)
     trainer = find_trainer(request.loop, request.folder)
     training = read_training(request)
-    if request.loop.trainer is None and (training.task == "classifier" or request.settings.models):
+    if request.loop.trainer is None and (training.scope.task == "classifier" or request.settings.models):
         repair = "Name a trainer, such as --trainer trainer.py:model with model = LogisticRegression() in that file."
         raise InputError("trainer", "the built-in forecaster fits one series of amounts at a time.", repair)
     return Project(request, training, trainer, find_policy(request.loop.policy))

@@ -94,7 +94,7 @@ class _Replacement:
 
     def _shortfall(self, prediction: Array, rows: Array, fit: Fit) -> str | None:
         training, holdout = self._training, self._training.holdout(fit.segment, rows)
-        start = fit.known_by - _NAIVE_PERIODS * training.periods.rhythm.length
+        start = fit.known_by - _NAIVE_PERIODS * training.scope.periods.rhythm.length
         recent = training.holdout(fit.segment, training.between(fit.segment, start, fit.known_by, self._order.exclude))
         naive = recent.actual.mean()
         answers = np.full(len(rows), np.nan) if self.is_total else self._answers(self._incumbent, rows)

@@ -28,7 +28,7 @@ def describe_inputs(training: Training, settings: Settings) -> dict[str, Any]:
     is_number = {name: frames[0].schema[name].is_numeric() for name in training.features}
     texts = [name for name in training.features if not is_number[name]]
     return {
-        "task": training.task,
+        "task": training.scope.task,
         "features": is_number,
         "categories": {name: _kind_of(pl.concat(frame[name] for frame in frames)) for name in texts},
         "settings": settings.model_dump(

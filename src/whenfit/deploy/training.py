@@ -1,4 +1,4 @@
-"""Training data, in the order in which its outcomes arrived. What was known at any instant is then a prefix."""
+"""A `History` in the order in which its outcomes arrived. What was known at any instant is then a prefix."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,13 +7,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from whenfit.config.settings import Task
+from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.data.history import History, Scope
+from whenfit.data.losses import read_loop_loss
+from whenfit.data.request import Request
+from whenfit.data.training import read_training_history
 from whenfit.deploy.decisions import OF_SEGMENT, Fit
 from whenfit.deploy.gate.holdout import Holdout
 from whenfit.deploy.trainers.protocol import Job
 from whenfit.stats.arrays import Array
 from whenfit.stats.loss import Loss
-from whenfit.stats.periods import Periods
+from whenfit.stats.periods import MICROSECOND, on_clocks
 from whenfit.stats.sparse import gives_way, sparse_means
 
 NEVER = np.iinfo(np.int64).max
@@ -57,21 +61,20 @@ class Cases:
 class Training:
     cases: Mapping[str, Cases]
     """By segment or shared model, in order of name."""
-    task: Task
-    periods: Periods
-    features: tuple[str, ...]
-    level: float
+    scope: Scope
     window: int | None
-    has_arrivals: bool
-    """The table says when each outcome arrived."""
-    notes: tuple[str, ...]
     loss: Loss
     """Before it is suited to a segment's outcomes, as a `Holdout` does."""
     threshold: float | None
+    """Only where the user gave one."""
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.scope.columns[:-1])
 
     @cached_property
     def _period_of_label(self) -> dict[str, int]:
-        return {label: place for place, label in enumerate(self.periods.labels)}
+        return {label: place for place, label in enumerate(self.scope.periods.labels)}
 
     def between(self, segment: str, after: int | None, until: int, exclude: tuple[str, ...] = ()) -> Array:
         """The rows whose outcomes arrived in that time, less those about the excluded periods."""
@@ -80,7 +83,7 @@ class Training:
         if not exclude:
             return rows
         numbers, member = cases.members
-        is_wanted = np.ones((len(numbers) + 1, len(self.periods) + 1), dtype=bool)
+        is_wanted = np.ones((len(numbers) + 1, len(self.scope.periods) + 1), dtype=bool)
         for label, _, name in (each.partition(OF_SEGMENT) for each in exclude):
             is_wanted[numbers.get(name, -1) if name else slice(None), self._period_of_label.get(label, -1)] = False
         return rows[is_wanted[member[rows], cases.period[rows]]]
@@ -116,14 +119,49 @@ class Training:
         cases = self.cases[segment]
         usual = cases.sparse_mean if gives_way(self.loss) else None
         whole = Holdout(
-            cases.actual, self.loss, cases.time, cases.weight, cases.segment, self.level, self.threshold, usual
+            cases.actual, self.loss, cases.time, cases.weight, cases.segment, self.scope.level, self.threshold, usual
         )
         return whole.where(rows)
 
     def job_for(self, fit: Fit) -> Job:
         whole = tuple(each for each in fit.exclude if OF_SEGMENT not in each)
-        return Job(fit.segment, self.task, self.periods.unit, self.features, self.level, whole, fit.factor)
+        return Job(
+            fit.segment, self.scope.task, self.scope.periods.unit, self.features, self.scope.level, whole, fit.factor
+        )
 
     def newest(self, fit: Fit) -> Array:
         """The last period's worth of the rows that a model is trained on."""
-        return self.between(fit.segment, fit.known_by - self.periods.rhythm.length + 1, fit.known_by, fit.exclude)
+        return self.between(fit.segment, fit.known_by - self.scope.periods.rhythm.length + 1, fit.known_by, fit.exclude)
+
+
+def read_training(request: Request) -> Training:
+    history, settings = read_training_history(request), request.settings
+    window = request.loop.window // MICROSECOND if request.loop.window else None
+    loss = read_loop_loss(settings, is_classifier=history.scope.task == "classifier")
+    return Training(_by_model(history, settings), history.scope, window, loss, settings.threshold)
+
+
+def _by_model(history: History, settings: Settings) -> dict[str, Cases]:
+    scope, name, shared = history.scope, pl.col("name"), settings.models.get(EVERY_OTHER)
+    model = (
+        name.replace_strict(settings.models, default=pl.lit(shared) if shared else name) if settings.models else name
+    )
+    rows = history.rows.select(
+        pl.lit(scope.segments["segment"]).gather("segment").alias("name"), pl.exclude("segment", "made", "prediction")
+    )
+    rows = rows.with_columns(pl.col("known").fill_null(NEVER), model=model)
+    # Sorted by everything, so that the order of the table cannot matter.
+    ordered = rows.sort("model", "known", "time", pl.exclude("model", "known", "time")).collect()
+    clock = on_clocks(ordered["time"], settings.timezone).dt.replace_time_zone(None)
+    ordered = ordered.with_columns(clock=clock, period=pl.Series(scope.periods.index(ordered["time"].to_numpy())))
+    features = {column.name: column.key for column in scope.columns[:-1]}
+    return {key: _cases(part, features) for (key,), part in ordered.partition_by("model", as_dict=True).items()}
+
+
+def _cases(rows: pl.DataFrame, features: dict[str, str]) -> Cases:
+    inputs = rows.select("name", "clock", *features.values())
+    inputs.columns = ["segment", "time", *features]
+    time, known, period, actual = (rows[name].to_numpy() for name in ("time", "known", "period", "actual"))
+    weight = rows["weight"].to_numpy() if "weight" in rows.columns else None
+    segment = rows["name"].to_numpy() if rows["name"].n_unique() > 1 else None
+    return Cases(inputs, time, known, period, actual, weight, segment, rows.get_column("id", default=None))

@@ -69,7 +69,7 @@ class Backtest(Paged):
 
     @property
     def start(self) -> datetime:
-        return to_clock(self._training.periods.edges[self._first])
+        return to_clock(self._training.scope.periods.edges[self._first])
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -106,10 +106,10 @@ class Backtest(Paged):
         return self._replays[policy]
 
     def to_dict(self) -> dict[str, Any]:
-        periods, found = self._training.periods, self._findings
+        periods, found = self._training.scope.periods, self._findings
         return {
             "schema": SCHEMA,
-            "task": self._training.task,
+            "task": self._training.scope.task,
             "metric": found.metric,
             "metric_name": self._loss_name,
             "period": periods.unit,
@@ -133,10 +133,10 @@ class Backtest(Paged):
 
     def _sections(self) -> list[Section]:
         decisions = {name: made for name, (made, _) in self._replays.items()}
-        return [backtest_section(self.to_dict(), decisions, self._training.periods.timezone)]
+        return [backtest_section(self.to_dict(), decisions, self._training.scope.periods.timezone)]
 
     def _summary(self) -> Iterator[str]:
-        found, unit = self._findings, self._training.periods.unit
+        found, unit = self._findings, self._training.scope.periods.unit
         ours, timer = self._policies.head(2).rows(named=True)
         saving = _with_interval(ours["saving"], ours["saving_low"], ours["saving_high"])
         spend = f"spending {words.number(ours['spent'])} against its {words.number(timer['spent'])}"
@@ -165,13 +165,13 @@ class Backtest(Paged):
             why = f"the cheapest of the {len(tried)} tried, at your prices" if found.is_priced else why
             yield f"Recommended budget: {words.number(found.recommended_budget)} a {unit}, {why}.{more}"
         else:
-            used = words.number(ours["spent"] / max(len(self._training.periods) - self._first - 1, 1))
+            used = words.number(ours["spent"] / max(len(self._training.scope.periods) - self._first - 1, 1))
             yield f"It used {used} a {unit} of the one budget tried. For a recommendation, name others with --budgets."
 
     def __rich__(self) -> "RenderableType":
         from rich.console import Group
 
-        training, periods = self._training, self._training.periods
+        training, periods = self._training, self._training.scope.periods
         title = (
             f"{words.counted(len(training.cases), 'model')}, {periods.count(len(periods) - self._first)} from "
             f"{periods.say(self._first)}, budget {words.number(self._findings.budget)} a {periods.unit}"
@@ -212,8 +212,8 @@ class Backtest(Paged):
         import altair as alt
         import vl_convert
 
-        periods = len(self._training.periods) - self._first
-        spend = alt.X("spend:Q", title=f"Spent a {self._training.periods.unit}", scale=alt.Scale(type="symlog"))
+        periods = len(self._training.scope.periods) - self._first
+        spend = alt.X("spend:Q", title=f"Spent a {self._training.scope.periods.unit}", scale=alt.Scale(type="symlog"))
         loss = alt.Y("loss:Q", title=self._loss_name.capitalize(), scale=alt.Scale(zero=False))
 
         def chart(frame: pl.DataFrame) -> alt.Chart:

@@ -31,8 +31,7 @@ from whenfit.deploy.policies.log import past_of
 from whenfit.deploy.policies.past import Advice, Past
 from whenfit.deploy.project import find_policy, make_loop
 from whenfit.deploy.trainers.models import ModelProvider
-from whenfit.deploy.training import NEVER, Training
-from whenfit.deploy.training_table import read_training
+from whenfit.deploy.training import NEVER, Training, read_training
 from whenfit.stats.loss import Served
 from whenfit.stats.periods import DAY, to_clock, to_iso
 
@@ -56,7 +55,7 @@ class RunContext:
         versions = (event["version"] for event in self._state.serving.values())
         self._hides_corrections = is_mixed and any(each.get("corrections") for each in versions)
         self.as_of = self.history.scope.as_of if self.history else self._newest_outcome()
-        self.periods = self.history.scope.periods if self.history else self.loop.training.periods
+        self.periods = self.history.scope.periods if self.history else self.loop.training.scope.periods
         self.elapsed = self._state.elapsed(self.as_of, self.periods)
         self._settings = self._state.funded(request.settings, self.elapsed)
 
@@ -135,7 +134,7 @@ class RunContext:
 
     def notes(self) -> Iterator[str]:
         yield from self.plan.notes if self.plan else ["There is no log, so only first models are fitted."]
-        yield from self.loop.training.notes
+        yield from self.loop.training.scope.notes
         if skewed := [name for name, advice in self.advice.items() if (advice.blocked or "").startswith(SKEWED)]:
             yield f"Nothing changes for {words.listed(skewed)}. {self.advice[skewed[0]].blocked}"
         if self._hides_corrections:
@@ -169,4 +168,4 @@ def _no_training(history: History, settings: Settings) -> Training:
     """Without any, all that a step can do is correct."""
     scope = history.scope
     loss = read_loop_loss(settings, is_classifier=scope.task == "classifier")
-    return Training({}, scope.task, scope.periods, (), scope.level, None, False, (), loss, settings.threshold)
+    return Training({}, replace(scope, columns=scope.columns[-1:], notes=()), None, loss, settings.threshold)

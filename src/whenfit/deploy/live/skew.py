@@ -19,7 +19,7 @@ _SAME_ROWS = 0.1
 def with_skew(advice: dict[str, Advice], history: History, training: Training, models: pl.Series) -> dict[str, Advice]:
     """Periods that contradict the log are left out, and a model is blocked while its newest one does."""
     broken = _contradictions(history, training, models).group_by("model").agg("period", "column", "is_newest")
-    labels, advice = training.periods.labels, dict(advice)
+    labels, advice = training.scope.periods.labels, dict(advice)
     for name, periods, columns, are_newest in broken.iter_rows():
         exclude = tuple(sorted({*advice[name].exclude, *(labels[period] for period in periods)}))
         now = sorted(column for column, is_newest in zip(columns, are_newest, strict=True) if is_newest)
@@ -32,7 +32,9 @@ def with_skew(advice: dict[str, Advice], history: History, training: Training, m
 def _contradictions(history: History, training: Training, models: pl.Series) -> pl.DataFrame:
     """Each `model`, `period` and `column`. One that differs in most periods is prepared differently, not broken."""
     shared = [column for column in history.scope.columns[:-1] if column.name in training.features]
-    period = pl.lit(pl.Series(training.periods.edges)).search_sorted(pl.col("time"), side="right").cast(pl.Int64) - 1
+    period = (
+        pl.lit(pl.Series(training.scope.periods.edges)).search_sorted(pl.col("time"), side="right").cast(pl.Int64) - 1
+    )
     logged = history.rows.with_columns(model=pl.lit(models).gather("segment"), period=period)
     cases = training.cases.values()
     inputs = pl.concat([each.inputs for each in cases])

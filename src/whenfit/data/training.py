@@ -1,28 +1,24 @@
-"""A table of features and outcomes into training data."""
-
-from dataclasses import replace
+"""A table of features and outcomes into a `History`."""
 
 import polars as pl
 
 from whenfit.config import words
 from whenfit.config.errors import InputError
-from whenfit.config.settings import EVERY_OTHER, Settings, Task
+from whenfit.config.settings import Settings, Task
 from whenfit.data.columns.classes import read_classes
 from whenfit.data.columns.features import read_features
 from whenfit.data.columns.numbers import Numbers, refuse_rows
 from whenfit.data.columns.roles import as_text, find_role, segment_name
-from whenfit.data.columns.stamps import STEPS, step_of
 from whenfit.data.columns.times import read_as_of, read_instants
 from whenfit.data.engine import WHOLE
+from whenfit.data.history import Column, History, Scope, segment_code
 from whenfit.data.intake import with_steps
 from whenfit.data.labels.outcomes import is_known, known_at
-from whenfit.data.losses import read_loop_loss
 from whenfit.data.request import Request
 from whenfit.data.sources.tables import Table, open_table, reading
 from whenfit.data.strays import count_hours, find_stray_outcomes, without_strays
 from whenfit.data.survey import infer_period, lay_periods, note_lookalikes, survey
-from whenfit.deploy.training import NEVER, Cases, Training
-from whenfit.stats.periods import DAY, MICROSECOND, on_clocks, to_iso
+from whenfit.stats.periods import DAY, to_iso
 
 _OF_THE_LOG = ("prediction", "lower", "upper", "trained_through", "model_version", "issued_at", "id")
 _IF_MAPPED = ("decision", "proxy", "pool")
@@ -31,7 +27,7 @@ _NIXTLA = {"segment": "unique_id", "time": "ds", "actual": "y"}
 _LARGEST = 1e60
 
 
-def read_training(request: Request) -> Training:
+def read_training_history(request: Request) -> History:
     """Rows from `as_of` on are dropped, and outcomes that arrived later are unknown."""
     settings = request.settings
     if settings.classes:
@@ -40,12 +36,14 @@ def read_training(request: Request) -> Training:
     table = open_table(request.training, "training", settings.encoding)
     with reading(table.name):
         settings, stepped = with_steps(table, _column(table, "time", settings), settings)
-        rows, features, notes = _canonical_rows(table, settings)
+        rows, features, roles, notes = _canonical_rows(table, settings)
     rows, strays = _without_stray_dates(rows, settings)
     if rows["actual"].count() == 0:
         raise InputError(table.name, "no row has a known outcome.", "Check --actual, --actual-at and --as-of.")
     found = survey(
-        rows.lazy().select("name", "time", "actual", made="time", prediction=pl.lit(0.5)), table.engine, table.name
+        rows.lazy().select("name", "time", "actual", "known", made="time", prediction=pl.lit(0.5)),
+        table.engine,
+        table.name,
     )
     is_binary = rows["actual"].drop_nulls().is_in([0.0, 1.0]).all()
     task: Task = settings.task or ("classifier" if is_binary else "forecast" if found.is_series else "regression")
@@ -53,28 +51,24 @@ def read_training(request: Request) -> Training:
         raise InputError(table.name, "the outcomes are not 0 and 1.", "Name the positive class with --positive.")
     names = rows["name"].unique().sort()
     unit = settings.period or infer_period(found)
-    periods = lay_periods(found.first, found.last_made, unit, settings.timezone, len(names), table.name)
-    if settings.date_format == STEPS:
-        periods = replace(periods, first_step=step_of(found.first, unit, settings.timezone))
-    shared = settings.models.get(EVERY_OTHER)
-    model = pl.col("name").replace_strict(settings.models, default=pl.lit(shared) if shared else pl.col("name"))
-    # Sorted by everything, so that the order of the table cannot matter.
-    rows = rows.with_columns(model=model if settings.models else "name")
-    rows = rows.sort("model", "known", "time", pl.exclude("model", "known", "time"))
-    clock = on_clocks(rows["time"], settings.timezone).dt.replace_time_zone(None)
-    rows = rows.with_columns(clock=clock, period=pl.Series(periods.index(rows["time"].to_numpy())))
-    return Training(
-        cases={name: _cases(part, features) for (name,), part in rows.partition_by("model", as_dict=True).items()},
+    scope = Scope(
         task=task,
-        periods=periods,
-        features=tuple(features),
-        level=settings.level,
-        window=request.loop.window // MICROSECOND if request.loop.window else None,
-        has_arrivals="arrival" in rows.columns,
-        notes=(*table.noted("training data"), *stepped, *notes, *strays, *note_lookalikes(names)),
-        loss=read_loop_loss(settings, is_classifier=task == "classifier"),
+        as_of=read_as_of(settings) or max(found.last_made + 1, found.last_known),
+        log_end=found.last_made + 1,
+        log_start=found.first,
+        grain=found.grain,
+        periods=lay_periods(found.first, found.last_made, unit, settings, len(names), table.name),
+        segments=pl.DataFrame({"segment": names, "values": None}),
+        columns=(*features, Column("prediction", "prediction", numeric=True)),
+        actual=roles["actual"],
         threshold=settings.threshold,
+        level=settings.level,
+        delay_is_known="actual_at" in roles or settings.label_delay is not None,
+        notes=(*table.noted("training data"), *stepped, *notes, *strays, *note_lookalikes(names)),
+        roles=roles,
     )
+    rows = rows.with_columns(segment_code(names), made="time", prediction=pl.lit(None, pl.Float64)).drop("name")
+    return History(scope, rows.lazy(), len(rows), is_held=True)
 
 
 def _without_stray_dates(rows: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame, list[str]]:
@@ -85,23 +79,12 @@ def _without_stray_dates(rows: pl.DataFrame, settings: Settings) -> tuple[pl.Dat
     hours = count_hours(rows.lazy(), pl.col("time"), WHOLE)
     kept, notes = without_strays(rows.lazy(), "time", hours, zone, keeps_late=has_present)
     rows, known = kept.collect(), pl.col("known")
-    arrivals = count_hours(rows.lazy(), known.filter(known < NEVER), WHOLE)
+    arrivals = count_hours(rows.lazy(), known.drop_nulls(), WHOLE)
     if not has_present and (late := find_stray_outcomes(arrivals, rows.select(pl.max("time")).item())):
         is_kept = known < late.nearest
-        rows = rows.with_columns(
-            actual=pl.when(is_kept).then("actual"), known=pl.when(is_kept).then(known).otherwise(NEVER)
-        )
+        rows = rows.with_columns(actual=pl.when(is_kept).then("actual"), known=pl.when(is_kept).then(known))
         notes.append(f"Left out: {late.say('outcome', 'after', zone)}.")
     return rows, notes
-
-
-def _cases(rows: pl.DataFrame, features: dict[str, str]) -> Cases:
-    inputs = rows.select("name", "clock", *features.values())
-    inputs.columns = ["segment", "time", *features]
-    time, known, period, actual = (rows[name].to_numpy() for name in ("time", "known", "period", "actual"))
-    weight = rows["weight"].to_numpy() if "weight" in rows.columns else None
-    segment = rows["name"].to_numpy() if rows["name"].n_unique() > 1 else None
-    return Cases(inputs, time, known, period, actual, weight, segment, rows.get_column("id", default=None))
 
 
 def _column(table: Table, role: str, settings: Settings) -> str:
@@ -109,8 +92,10 @@ def _column(table: Table, role: str, settings: Settings) -> str:
     return find_role(table, role, settings) or table.find(_NIXTLA[role]) or table.require(role, role)
 
 
-def _canonical_rows(table: Table, settings: Settings) -> tuple[pl.DataFrame, dict[str, str], list[str]]:
-    """The rows, each feature's column among them, and notes."""
+def _canonical_rows(
+    table: Table, settings: Settings
+) -> tuple[pl.DataFrame, tuple[Column, ...], dict[str, str], list[str]]:
+    """The rows, the features, the user's name for each role, and notes."""
     as_of = read_as_of(settings)
     when, outcome = _column(table, "time", settings), _column(table, "actual", settings)
     time = read_instants(table, when, "time", settings, required=True, before=as_of)
@@ -150,9 +135,7 @@ def _canonical_rows(table: Table, settings: Settings) -> tuple[pl.DataFrame, dic
     }
     # A row about this very instant is not yet known at it.
     arrived = pl.max_horizontal(known_at(time, arrival, settings), time + 1)
-    values["known"] = pl.when(values["actual"].is_not_null()).then(arrived).otherwise(NEVER)
-    if arrival is not None:
-        values["arrival"] = values["known"]
+    values["known"] = pl.when(values["actual"].is_not_null()).then(arrived)
     if weight:
         values["weight"] = numbers.strict(weight, "weight")
         is_wrong = ~values["weight"].is_between(0, _LARGEST).fill_null(False)
@@ -165,4 +148,5 @@ def _canonical_rows(table: Table, settings: Settings) -> tuple[pl.DataFrame, dic
     rows = table.frame.select(**values, **features.values).collect()
     if dropped := table.frame.select((actual.abs() >= _LARGEST).sum()).collect().item():
         notes.append(f"Read as missing: {words.counted(dropped, 'infinite outcome')}.")
-    return rows, {column.name: column.key for column in features.columns}, notes
+    roles = {"time": when, "actual": outcome, "actual_at": arrives, "weight": weight, "id": of_the_log["id"]}
+    return rows, tuple(features.columns), {role: name for role, name in roles.items() if name}, notes
