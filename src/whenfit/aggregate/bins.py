@@ -18,7 +18,7 @@ _FINE, _COARSE = (40, 4, 7), (10, 0, 2)
 
 
 @dataclass(frozen=True)
-class Drawn:
+class ColumnSample:
     """One column's sample. `row` is the layout row of each value, and `block` a stretch of time within it."""
 
     values: pl.Series
@@ -78,7 +78,7 @@ def _quantiles(keys: Array, rows: int, shares: Array) -> Array:
     return np.where(sizes > 0, found, np.float32(np.nan))
 
 
-def fit_number_bins(drawn: Drawn, *, fine: bool) -> NumberBins:
+def fit_number_bins(drawn: ColumnSample, *, fine: bool) -> NumberBins:
     inner, outer, most_repeated = _FINE if fine else _COARSE
     raw, row, block, is_baseline = drawn.values.to_numpy(), drawn.row, drawn.block, drawn.is_baseline
     if not (present := np.isfinite(raw)).all():
@@ -174,7 +174,7 @@ class Vocabulary:
         return codes
 
 
-def fit_category_bins(drawn: Drawn, *, fine: bool) -> CategoryBins:
+def fit_category_bins(drawn: ColumnSample, *, fine: bool) -> CategoryBins:
     """The `drawn` values are hashes."""
     seen, most = drawn.values.drop_nulls().unique().sort(), 62 if fine else 14
     if len(seen) <= most:
@@ -196,7 +196,7 @@ def fit_category_bins(drawn: Drawn, *, fine: bool) -> CategoryBins:
     return CategoryBins(vocabulary.to_list(), bin_of_code, code_of_bin, is_complete=False)
 
 
-def _weigh_categories(drawn: Drawn, most: int) -> pl.DataFrame:
+def _weigh_categories(drawn: ColumnSample, most: int) -> pl.DataFrame:
     """Each `row` and `value` that may have a bin, with the `weight` of its claim and whether it is `in_baseline`."""
     values = pl.DataFrame({"value": drawn.values, "row": drawn.row, "block": drawn.block, "usual": drawn.is_baseline})
     blocks = values.drop_nulls().group_by("row", "value", "block").agg(times=pl.len(), usual=pl.sum("usual"))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from whenfit.aggregate.batches import segments_of
-from whenfit.aggregate.bins import Drawn, fit_category_bins, fit_number_bins
+from whenfit.aggregate.bins import ColumnSample, fit_category_bins, fit_number_bins
 from whenfit.aggregate.counter import Batch, Counter, Extras, Layout
 from whenfit.aggregate.names import find_names, hashed
 from whenfit.aggregate.passes import BySegment, Pass, Scan
@@ -41,7 +41,7 @@ class ColumnPass:
             for_verdicts and history.scope.task != "classifier" and history.size < _THIN_ROWS * len(self._cells)
         )
         if not self._is_plain or len(history.scope.columns) > 1:
-            # Drawn now, before several threads want it.
+            # ColumnSample now, before several threads want it.
             _ = sample.block, sample.is_even, sample.reference
 
     def run(self, measure: Callable[[ColumnSummary], T], progress: Progress | None) -> list[T]:
@@ -101,15 +101,15 @@ class ColumnPass:
         fit = fit_number_bins if column.numeric else fit_category_bins
         return fit(self._draw(column), fine=len(self._cells) <= _CELLS_WITH_FINE_BINS)
 
-    def _draw(self, column: Column) -> Drawn:
+    def _draw(self, column: Column) -> ColumnSample:
         sample, segments, row = self._sample, self._cells.shape[0], self._sample.segment
         if sample.reference is None or sample.reference.is_empty() or column.key not in self._in_reference:
-            return Drawn(hashed(sample.values[column.key]), row, sample.block, sample.is_even, segments)
+            return ColumnSample(hashed(sample.values[column.key]), row, sample.block, sample.is_even, segments)
         if sample.is_reference_shared:
             segments, row = 1, np.zeros_like(row)
         reference_row = segments_of(sample.reference)
         lacks_reference = np.bincount(reference_row, minlength=segments)[row] == 0
-        return Drawn(
+        return ColumnSample(
             pl.concat([hashed(sample.values[column.key]), hashed(sample.reference[column.key])]),
             np.r_[row, reference_row],
             np.r_[sample.block, reference_row + sample.block.max(initial=0) + 1],

@@ -25,7 +25,7 @@ _MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 
 class Sample:
-    """Drawn on first use. `has_errors` asks for each row's error too."""
+    """ColumnSample on first use. `has_errors` asks for each row's error too."""
 
     def __init__(
         self, history: History, rows: Array, baseline: Baseline, progress: Progress | None, *, has_errors: bool

@@ -96,11 +96,11 @@ class BacktestData:
 class ReplayLog:
     """Rows that lie ahead hold what the serving model would say, and are written over when it changes."""
 
-    def __init__(self, stage: BacktestData, provider: CachedModels) -> None:
-        self._stage, self.provider, self._has_intervals = stage, provider, False
-        self._own = np.full((3, len(stage.time)), np.nan)
+    def __init__(self, data: BacktestData, provider: CachedModels) -> None:
+        self._data, self.provider, self._has_intervals = data, provider, False
+        self._own = np.full((3, len(data.time)), np.nan)
         self._corrected: Array | None = None
-        self._trained = np.full(len(stage.time), NEVER)
+        self._trained = np.full(len(data.time), NEVER)
 
     @property
     def own(self) -> Served:
@@ -116,14 +116,14 @@ class ReplayLog:
     @cached_property
     def scored(self) -> Served:
         """Once the replay is over."""
-        return self.own if self._stage.keeps_decisions else self.served
+        return self.own if self._data.keeps_decisions else self.served
 
     def _as_served(self, parts: Array) -> Served:
         return Served(*parts[: 3 if self._has_intervals else 1])
 
     def install(self, fit: Fit, instant: int) -> None:
-        rows = self._stage.rows_from(fit.segment, instant)
-        own = self.provider.predict(fit, self._stage.case[rows])
+        rows = self._data.rows_from(fit.segment, instant)
+        own = self.provider.predict(fit, self._data.case[rows])
         self._own[0, rows], self._trained[rows] = own.prediction, fit.trained_through
         self._own[1, rows], self._own[2, rows] = (np.nan if end is None else end for end in (own.lower, own.upper))
         self._has_intervals |= own.lower is not None
@@ -132,23 +132,23 @@ class ReplayLog:
         self, standings: Mapping[str, DeploymentState], files: Mapping[str, Corrections], span: tuple[int, int]
     ) -> None:
         """Serve the rows from one step to the next through what is installed, all of one file at once."""
-        stage, by_file = self._stage, defaultdict[str, set[str]](set)
+        data, by_file = self._data, defaultdict[str, set[str]](set)
         for standing in standings.values():
             if standing.serving and (installed := standing.serving.corrections):
                 by_file[installed.file].update(installed.segments)
-        first, end = stage.time.searchsorted(span).tolist()
+        first, end = data.time.searchsorted(span).tolist()
         if not by_file or first == end:
             return
         served = self.own.where(slice(first, end))
         for file, segments in by_file.items():
-            served = serve(served, stage.model_inputs[first:end], files[file].only(segments))
+            served = serve(served, data.model_inputs[first:end], files[file].only(segments))
         if self._corrected is None:
             self._corrected = np.full_like(self._own, np.nan)
         parts = [part for part in vars(served).values() if part is not None]
         self._corrected[: len(parts), first:end] = parts
 
     def _served_before(self, instant: int) -> Array | slice:
-        is_served = self._trained[: self._stage.time.searchsorted(instant)] != NEVER
+        is_served = self._trained[: self._data.time.searchsorted(instant)] != NEVER
         return slice(0, len(is_served)) if is_served.all() else np.flatnonzero(is_served)
 
     def is_empty(self, instant: int) -> bool:
@@ -156,28 +156,28 @@ class ReplayLog:
 
     def to_frame(self, instant: int) -> pl.DataFrame:
         """The prediction log as it stood at that instant."""
-        stage, rows = self._stage, self._served_before(instant)
-        is_known = pl.Series(stage.known[rows] <= instant)
+        data, rows = self._data, self._served_before(instant)
+        is_known = pl.Series(data.known[rows] <= instant)
         served, kept = logged_columns(self.served.where(rows), self.own.where(rows))
-        columns: dict[str, Any] = {"time": stage.described["time"][rows], **served}
-        columns["actual"] = np.where(is_known, stage.actual[rows], np.nan)
-        if "actual_at" in stage.training.scope.roles:
-            columns["actual_at"] = on_clocks(pl.Series(stage.known[rows]).set(~is_known, None), "UTC")
-        if stage.project.request.settings.weight:
-            columns["weight"] = stage.row_weight[rows]
+        columns: dict[str, Any] = {"time": data.described["time"][rows], **served}
+        columns["actual"] = np.where(is_known, data.actual[rows], np.nan)
+        if "actual_at" in data.training.scope.roles:
+            columns["actual_at"] = on_clocks(pl.Series(data.known[rows]).set(~is_known, None), "UTC")
+        if data.project.request.settings.weight:
+            columns["weight"] = data.row_weight[rows]
         columns["trained_through"] = on_clocks(self._trained[rows], "UTC")
-        return stage.inputs[rows].hstack(pl.DataFrame(columns | kept, nan_to_null=True))
+        return data.inputs[rows].hstack(pl.DataFrame(columns | kept, nan_to_null=True))
 
     def for_policies(self, instant: int) -> pl.DataFrame:
-        stage, rows = self._stage, self._served_before(instant)
-        actual = np.where(stage.known[rows] <= instant, stage.actual[rows], np.nan)
-        return with_outcomes(stage.described[rows], self.own.where(rows), actual, stage.training.loss)
+        data, rows = self._data, self._served_before(instant)
+        actual = np.where(data.known[rows] <= instant, data.actual[rows], np.nan)
+        return with_outcomes(data.described[rows], self.own.where(rows), actual, data.training.loss)
 
     def history(self, instant: int, budget: float, banked: float) -> tuple[History, Settings]:
         """What a live run would read at that instant."""
-        request, training, log = self._stage.project.request, self._stage.training, self.to_frame(instant)
+        request, training, log = self._data.project.request, self._data.training, self.to_frame(instant)
         kept = {name: getattr(request.settings, name) for name in _ABOUT_THE_FLEET}
-        if self._stage.names_segments:
+        if self._data.names_segments:
             kept |= _for_segments(request.settings, set(log["segment"].unique()))
         kept |= {
             "period": training.scope.periods.unit,

@@ -45,24 +45,24 @@ class Run:
 
 def replay(
     spec: PolicySpec,
-    stage: BacktestData,
+    data: BacktestData,
     provider: CachedModels,
     each: Callable[..., Iterable[Any]],
     tick: Callable[[], None],
 ) -> Run:
     """`each` maps over a step's orders, and `tick` is called once a period."""
-    loop = make_loop(stage.project.request, stage.training, provider)
+    loop = make_loop(data.project.request, data.training, provider)
     loop = replace(loop, settings=loop.settings.model_copy(update={"promote": spec.promote}))
     if spec.is_plain:
         loop = replace(loop, cooldown=0)
     log, standings, banked = (
-        ReplayLog(stage, provider),
+        ReplayLog(data, provider),
         dict[str, DeploymentState](),
-        stage.project.request.settings.banked,
+        data.project.request.settings.banked,
     )
     decisions: list[Decision] = []
     advised: dict[int, Mapping[str, Advice]] = {}
-    for instant, until in _spans(stage.edges, spec.steps, tick):
+    for instant, until in _spans(data.edges, spec.steps, tick):
         is_started = not log.is_empty(instant)
         budget = spec.budget if is_started else 0.0
         if is_started and spec.plans:
@@ -71,7 +71,7 @@ def replay(
             advised[instant] = found.advice
             loop.corrections.update(found.files)
         reads = partial(log.for_policies, instant), partial(advised.setdefault, instant, {})
-        past = Past(instant, stage.training.scope.periods, budget + banked, stage.costs, standings, *reads, budget)
+        past = Past(instant, data.training.scope.periods, budget + banked, data.costs, standings, *reads, budget)
         made = step(spec.policy if is_started else never, past, loop, each)
         standings = dict(standings)
         for decision in made:

@@ -14,14 +14,14 @@ from whenfit.deploy.training import Training
 from whenfit.stats.arrays import Array
 from whenfit.stats.loss import Served
 
-Vintage: TypeAlias = tuple[int, Served] | str
+CachedPredictions: TypeAlias = tuple[int, Served] | str
 """A first row and the predictions from there on, or why there are none."""
 
 
 class CachedModels:
     def __init__(self, trainer: Trainer, training: Training) -> None:
-        self.make: Callable[[Fit], Vintage] = partial(make_vintage, trainer, training)
-        self.made: dict[Fit, Vintage] = {}
+        self.make: Callable[[Fit], CachedPredictions] = partial(fit_and_predict, trainer, training)
+        self.made: dict[Fit, CachedPredictions] = {}
 
     def predict(self, fit: Fit, rows: Array) -> Served:
         if (made := self.made.get(fit)) is None:
@@ -34,7 +34,7 @@ class CachedModels:
         """Nothing is stored, and the same rows would give the same model."""
 
 
-def make_vintage(trainer: Trainer, training: Training, fit: Fit) -> Vintage:
+def fit_and_predict(trainer: Trainer, training: Training, fit: Fit) -> CachedPredictions:
     """From the model's own last period on, which the gate also looks at."""
     cases = training.cases[fit.segment]
     first = cases.known_by(fit.known_by - training.scope.periods.rhythm.length)

@@ -32,9 +32,9 @@ _CONTINUOUS_STEPS = 7
 _MOST_KEPT = 100_000_000
 
 
-def list_policies(given: Any, stage: BacktestData, budget: float) -> list[PolicySpec]:
+def list_policies(given: Any, data: BacktestData, budget: float) -> list[PolicySpec]:
     """`hindsight` has no policy yet."""
-    settings = stage.project.request.loop
+    settings = data.project.request.loop
     named = {
         **{name: PolicySpec(name, policy, budget) for name, policy in BASELINES.items()},
         **{name: PolicySpec(name, follow_plan, budget, way, plans=True) for name, way in _WAYS.items()},
@@ -46,8 +46,8 @@ def list_policies(given: Any, stage: BacktestData, budget: float) -> list[Policy
         "hindsight": PolicySpec("hindsight", BASELINES["never"], math.inf),
     }
     chosen = {name: named[name] for name in _ALWAYS}
-    own = [] if stage.project.policy is follow_plan else [(None, stage.project.policy)]
-    for name, each in [*own, *_spelt_out(_usual(stage) if given is None else given)]:
+    own = [] if data.project.policy is follow_plan else [(None, data.project.policy)]
+    for name, each in [*own, *_spelt_out(_usual(data) if given is None else given)]:
         if name is None and isinstance(each, str) and each in named:
             chosen[each] = named[each]
             continue
@@ -59,9 +59,9 @@ def list_policies(given: Any, stage: BacktestData, budget: float) -> list[Policy
     return list(chosen.values())
 
 
-def _usual(stage: BacktestData) -> tuple[str, ...]:
+def _usual(data: BacktestData) -> tuple[str, ...]:
     """The last two need a model for every segment and period, each kept as its predictions for all later rows."""
-    return USUAL if len(stage.time) * stage.shape[1] <= _MOST_KEPT else USUAL[:-2]
+    return USUAL if len(data.time) * data.shape[1] <= _MOST_KEPT else USUAL[:-2]
 
 
 def _spelt_out(given: Any) -> Iterator[tuple[str | None, Any]]:
@@ -74,25 +74,27 @@ def _spelt_out(given: Any) -> Iterator[tuple[str | None, Any]]:
         yield from ((None, one) for one in {"usual": USUAL, "all": EVERY}.get(name or "", [name or each]))
 
 
-def foresee(stage: BacktestData, provider: ModelProvider, money: float, each: Callable[..., Iterable[Any]]) -> Policy:
+def hindsight_policy(
+    data: BacktestData, provider: ModelProvider, money: float, each: Callable[..., Iterable[Any]]
+) -> Policy:
     """The policy of hindsight. It may spend the whole budget whenever it likes."""
 
     def losses_by_vintage(name: str) -> Array:
-        loss = np.full((stage.shape[1], stage.shape[1]), np.inf)
-        for vintage, instant in enumerate(stage.edges[:-1]):
-            fit, rows = stage.training.fit_at(name, instant), stage.rows_from(name, instant)
+        loss = np.full((data.shape[1], data.shape[1]), np.inf)
+        for vintage, instant in enumerate(data.edges[:-1]):
+            fit, rows = data.training.fit_at(name, instant), data.rows_from(name, instant)
             with suppress(TrainerError):
                 if fit is not None:
-                    losses = fill_nan(stage.losses(provider.predict(fit, stage.case[rows]), rows))
-                    loss[vintage] = np.bincount(stage.period[rows], losses * stage.weight[rows], stage.shape[1])
+                    losses = fill_nan(data.losses(provider.predict(fit, data.case[rows]), rows))
+                    loss[vintage] = np.bincount(data.period[rows], losses * data.weight[rows], data.shape[1])
         # A segment that starts late is served by its first model from the start, at no loss before then.
         loss[0] = loss[np.isfinite(loss[:, 0]).argmax()]
         return loss
 
-    cost = np.array([stage.costs[name] for name in stage.names])
-    schedule = best_schedule(np.array(list(each(losses_by_vintage, stage.names))), cost, money)
+    cost = np.array([data.costs[name] for name in data.names])
+    schedule = best_schedule(np.array(list(each(losses_by_vintage, data.names))), cost, money)
     due = {
-        at: [stage.names[model] for model in np.flatnonzero(now)]
-        for at, now in zip(stage.edges, schedule.T, strict=False)
+        at: [data.names[model] for model in np.flatnonzero(now)]
+        for at, now in zip(data.edges, schedule.T, strict=False)
     }
     return lambda past: due[past.as_of]

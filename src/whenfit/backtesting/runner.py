@@ -13,8 +13,8 @@ from typing import Any
 
 from whenfit.backtesting.data import BacktestData
 from whenfit.backtesting.driver import PolicySpec, Run, replay
-from whenfit.backtesting.models import CachedModels, Vintage, make_vintage
-from whenfit.backtesting.policies import foresee
+from whenfit.backtesting.models import CachedModels, CachedPredictions, fit_and_predict
+from whenfit.backtesting.policies import hindsight_policy
 from whenfit.data.history import Progress
 from whenfit.deploy.decisions import Fit
 from whenfit.deploy.gate.judge import find_fault
@@ -34,51 +34,51 @@ _PLANNING = 10
 
 
 def replay_all(
-    specs: list[PolicySpec], stage: BacktestData, provider: CachedModels, jobs: int | None, progress: Progress | None
+    specs: list[PolicySpec], data: BacktestData, provider: CachedModels, jobs: int | None, progress: Progress | None
 ) -> list[Run]:
     """The first entrant is whenfit. The result does not depend on `jobs`."""
-    jobs, seconds = jobs or min(os.cpu_count() or 1, _MOST_JOBS), _time_a_fit(stage, provider)
-    is_built_in = stage.project.request.loop.trainer is None
-    is_slow = seconds >= _SLOW_FIT and seconds * math.prod(stage.shape) >= _LONG_FITTING
+    jobs, seconds = jobs or min(os.cpu_count() or 1, _MOST_JOBS), _time_a_fit(data, provider)
+    is_built_in = data.project.request.loop.trainer is None
+    is_slow = seconds >= _SLOW_FIT and seconds * math.prod(data.shape) >= _LONG_FITTING
     processes = None
-    if jobs > 1 and (stage.shape[1] >= _WORTH_A_PROCESS if is_built_in else is_slow):
+    if jobs > 1 and (data.shape[1] >= _WORTH_A_PROCESS if is_built_in else is_slow):
         with suppress(pickle.PicklingError):  # Such a trainer runs here, one fit at a time.
-            processes = _make_pool(stage, jobs)
+            processes = _make_pool(data, jobs)
     if processes is None:
-        return _in_turn(specs, stage, provider, map, {}, progress)
+        return _in_turn(specs, data, provider, map, {}, progress)
     pool = ThreadPoolExecutor(jobs)
     try:
         if is_built_in:
             # Fits are quick and planning is not, so whole replays are handed out.
             ours = {n: e for n, e in enumerate(specs) if e.policy in (follow_plan, corrected_timer)}
             aside = {place: pool.submit(processes.ask, _replay, spec) for place, spec in ours.items()}
-            return _in_turn(specs, stage, provider, map, aside, progress)
+            return _in_turn(specs, data, provider, map, aside, progress)
         provider.make = partial(processes.ask, _fit)
-        return _in_turn(specs, stage, provider, pool.map, {}, progress)
+        return _in_turn(specs, data, provider, pool.map, {}, progress)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         processes.close()
 
 
-def _make_pool(stage: BacktestData, jobs: int) -> ProcessPool[BacktestData]:
+def _make_pool(data: BacktestData, jobs: int) -> ProcessPool[BacktestData]:
     """Fitting and replaying are mostly Python, which threads would not share out."""
-    project, loop = stage.project, stage.project.request.loop.model_copy(update={"trainer": None, "policy": None})
+    project, loop = data.project, data.project.request.loop.model_copy(update={"trainer": None, "policy": None})
     request = replace(project.request, log=None, labels=None, reference=None, training=None, loop=loop)
-    prepare = partial(BacktestData, replace(project, request=request, policy=never), stage.first)
+    prepare = partial(BacktestData, replace(project, request=request, policy=never), data.first)
     return ProcessPool(prepare, jobs, "A helper process ended ({}). Try --jobs 1.")
 
 
-def _fit(stage: BacktestData, fit: Fit) -> Vintage:
-    return make_vintage(stage.project.trainer, stage.training, fit)
+def _fit(data: BacktestData, fit: Fit) -> CachedPredictions:
+    return fit_and_predict(data.project.trainer, data.training, fit)
 
 
-def _replay(stage: BacktestData, spec: PolicySpec) -> Run:
-    return replay(spec, stage, CachedModels(stage.project.trainer, stage.training), map, lambda: None)
+def _replay(data: BacktestData, spec: PolicySpec) -> Run:
+    return replay(spec, data, CachedModels(data.project.trainer, data.training), map, lambda: None)
 
 
 def _in_turn(
     specs: list[PolicySpec],
-    stage: BacktestData,
+    data: BacktestData,
     provider: CachedModels,
     each: Callable[..., Iterable[Any]],
     aside: dict[int, Future[Run]],
@@ -90,7 +90,7 @@ def _in_turn(
 
     def advance(place: int, periods: int = 1) -> None:
         nonlocal done
-        done += effort[place] * periods / (sum(effort) * stage.shape[1])
+        done += effort[place] * periods / (sum(effort) * data.shape[1])
         if progress:
             progress(f"Replaying {specs[place].name}", min(done, 1.0))
 
@@ -101,19 +101,19 @@ def _in_turn(
             advance(place, 0)
             runs[place] = aside[place].result()
             provider.made |= runs[place].log.provider.made
-            advance(place, stage.shape[1])
+            advance(place, data.shape[1])
             continue
         if spec.name == "hindsight":
-            money = specs[0].budget * (stage.shape[1] - 1) + stage.project.request.settings.banked
-            spec = replace(spec, policy=foresee(stage, provider, money, each))
-        runs[place] = replay(spec, stage, provider, each, partial(advance, place))
+            money = specs[0].budget * (data.shape[1] - 1) + data.project.request.settings.banked
+            spec = replace(spec, policy=hindsight_policy(data, provider, money, each))
+        runs[place] = replay(spec, data, provider, each, partial(advance, place))
     return [runs[place] for place in range(len(specs))]
 
 
-def _time_a_fit(stage: BacktestData, provider: CachedModels) -> float:
+def _time_a_fit(data: BacktestData, provider: CachedModels) -> float:
     """Also stops at once where the trainer works for no segment."""
-    training, seconds, faults = stage.training, [], []
-    for fit in filter(None, (training.fit_at(name, stage.edges[0]) for name in stage.names)):
+    training, seconds, faults = data.training, [], []
+    for fit in filter(None, (training.fit_at(name, data.edges[0]) for name in data.names)):
         began = time.perf_counter()
         try:
             if fault := find_fault(provider.predict(fit, training.newest(fit)), training.loss):

@@ -26,15 +26,15 @@ _UNLABELLED, _SELECTED = 0.05, 0.1
 
 
 class PolicyScores:
-    def __init__(self, stage: BacktestData, provider: ModelProvider, runs: Sequence[Run]) -> None:
-        self._stage, self._provider = stage, provider
-        self._is_scored = stage.weight > 0
+    def __init__(self, data: BacktestData, provider: ModelProvider, runs: Sequence[Run]) -> None:
+        self._data, self._provider = data, provider
+        self._is_scored = data.weight > 0
         for run in runs:
-            self._is_scored &= ~np.isnan(stage.losses(run.log.scored))
+            self._is_scored &= ~np.isnan(data.losses(run.log.scored))
         if not self._is_scored.any():
             fault = "no row from the start on has both an outcome and a prediction."
             raise InputError("backtest", fault, "Choose an earlier --start, or check the label delay and the trainer.")
-        self._worth = stage.total(self._is_scored.astype(np.float64))
+        self._worth = data.total(self._is_scored.astype(np.float64))
         self._periods = np.flatnonzero(self._worth.sum(axis=0))
         self._sample = BlockedSample(self._worth.sum(axis=0)[self._periods], self._periods)
         self._fresh = next((self._cells(run) for run in runs if run.spec.name == "every_period"), None)
@@ -48,7 +48,7 @@ class PolicyScores:
         return float(self._worth.sum())
 
     def _cells(self, run: Run) -> Array:
-        return self._stage.total(np.where(self._is_scored, self._stage.losses(run.log.scored), 0))
+        return self._data.total(np.where(self._is_scored, self._data.losses(run.log.scored), 0))
 
     def _series(self, run: Run) -> Array:
         return ratio(self._cells(run).sum(axis=0), self._worth.sum(axis=0))[self._periods]
@@ -83,31 +83,31 @@ class PolicyScores:
             "restored": counts["restore", "promoted"],
             "harmful_refits": harmful,
             **_with_ends("harmful", *wilson(harmful, promoted)),
-            "blocked": len(_blocks(run)) / math.prod(self._stage.shape),
+            "blocked": len(_blocks(run)) / math.prod(self._data.shape),
             **_with_ends("time_wrong", *self._time_wrong(run)),
         }
 
     def _harmful(self, run: Run) -> tuple[int, int]:
         """Of the promoted refits that outcomes can judge, those that did worse than the model they replaced."""
-        stage, serving, judged, harmful = self._stage, dict[str, Any](), 0, 0
+        data, serving, judged, harmful = self._data, dict[str, Any](), 0, 0
         for each in run.decisions:
             if each.kind != "promoted" or each.version is None:
                 continue
             old, new, serving[each.segment] = serving.get(each.segment), each.version.fit, each.version.fit
             if each.action != "refit" or old is None:
                 continue
-            rows = stage.rows_from(each.segment, each.at)
-            rows = rows[: stage.period[rows].searchsorted(stage.period[rows[:1]].sum() + _SPELL)]
+            rows = data.rows_from(each.segment, each.at)
+            rows = rows[: data.period[rows].searchsorted(data.period[rows[:1]].sum() + _SPELL)]
             if len(rows := rows[self._is_scored[rows]]):
-                tried = (self._provider.predict(fit, stage.case[rows]) for fit in (old, new))
-                before, after = (stage.losses(served, rows) @ stage.weight[rows] for served in tried)
+                tried = (self._provider.predict(fit, data.case[rows]) for fit in (old, new))
+                before, after = (data.losses(served, rows) @ data.weight[rows] for served in tried)
                 judged, harmful = judged + 1, harmful + bool(after > before)
         return judged, harmful
 
     def _time_wrong(self, run: Run) -> tuple[float, float, float]:
         if self._fresh is None:
             return np.nan, np.nan, np.nan
-        excess = self._cells(run) - _WRONG[self._stage.training.loss.link] * self._fresh
+        excess = self._cells(run) - _WRONG[self._data.training.loss.link] * self._fresh
         is_scored = self._worth > 0
         is_wrong = is_scored & (excess + fill_nan(preceding(excess, _SPELL - 1)).sum(axis=2) > 0)
         shares = ratio(is_wrong.sum(axis=0), is_scored.sum(axis=0))[self._periods]
@@ -118,17 +118,17 @@ class PolicyScores:
         return share, np.maximum(share - reach, 0), np.minimum(share + reach, 1)
 
     def notes(self, run: Run) -> Iterator[str]:
-        stage = self._stage
-        if left_out := int((~self._is_scored & ~np.isnan(stage.actual) & (stage.weight > 0)).sum()):
+        data = self._data
+        if left_out := int((~self._is_scored & ~np.isnan(data.actual) & (data.weight > 0)).sum()):
             yield f"Not scored, for want of a model or a usable prediction: {words.counted(left_out, 'row')}."
-        if len(blocks := _blocks(run)) > _BLOCKED * math.prod(stage.shape):
+        if len(blocks := _blocks(run)) > _BLOCKED * math.prod(data.shape):
             name, periods = Counter(name for name, _ in blocks).most_common(1)[0]
             yield (
-                f"whenfit could change nothing in {words.percent(len(blocks) / math.prod(stage.shape))} of "
+                f"whenfit could change nothing in {words.percent(len(blocks) / math.prod(data.shape))} of "
                 f"segment-periods, as nobody repairs a feed in a replay. If a step is real, `accept` it. Longest was "
-                f"{name}, for {stage.training.scope.periods.count(periods)}: {dict(blocks)[name]}"
+                f"{name}, for {data.training.scope.periods.count(periods)}: {dict(blocks)[name]}"
             )
-        if stage.keeps_decisions:
+        if data.keeps_decisions:
             yield (
                 "Corrections keep the threshold's operating point, so the models are scored without them. "
                 "Give error_costs to score the decisions."
@@ -136,9 +136,9 @@ class PolicyScores:
         cells = self._cells(run)
         if (share := cells.max() / (cells.sum() or 1)) > max(_DOMINANT, 20 / np.count_nonzero(self._worth)):
             model, period = np.unravel_index(cells.argmax(), cells.shape)
-            when = stage.training.scope.periods.during(stage.first + int(period))
-            yield f"{stage.names[model]} {when} is {words.percent(share)} of whenfit's loss. Check its outcomes."
-        if warning := _warn_of_feedback(stage, run.log.own.prediction):
+            when = data.training.scope.periods.during(data.first + int(period))
+            yield f"{data.names[model]} {when} is {words.percent(share)} of whenfit's loss. Check its outcomes."
+        if warning := _warn_of_feedback(data, run.log.own.prediction):
             yield warning
 
 
@@ -160,12 +160,12 @@ def wilson(found: int, tries: int) -> tuple[float, float, float]:
     return found / tries, (found + z * z / 2 - reach) / (tries + z * z), (found + z * z / 2 + reach) / (tries + z * z)
 
 
-def _warn_of_feedback(stage: BacktestData, prediction: Array) -> str | None:
+def _warn_of_feedback(data: BacktestData, prediction: Array) -> str | None:
     """Outcomes that are missing mostly at one end of the scores, as when only accepted cases have any."""
-    has_outcome = ~np.isnan(stage.actual)
-    lag = np.quantile((stage.known - stage.time)[has_outcome], 0.95)
-    due = np.flatnonzero((stage.time + lag <= stage.known[has_outcome].max()) & np.isfinite(prediction))
-    cell = stage.model[due] * stage.shape[1] + stage.period[due]
+    has_outcome = ~np.isnan(data.actual)
+    lag = np.quantile((data.known - data.time)[has_outcome], 0.95)
+    due = np.flatnonzero((data.time + lag <= data.known[has_outcome].max()) & np.isfinite(prediction))
+    cell = data.model[due] * data.shape[1] + data.period[due]
     sizes = np.maximum(np.bincount(cell), 1)[cell]
     # Against the same segment and period, so that an outage or a small segment is not taken for selection.
     score, lacks = (each - np.bincount(cell, each)[cell] / sizes for each in (prediction[due], 1.0 * ~has_outcome[due]))

@@ -35,7 +35,7 @@ class NewRows:
     """Unlike a log, they may be a dict or a list of dicts, and there may be none."""
 
     def __init__(self, source: Source, name: str) -> None:
-        source = _as_frame(source, name) if isinstance(source, dict | list) else source
+        source = as_frame(source, name) if isinstance(source, dict | list) else source
         if isinstance(source, pl.DataFrame):
             self.frame, self._table = source, Table(name, source.lazy(), source.schema)
         else:
@@ -124,7 +124,7 @@ def _iso_times(texts: list[str | None]) -> list[datetime]:
         return []
 
 
-def _as_frame(rows: dict[str, Any] | list[Any], name: str) -> pl.DataFrame:
+def as_frame(rows: dict[str, Any] | list[Any], name: str) -> pl.DataFrame:
     """Every value has its say in a column's type, or whole numbers at the top would truncate fractions below."""
     repair = "Give a dict of values, a dict of columns of one length, or a list of dicts."
     if isinstance(rows, list) and not all(isinstance(row, dict) for row in rows):

@@ -23,12 +23,3 @@ class Correction(Frozen):
         if self.on == "value" or (self.intercept, self.slope) == (0, 1):
             return np.asarray(self.slope * values + self.intercept)
         return logistic(self.slope * logit(values) + self.intercept)
-
-    def then(self, later: "Correction") -> "Correction":
-        """One correction that equals this followed by `later`, which was fitted to the corrected predictions."""
-        return Correction(
-            on="logit" if "logit" in (self.on, later.on) else "value",
-            intercept=later.slope * self.intercept + later.intercept,
-            slope=later.slope * self.slope,
-            factor=later.factor * self.factor,
-        )

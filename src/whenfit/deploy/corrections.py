@@ -53,7 +53,7 @@ def serve(raw: Served, inputs: pl.DataFrame, saved: Corrections) -> Served:
     """`inputs` is what a model predicts from: `segment`, `time` on the local clock, and the features."""
     ends = [end for end in (raw.lower, raw.upper) if end is not None]
     for tables in saved.tables.values():
-        return Served(*tables.apply(_Inputs(inputs, saved), raw.prediction, ends)[0])
+        return Served(*tables.apply(_ModelInputs(inputs, saved), raw.prediction, ends)[0])
     return raw
 
 
@@ -93,7 +93,7 @@ def upgraded(old: Correction, inputs: pl.DataFrame) -> Corrections:
     )
 
 
-class _Inputs:
+class _ModelInputs:
     """A model's inputs, under the names of the log on which the corrections were learnt."""
 
     def __init__(self, inputs: pl.DataFrame, saved: Corrections) -> None:

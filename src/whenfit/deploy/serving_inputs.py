@@ -15,6 +15,7 @@ from whenfit.data.columns.roles import segment_name
 from whenfit.data.columns.times import read_instants
 from whenfit.data.history import Column
 from whenfit.data.intake import with_steps
+from whenfit.data.new_rows import as_frame
 from whenfit.data.sources.tables import Source, Table, open_table
 from whenfit.deploy.training import Training
 from whenfit.stats.periods import on_clocks
@@ -95,12 +96,7 @@ class InputReader:
         return read_instants(table, column, "time", settings, required=True)
 
     def _as_frame(self, rows: dict[str, Any] | list[Any]) -> pl.DataFrame:
-        """Every value has its say in a column's type, or whole numbers at the top would truncate fractions below."""
-        try:
-            frame = pl.DataFrame(rows, strict=False, infer_schema_length=None)
-        except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
-            fault = f"they do not make a table ({str(error).splitlines()[0]})."
-            raise InputError("rows", fault, "Give a dict of columns of one length, or a list of dicts.") from None
+        frame = as_frame(rows, "rows")
         for name in (name for name in self._features if name in frame.columns):
             _refuse_coerced(rows, name, is_number=self._features[name])
         return frame

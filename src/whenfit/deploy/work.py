@@ -27,7 +27,7 @@ _ABSURD = 10
 
 
 def carry_out(order: Order, standing: DeploymentState, loop: Loop) -> list[Decision]:
-    """Pure but for the workshop: the same order on the same rows gives the same decisions."""
+    """Pure but for the model provider: the same order on the same rows gives the same decisions."""
     if needs_no_model(order, standing, loop):
         return _corrections(order, standing)
     if not order.may_train:

@@ -1,4 +1,4 @@
-"""A view, through the counting passes, into metrics. A model of several classes is measured class by class."""
+"""A history, through the counting passes, into metrics. A model of several classes is measured class by class."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor

@@ -82,7 +82,7 @@ class RunContext:
 
     @cached_property
     def loop(self) -> Loop:
-        """The training data is cut where the log is. Only a worker has a workshop."""
+        """The training data is cut where the log is. Only a worker has a model provider."""
         request = self.request
         if self.history and request.training is None:
             return make_loop(request, _no_training(self.history, request.settings), cast(ModelProvider, None))

@@ -30,7 +30,7 @@ _BATCH_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class _Attempt:
+class _RunningOrder:
     order: Order
     files: dict[Fit, str]
     """The digests of the stored models that it was given."""
@@ -45,7 +45,7 @@ class StepExecutor:
         self._context, self._journal, self._workers, self._deadline = context, journal, workers, deadline
         self._state, self._recorded_at = journal.state, time.monotonic()
         self._limit = context.request.loop.fit_limit.total_seconds()
-        self._running: dict[Future[Outcome], _Attempt] = {}
+        self._running: dict[Future[Outcome], _RunningOrder] = {}
         self._pending: list[tuple[Order, list[Event]]] = []
         self._unfinished: list[str] = []
         self._read_corrections = cache(partial(read_corrections, journal.store))
@@ -130,7 +130,7 @@ class StepExecutor:
         assignment = Assignment(order, standing, loop, stored, logged, self._inputs)
         left = max(self._deadline - time.monotonic(), 0)
         future = self._workers.submit(assignment, min(self._limit, left))
-        self._running[future] = _Attempt(order, files, is_cut_short=left < self._limit)
+        self._running[future] = _RunningOrder(order, files, is_cut_short=left < self._limit)
 
     def _files(self, order: Order, standing: DeploymentState) -> dict[Fit, str]:
         return {fit: self._state.file_of(fit) for fit in _needed(order, standing, self._context.loop)}
@@ -150,7 +150,7 @@ class StepExecutor:
     def _inputs(self) -> dict[str, Any]:
         return describe_inputs(self._context.loop.training, self._context.request.settings)
 
-    def _results(self, attempt: _Attempt, future: Future[Outcome]) -> list[Event]:
+    def _results(self, attempt: _RunningOrder, future: Future[Outcome]) -> list[Event]:
         order = attempt.order
         try:
             decisions, made = future.result()

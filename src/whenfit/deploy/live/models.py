@@ -25,7 +25,7 @@ class Assignment:
     order: Order
     standing: DeploymentState
     loop: Loop
-    """With this segment's rows alone, and no workshop."""
+    """With this segment's rows alone, and no provider."""
     stored: dict[Fit, bytes | TrainerError]
     """A model that could not be fetched fails only the work that needs it."""
     logged: Served | None
@@ -40,9 +40,9 @@ def kept_fit(decision: Decision) -> Fit | None:
 
 
 def perform(trainer: Trainer, assignment: Assignment) -> Outcome:
-    bench = _LiveModels(trainer, assignment)
-    decisions = carry_out(assignment.order, assignment.standing, replace(assignment.loop, provider=bench))
-    return decisions, {fit: made for fit, made in bench.made.items() if fit in map(kept_fit, decisions)}
+    provider = _LiveModels(trainer, assignment)
+    decisions = carry_out(assignment.order, assignment.standing, replace(assignment.loop, provider=provider))
+    return decisions, {fit: made for fit, made in provider.made.items() if fit in map(kept_fit, decisions)}
 
 
 class _LiveModels:

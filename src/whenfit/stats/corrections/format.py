@@ -15,7 +15,7 @@ from whenfit.config.outputs import refuse_other_content, write_output
 from whenfit.config.settings import UNCORRECTED, Frozen, Period, Settings, Zone, check_options
 from whenfit.stats.corrections.forest import Forest
 from whenfit.stats.corrections.sql import is_own_sql, write_sql
-from whenfit.stats.corrections.tables import Tables
+from whenfit.stats.corrections.tables import EntryArrays
 from whenfit.stats.corrector.rows import SLOTS, Calendar
 from whenfit.stats.loss import Link
 
@@ -117,10 +117,10 @@ class Corrections(Frozen):
         return Settings(period=self.period, timezone=self.timezone, date_format=self.date_format)
 
     @cached_property
-    def tables(self) -> dict[str, Tables]:
+    def tables(self) -> dict[str, EntryArrays]:
         """By the column that they correct."""
         columns = dict.fromkeys(entry.column for entry in self.corrections)
-        return {name: Tables(self, [each for each in self.corrections if each.column == name]) for name in columns}
+        return {name: EntryArrays(self, [each for each in self.corrections if each.column == name]) for name in columns}
 
     def kept_as(self, column: str) -> str:
         """The name under which the model's own values of a corrected column are kept."""

@@ -10,7 +10,7 @@ from whenfit.config.errors import InputError, suggest
 from whenfit.stats.corrections.dialects import DIALECTS
 from whenfit.stats.corrections.forest import Input, Split
 from whenfit.stats.corrections.query import Query, case, clamp, literal
-from whenfit.stats.corrections.tables import LARGEST_GROWTH, SAME_TIME, Tables
+from whenfit.stats.corrections.tables import LARGEST_GROWTH, SAME_TIME, EntryArrays
 from whenfit.stats.corrector.rows import SLOTS
 from whenfit.stats.periods import DAY, HOUR, RHYTHMS
 
@@ -30,9 +30,9 @@ def write_sql(saved: "Corrections", table: str, dialect: str) -> str:
     query = Query(table, DIALECTS[dialect])
     columns = [*saved.predictions, *saved.ends]
     own = dict(zip(columns, query.add("own", *map(query.number, columns)), strict=True))
-    rows, served, marks = _Rows(query, saved), dict(own), []
+    rows, served, marks = _TableColumns(query, saved), dict(own), []
     for name, tables in saved.tables.items():
-        column = _Column(query, saved, rows, tables, own[name])
+        column = _CorrectedColumn(query, saved, rows, tables, own[name])
         moved = column.ends([own[end] for end in saved.ends])
         served |= {name: column.served, **dict(zip(saved.ends, moved, strict=True))}
         marks.append(f"{column.own} IS NOT NULL")
@@ -48,7 +48,7 @@ def is_own_sql(path: Path) -> bool:
         return file.read(len(_HEADING)) == _HEADING.encode()
 
 
-class _Rows:
+class _TableColumns:
     """What is read from the table. Each is read only once it is needed, so the table may lack the rest."""
 
     def __init__(self, query: Query, saved: "Corrections") -> None:
@@ -99,10 +99,12 @@ class _Rows:
         return self._query.double(case(choices))
 
 
-class _Column:
+class _CorrectedColumn:
     """One prediction column. `own` is null in the rows that are not corrected, and so is all that follows from it."""
 
-    def __init__(self, query: Query, saved: "Corrections", rows: _Rows, tables: Tables, prediction: str) -> None:
+    def __init__(
+        self, query: Query, saved: "Corrections", rows: _TableColumns, tables: EntryArrays, prediction: str
+    ) -> None:
         self._query, self._saved, self._rows, self._tables = query, saved, rows, tables
         self._length, self._is_logit = literal(RHYTHMS[saved.period].length), saved.on == "logit"
         self._entry = self._join()

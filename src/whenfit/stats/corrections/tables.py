@@ -59,7 +59,7 @@ def interval_growth(before: Array, after: Array, is_positive: Array) -> Array:
     return np.where(is_scaled, np.minimum(after / np.where(is_scaled, before, 1), LARGEST_GROWTH), 1)
 
 
-class Tables:
+class EntryArrays:
     """Its arrays go by entry, with NaN or an infinity for what an entry lacks."""
 
     def __init__(self, saved: "Corrections", entries: Sequence["Entry"]) -> None:

@@ -37,7 +37,7 @@ class Trees:
 
 
 @dataclass(frozen=True)
-class _Column:
+class _InputColumn:
     source: Input
     values: Array
     names: tuple[str, ...] | None = None
@@ -80,7 +80,7 @@ class _Learner:
         self._weight = errors.working[1] * self._size * np.sqrt(errors.unit)[rows.segment] * ~rows.is_one_off
         self._models = np.cumsum(rows.is_new_model, axis=0)
         self._columns = [
-            _Column(
+            _InputColumn(
                 Input(kind="category" if each.categories is not None else "number", column=each.name),
                 each.values,
                 each.categories,
@@ -88,11 +88,11 @@ class _Learner:
             for each in rows.features
             if each.categories != ()
         ]
-        self._columns.append(_Column(Input(kind="prediction"), rows.prediction / errors.unit[rows.segment]))
+        self._columns.append(_InputColumn(Input(kind="prediction"), rows.prediction / errors.unit[rows.segment]))
         if rows.calendar == "weekday":
-            self._columns.append(_Column(Input(kind="weekday"), rows.slot.astype(np.float64)))
+            self._columns.append(_InputColumn(Input(kind="weekday"), rows.slot.astype(np.float64)))
         if rows.hour is not None:
-            self._columns.append(_Column(Input(kind="hour"), rows.hour.astype(np.float64)))
+            self._columns.append(_InputColumn(Input(kind="hour"), rows.hour.astype(np.float64)))
         pooled, by_segment = self._screen()
         # The best of many looks good by chance, so the bar rises with their number.
         is_clear = by_segment > np.sqrt(_CLEAR_SIGNAL**2 + 2 * np.log(rows.segments))
@@ -104,7 +104,9 @@ class _Learner:
             # Segments whose errors follow the features then lie together, so that one split sets them apart.
             order = np.argsort(np.argsort(by_segment, kind="stable"))
             codes = dict(zip(segment_names, order.tolist(), strict=True))
-            self._columns.append(_Column(Input(kind="segment", codes=codes), order[rows.segment].astype(np.float64)))
+            self._columns.append(
+                _InputColumn(Input(kind="segment", codes=codes), order[rows.segment].astype(np.float64))
+            )
 
     def _draw(self, step: int, most: int) -> tuple[Array, Array]:
         """Recent rows and their weights. Where there are too many, those that weigh more are likelier to be kept."""
@@ -145,7 +147,7 @@ class _Learner:
 
         self._booster = HistGradientBoostingRegressor(**_BOOSTING, max_leaf_nodes=MOST_LEAVES, early_stopping=False)
 
-    def fit(self, step: int) -> tuple[Forest, list[_Column]] | None:
+    def fit(self, step: int) -> tuple[Forest, list[_InputColumn]] | None:
         """The forest that the rows available at that step give, and its inputs for every row."""
         chosen, weight = self._draw(step, _MOST_ROWS)
         if len(chosen) < _FEWEST_ROWS:
@@ -169,7 +171,7 @@ class _Learner:
         columns = [columns[varied[index]] for index in used]
         return Forest(inputs=tuple(each.source for each in columns), trees=tuple(trees)), columns
 
-    def predict(self, forest: Forest, columns: list[_Column], chosen: Array) -> Array:
+    def predict(self, forest: Forest, columns: list[_InputColumn], chosen: Array) -> Array:
         return np.asarray(forest.predict(np.array([each.values[chosen] for each in columns])) * self._size[chosen])
 
 
@@ -200,7 +202,7 @@ def _binned(values: Array, edges: Array) -> Array:
     return np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))
 
 
-def _ranked(column: _Column, chosen: Array, target: Array, weight: Array) -> _Column:
+def _ranked(column: _InputColumn, chosen: Array, target: Array, weight: Array) -> _InputColumn:
     """Categories as numbers, in the order of their mean errors. Rare ones count as missing, and are never named."""
     assert column.names is not None
     size = len(column.names)
@@ -213,7 +215,7 @@ def _ranked(column: _Column, chosen: Array, target: Array, weight: Array) -> _Co
     rank = np.full(size + 1, np.nan)
     rank[order] = np.arange(len(order))
     codes = {column.names[each]: float(code) for code, each in enumerate(order.tolist())}
-    return _Column(column.source.model_copy(update={"codes": codes}), rank[place])
+    return _InputColumn(column.source.model_copy(update={"codes": codes}), rank[place])
 
 
 def _exported(
