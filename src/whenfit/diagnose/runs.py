@@ -1,6 +1,6 @@
 """Stretches of consecutive periods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -119,9 +119,14 @@ class Break:
     cause: str
     column: str | None
     runs: Runs
-    describe: Callable[[int, str], str]
-    """A sentence on the run of this index, which began on this date. It has no full stop."""
+    facts: Sequence[object]
+    """For each run, a frozen dataclass of plain values."""
 
 
-Found = tuple[str, Runs, Callable[[int, str], str]]
-"""A cause, its runs, and what follows the column's name in a sentence on one of them."""
+def facts_by_run(kind: Callable[..., object], runs: Runs, /, **fields: object) -> list[object]:
+    """One `kind` for each run. A field is an array with an entry for each, or one value for all."""
+    columns = [each.tolist() if isinstance(each, np.ndarray) else [each] * len(runs) for each in fields.values()]
+    return [kind(**dict(zip(fields, values, strict=True))) for values in zip(*columns, strict=True)]
+
+
+Found = tuple[str, Runs, Sequence[object]]

@@ -9,8 +9,10 @@ import polars as pl
 
 from whenfit.aggregate.blocks import by_block
 from whenfit.config.settings import Settings
-from whenfit.diagnose.checks.feed import Feed, ask_of_feed, check_feed, note_small_gaps
-from whenfit.diagnose.checks.incidents import find_incidents
+from whenfit.data.history import Scope
+from whenfit.diagnose.checks.feed import Feed, check_feed
+from whenfit.diagnose.checks.gaps import find_null_gaps
+from whenfit.diagnose.checks.incidents import group_faults
 from whenfit.diagnose.events import DeclaredEvents
 from whenfit.diagnose.findings import Diagnosis, Finding, Step, remarks_of
 from whenfit.diagnose.losses import split_loss
@@ -26,13 +28,14 @@ from whenfit.diagnose.performance.values import ValueReader
 from whenfit.diagnose.rules.assumptions import Assumptions, Carried, in_force
 from whenfit.diagnose.rules.proxy import Proxy
 from whenfit.diagnose.rules.remedies import Remedies
-from whenfit.diagnose.rules.rule import VerdictRule
+from whenfit.diagnose.rules.rule import RuleMatch, VerdictRule
 from whenfit.diagnose.rules.waiting import ask_for_evidence
 from whenfit.diagnose.shifts import Shifts
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, median
 from whenfit.stats.frames import lists, structs, tidy
 from whenfit.stats.periods import on_clocks
+from whenfit.wording import feeds
 
 
 def diagnose(evidence: Evidence, settings: Settings, *, keeps_decisions: bool = False) -> Diagnosis:
@@ -52,8 +55,8 @@ def diagnose(evidence: Evidence, settings: Settings, *, keeps_decisions: bool = 
     return replace(
         found,
         table=found.table.with_columns(**neighbours.columns),
-        incidents=find_incidents(feed, scope),
-        notes=tuple(note_small_gaps(evidence, settings.accept, feed.broken)),
+        incidents=tuple(feeds.describe_incident(group, scope) for group in group_faults(feed, scope)),
+        notes=feeds.note_null_gaps(find_null_gaps(evidence, settings.accept, feed.broken), scope),
         remarks=lambda segment: found.remarks(segment) + remarks_of([neighbours])(segment),
     )
 
@@ -127,6 +130,21 @@ def _judge(
         reviews=tuple(assumptions.reviews()),
         paused_by=events.paused_by,
     )
+
+
+def ask_of_feed(feed: Feed, scope: Scope) -> VerdictRule:
+    cause, since = np.full(scope.shape[0], "", dtype=object), np.zeros(scope.shape[0], dtype=np.intp)
+    for segment in np.flatnonzero(feed.faults).tolist():
+        cause[segment], since[segment] = feed.faults[segment][0].cause, feed.faults[segment][0].since
+
+    def say(segment: int) -> str:
+        return feeds.describe_faults(feed.faults[segment], scope)
+
+    def say_sound(segment: int) -> str:
+        return feeds.describe_sound_feed(int(feed.broken[segment].sum()), scope)
+
+    answers = [RuleMatch(name, cause == name, say, since, columns=feed.columns) for name in sorted(set(cause) - {""})]
+    return VerdictRule(feeds.FEED_QUESTION, "fix", answers, say_sound)
 
 
 def _read(evidence: Evidence, timeline: Timeline, refits: Refits, *, keeps_decisions: bool) -> PerformanceAssessment:

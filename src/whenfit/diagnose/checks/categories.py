@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from whenfit.config.words import percent
-from whenfit.diagnose.runs import Found, Runs
+from whenfit.diagnose.checks import facts
+from whenfit.diagnose.runs import Found, Runs, facts_by_run
 from whenfit.monitoring.metrics import ColumnSeries
 from whenfit.stats.arrays import Array, carried, fill_nan, last_true, pick, ratio
 
@@ -52,14 +52,6 @@ def find_renamings(track: ColumnSeries, was_varied: Callable[[Runs], Array]) -> 
     new = np.argmax(held[onset, :, last] * is_new[onset], axis=1)
     old = np.argmax(is_gone[onset, :, last] * usual[onset], axis=1)
 
-    def describe(i: int, since: str) -> str:
-        names = [*track.values[onsets.row[onset[i]]], None]
-        came, went = (
-            f'"{names[bin_index]}"' if names[bin_index] is not None else "rare values" for bin_index in (new[i], old[i])
-        )
-        return (
-            f"has had new categories such as {came} in {percent(share[i])} of rows "
-            f"since {since}, and old ones such as {went} have vanished"
-        )
-
-    yield "renamed_categories", Runs(onsets.row[onset], onsets.start[onset], runs.stop), describe
+    names = np.concatenate([track.values[onsets.row[onset]], np.full((len(runs), 1), None)], axis=1)
+    found = facts_by_run(facts.NewCategories, runs, new=pick(names, new), old=pick(names, old), share=share)
+    yield "renamed_categories", Runs(onsets.row[onset], onsets.start[onset], runs.stop), found

@@ -1,6 +1,6 @@
 """Breaks in a feature or the prediction: nulls, frozen and default values."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from whenfit.config.words import number, percent
+from whenfit.diagnose.checks import facts
 from whenfit.diagnose.checks.categories import find_renamings
 from whenfit.diagnose.checks.context import FROZEN, MORE_ROWS, FeedContext
 from whenfit.diagnose.checks.steps import share_rule
 from whenfit.diagnose.checks.units import FEW_ROWS, UnitChecks
-from whenfit.diagnose.runs import Break, Found, Runs
+from whenfit.diagnose.runs import Break, Found, Runs, facts_by_run
 from whenfit.monitoring.metrics import ColumnSeries, Evidence
 from whenfit.stats.arrays import (
     Array,
@@ -50,12 +50,6 @@ def is_sentinel(values: Array) -> Array:
 def repeats(low: Array, high: Array) -> Array:
     """Whether a period holds one value alone, and the same one as the period before."""
     return np.asarray((low == high) & (low == shifted(carried(high))))
-
-
-def say_share(state: Callable[[int], str], now: Array, before: Array) -> Callable[[int, str], str]:
-    return lambda i, since: (
-        f"has been {state(i)} in {percent(now[i])} of rows since {since} (baseline {percent(before[i])})"
-    )
 
 
 def find_column_breaks(evidence: Evidence, watch: FeedContext) -> list[Break]:
@@ -117,12 +111,12 @@ class _ColumnChecks:
         elif self._watch.scope.task == "classifier":
             yield self._impossible_scores()
 
-    def _by_column(self, cause: str, runs: Runs, describe: Callable[[int, str], str]) -> Iterator[Break]:
+    def _by_column(self, cause: str, runs: Runs, found: Sequence[object]) -> Iterator[Break]:
         column, segment = np.divmod(runs.row, self._watch.scope.shape[0])
         by_period = Runs(segment, np.maximum(runs.start - 1, 0), runs.stop - 1)
 
         def of_column(name: str | None, own: Array) -> Break:
-            return Break(cause, name, by_period.where(own), lambda i, since: f"{name} {describe(own[i], since)}")
+            return Break(cause, name, by_period.where(own), [found[run] for run in own])
 
         for place in set(column.tolist()):
             yield of_column(self._watch.columns[place], np.flatnonzero(column == place))
@@ -133,13 +127,14 @@ class _ColumnChecks:
     def _nulls(self) -> Iterator[Found]:
         rows, missing = self._track.rows, self._track.rows - self._track.present
         if runs := self._watch.share_steps(missing, rows, MORE_ROWS):
-            yield self._kind("null"), runs, say_share(lambda _: "empty", *runs.shares(missing, rows))
+            now, before = runs.shares(missing, rows)
+            yield self._kind("null"), runs, facts_by_run(facts.NullShare, runs, share=now, baseline=before)
 
     def _never_scored(self) -> Found:
         empty = np.flatnonzero(self._track.present[:, 1:].sum(axis=1) == 0)
         has_begun = self._track.rows[empty, 1:].cumsum(axis=1) > 0
         runs = Runs.of(np.pad(has_begun, ((0, 0), (1, 0)))).among(empty)
-        return "null_prediction", runs, lambda _, __: "has been empty in every row"
+        return "null_prediction", runs, [facts.AlwaysNull()] * len(runs)
 
     @cached_property
     def _commonest(self) -> tuple[Array, Array]:
@@ -185,14 +180,7 @@ class _ColumnChecks:
             runs = runs.where(~((runs.before(ratio(most, present)) > 0.1) & (runs.before(present) < FEW_ROWS)))
         value, before = value_at(runs.start), runs.before(ratio(most, present), present)
         value = value if track.column.numeric else pick(track.values[runs.row], value)
-        yield (
-            self._kind("constant"),
-            runs,
-            lambda i, since: (
-                f"has been stuck at {_say(value[i])} since {since}; "
-                f"before, its commonest value filled {percent(before[i])} of rows"
-            ),
-        )
+        yield (self._kind("constant"), runs, facts_by_run(facts.StuckValue, runs, value=value, baseline=before))
 
     def _is_saturated(self, runs: Runs, value: Array) -> Array:
         """Trees rest on one leaf once the world has moved beyond all of them. Only a refit cures that."""
@@ -217,7 +205,7 @@ class _ColumnChecks:
         if track.column.numeric:
             runs = runs.where(self._is_default(runs, share))
         value = track.values[np.divmod(runs.row, followed)]
-        say = say_share(lambda i: _say(value[i]), runs.during(share), runs.before(share))
+        say = facts_by_run(facts.DefaultShare, runs, value=value, share=runs.during(share), baseline=runs.before(share))
         yield "default_value", Runs(runs.row // followed, runs.start, runs.stop), say
 
     def _is_default(self, runs: Runs, share: Array) -> Array:
@@ -259,14 +247,5 @@ class _ColumnChecks:
         return (
             "impossible_prediction",
             runs,
-            lambda i, since: (
-                f"has held values such as {number(worst[runs.row[i], runs.start[i]])} since {since}, "
-                "which are not probabilities"
-            ),
+            facts_by_run(facts.ScoreOutOfRange, runs, value=worst[runs.row, runs.start]),
         )
-
-
-def _say(value: object) -> str:
-    if value is None:
-        return "one value"
-    return number(float(value)) if isinstance(value, float | np.floating) else f'"{value}"'

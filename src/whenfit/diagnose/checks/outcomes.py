@@ -1,14 +1,14 @@
 """Breaks in the outcomes. A fall is real unless they are missing, impossible, a sentinel or in other units."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from whenfit.config.words import number, percent, roughly
-from whenfit.diagnose.checks.columns import is_sentinel, repeats, say_share
+from whenfit.diagnose.checks import facts
+from whenfit.diagnose.checks.columns import is_sentinel, repeats
 from whenfit.diagnose.checks.context import FROZEN, MORE_ROWS, FeedContext
 from whenfit.diagnose.checks.steps import Rule, share_rule
-from whenfit.diagnose.runs import Break, Runs
+from whenfit.diagnose.runs import Break, Runs, facts_by_run
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, carried, fill_nan, last_true, logarithm, mask, median, ratio, shifted
 from whenfit.stats.periods import DAY
@@ -30,7 +30,8 @@ class OutcomeChecks:
         stopped, is_slow = self._stopped()
         yield from (*stopped, *self._unmatched())
         is_classifier = self._evidence.scope.task == "classifier"
-        fault, arrived = "neither 0 nor 1" if is_classifier else "infinite", self._sums["rows"] - self._sums["waiting"]
+        fault: facts.InvalidKind = "not_binary" if is_classifier else "infinite"
+        arrived = self._sums["rows"] - self._sums["waiting"]
         yield from self._in_share(fault, self._sums["impossible"], arrived, MORE_ROWS)
         yield from (*self._one_class(is_slow), *self._flipped()) if is_classifier else self._in_amounts()
 
@@ -51,11 +52,10 @@ class OutcomeChecks:
             yield from self._in_share("negative", negatives * (far | is_sentinel(low)), self._labelled, _UNHEARD_OF)
             yield from self._frozen(low, repeated, far)
         if "reversed_ends" in self._sums and (runs := self._lasting(self._sums["reversed_ends"] > self._labelled / 2)):
-            fault = "The interval's lower end has been above its upper end since"
-            yield Break("impossible_prediction", None, runs, lambda _, since: f"{fault} {since}")
+            yield Break("impossible_prediction", None, runs, [facts.ReversedEnds()] * len(runs))
 
-    def _break(self, cause: str, runs: Runs, describe: Callable[[int, str], str]) -> Break:
-        return Break(cause, self._name, runs, lambda i, since: f"{self._name} {describe(i, since)}")
+    def _break(self, cause: str, runs: Runs, found: Sequence[object]) -> Break:
+        return Break(cause, self._name, runs, found)
 
     def _lasting(self, mask: Array) -> Runs:
         """Runs that go on until a whole period of outcomes is sound."""
@@ -78,15 +78,15 @@ class OutcomeChecks:
         slow = runs.where(is_slow).paint(self._evidence.scope.shape)
         runs, goes_on = runs.where(~is_slow), goes_on[~is_slow]
         now, before = runs.shares(arrived, due)
-
-        def describe(i: int, since: str) -> str:
-            lag = maturity.lag if maturity.arrivals is None else maturity.arrivals.overall
-            usual = f"{percent(before[i])} within {number(lag[runs.row[i]] / DAY)} days before"
-            if not self._evidence.scope.delay_is_known:
-                usual = f"{percent(before[i])} before (if they are only late, set label_delay)"
-            usual += "; only one class is missing" if goes_on[i] else ""
-            return f"has arrived for {percent(now[i])} of predictions since {since}, against {usual}"
-
+        lag = maturity.lag if maturity.arrivals is None else maturity.arrivals.overall
+        describe = facts_by_run(
+            facts.ArrivedShare,
+            runs,
+            share=now,
+            baseline=before,
+            usual_delay_days=lag[runs.row] / DAY,
+            is_one_class=goes_on,
+        )
         return [self._break("outcomes_stopped", runs, describe)], slow
 
     def _unmatched(self) -> Iterator[Break]:
@@ -102,15 +102,15 @@ class OutcomeChecks:
             yield self._break(
                 "unmatched_outcomes",
                 runs,
-                lambda i, _: (
-                    f"has lately been found for {percent(share[runs.row[i]])} of predictions, while "
-                    f"{percent(scope.unmatched)} of the labels match no prediction"
-                ),
+                facts_by_run(facts.MatchedShare, runs, share=share[runs.row], unmatched_labels=scope.unmatched),
             )
 
-    def _in_share(self, fault: str, part: Array, whole: Array, rule: Rule) -> Iterator[Break]:
+    def _in_share(self, fault: facts.InvalidKind, part: Array, whole: Array, rule: Rule) -> Iterator[Break]:
         if runs := self._watch.share_steps(part, whole, rule):
-            yield self._break("absurd_outcomes", runs, say_share(lambda _: fault, *runs.shares(part, whole)))
+            now, before = runs.shares(part, whole)
+            yield self._break(
+                "absurd_outcomes", runs, facts_by_run(facts.InvalidShare, runs, kind=fault, share=now, baseline=before)
+            )
 
     def _one_class(self, is_slow: Array) -> Iterator[Break]:
         due = self._labelled * self._evidence.maturity.matured * ~is_slow
@@ -121,7 +121,7 @@ class OutcomeChecks:
                 yield self._break(
                     "absurd_outcomes",
                     runs,
-                    lambda i, since: f"has had no {name} since {since}, against {percent(before[i])} before",
+                    facts_by_run(facts.AbsentClass, runs, is_positive=name == "positives", baseline=before),
                 )
 
         yield from vanished("positives", self._sums["actual"])
@@ -140,9 +140,13 @@ class OutcomeChecks:
         yield self._break(
             "absurd_outcomes",
             runs.where(kept),
-            lambda i, since: (
-                f"looks swapped since {since}: AUC went from {was[kept][i]:.2f} to {now[kept][i]:.2f} "
-                f"and the base rate from {percent(rate_was[kept][i])} to {percent(rate_now[kept][i])}"
+            facts_by_run(
+                facts.MirroredLabels,
+                runs.where(kept),
+                auc=now[kept],
+                baseline_auc=was[kept],
+                rate=rate_now[kept],
+                baseline_rate=rate_was[kept],
             ),
         )
 
@@ -167,14 +171,12 @@ class OutcomeChecks:
         kept &= ~(is_echo & (power >= 2) & (moves[1] > moves[0]))
         runs, outcome_moved = runs.where(kept), (moves[0] > moves[1])[kept]
         factor = 10 ** runs.during(decades)
-        prediction = self._evidence.scope.columns[-1].name
-
-        def describe(i: int, since: str) -> str:
-            pair = (self._name, prediction, factor[i]) if outcome_moved[i] else (prediction, self._name, 1 / factor[i])
-            how = f"{roughly(max(pair[2], 1 / pair[2]))} times {'larger' if pair[2] > 1 else 'smaller'}"
-            return f"{pair[0]} has been about {how} than {pair[1]} since {since}, as if its units had changed"
-
-        yield Break("unit_change", self._name, runs, describe)
+        yield Break(
+            "unit_change",
+            self._name,
+            runs,
+            facts_by_run(facts.ScaleMismatch, runs, factor=factor, outcome_moved=outcome_moved),
+        )
 
     def _absurd(self, extremes: Array) -> Iterator[Break]:
         """`extremes` are each period's outcome of largest size."""
@@ -194,12 +196,7 @@ class OutcomeChecks:
         if runs := self._lasting(is_absurd):
             value, highest = extremes[runs.row, runs.start], record[np.searchsorted(rows, runs.row), runs.start]
             yield self._break(
-                "absurd_outcomes",
-                runs,
-                lambda i, _: (
-                    f"reached {number(value[i])} {self._evidence.scope.periods.during(runs.start[i])}, "
-                    f"when it had never passed {number(highest[i])}"
-                ),
+                "absurd_outcomes", runs, facts_by_run(facts.ExtremeValue, runs, value=value, record=highest)
             )
 
     def _frozen(self, low: Array, repeated: Array, far: Array) -> Iterator[Break]:
@@ -208,6 +205,4 @@ class OutcomeChecks:
         weight = np.minimum(self._labelled, 1 if scope.grain > scope.periods.rhythm.length / 2 else 3) * far
         if runs := self._watch.share_steps(weight * repeated, weight, FROZEN):
             value = low[runs.row, runs.start]
-            yield self._break(
-                "absurd_outcomes", runs, lambda i, since: f"has been stuck at {number(value[i])} since {since}"
-            )
+            yield self._break("absurd_outcomes", runs, facts_by_run(facts.StuckOutcome, runs, value=value))

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from whenfit.config.words import number, roughly
+from whenfit.diagnose.checks import facts
 from whenfit.diagnose.checks.context import FeedContext
 from whenfit.diagnose.checks.steps import Rule
-from whenfit.diagnose.runs import Found, Runs
+from whenfit.diagnose.runs import Found, Runs, facts_by_run
 from whenfit.monitoring.metrics import ColumnSeries
 from whenfit.stats.arrays import Array, count, fill_nan, highest, logarithm, lowest, median, ratio, shifted
 
@@ -53,11 +53,7 @@ class UnitChecks:
         yield (
             "unit_change",
             runs,
-            lambda i, since: (
-                f"has been about {roughly(np.exp(abs(step[i])))} times "
-                f"{'larger' if step[i] > 0 else 'smaller'} since {since} "
-                f"(typical size {number(np.exp(now[i]))}, before {number(np.exp(before[i]))})"
-            ),
+            facts_by_run(facts.ScaleChange, runs, log_factor=step, size=np.exp(now), baseline=np.exp(before)),
         )
 
     def _follows_outcomes(self, runs: Runs, logs: Array) -> Array:
@@ -98,8 +94,7 @@ class UnitChecks:
         yield (
             "unit_change",
             runs,
-            lambda i, since: (
-                f"jumped from a mean of {number(before[i])} to {number(now[i])} on {since}, "
-                f"{number(abs(now[i] - before[i]) / spread[i])} times its usual spread"
+            facts_by_run(
+                facts.MeanJump, runs, mean=now, baseline=before, standard_deviations=ratio(np.abs(now - before), spread)
             ),
         )

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from whenfit.config.words import counted, number, percent
+from whenfit.diagnose.checks import facts
 from whenfit.diagnose.checks.context import MORE_ROWS, FeedContext
 from whenfit.diagnose.checks.steps import Rule
-from whenfit.diagnose.runs import Break, Runs
+from whenfit.diagnose.runs import Break, Runs, facts_by_run
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, count, fill_nan, highest, lowest, mean, median, pick, preceding, quantile, ratio
 
@@ -52,14 +52,9 @@ def _collapse(evidence: Evidence, watch: FeedContext) -> Iterator[Break]:
     is_launch = (history < periods.rhythm.lasting / 2) & (runs.stop - runs.start > 2 * history + 1)
     runs = runs.where(~is_launch | (runs.during(whole) == 0))
     now, before = runs.during(whole), runs.before(roots**2) * runs.during(expected)
-
-    def describe(i: int, since: str) -> str:
-        each = f"{'an' if periods.unit == 'hour' else 'a'} {periods.unit}"
-        if now[i] == 0:
-            return f"No predictions have been logged since {since}; {number(before[i])} {each} is usual"
-        return f"Volume has been {number(now[i])} rows {each} since {since}; {number(before[i])} is usual"
-
-    yield Break("volume_collapse", None, runs.among(segments), describe)
+    yield Break(
+        "volume_collapse", None, runs.among(segments), facts_by_run(facts.LowVolume, runs, rows=now, baseline=before)
+    )
 
 
 def _expected(rows: Array, cycle: int, is_hourly: bool) -> Array:
@@ -83,14 +78,12 @@ def _last_day(evidence: Evidence) -> Iterator[Break]:
     if not len(segments):
         return
     start = np.full(len(segments), scope.periods.index(np.array(scope.log_end - 1)))
+    runs = Runs(segments, start, np.full_like(start, scope.shape[1]))
     yield Break(
         "volume_collapse",
         None,
-        Runs(segments, start, np.full_like(start, scope.shape[1])),
-        lambda i, _: (
-            f"The last 24 hours logged {counted(now[segments[i]], 'prediction')}, "
-            f"against at least {number(least[segments[i]])} in the same hours of earlier weeks"
-        ),
+        runs,
+        facts_by_run(facts.QuietLastDay, runs, rows=now[segments], fewest_before=least[segments]),
     )
 
 
@@ -102,11 +95,4 @@ def _copies(evidence: Evidence, watch: FeedContext) -> Iterator[Break]:
     # Where rows often look alike by chance, more traffic or a frozen column brings more look-alikes.
     runs = runs.where(median(runs.history(ratio(copies, sampled))) < 0.03)
     now, before = runs.shares(copies, sampled)
-    yield Break(
-        "duplicate_rows",
-        None,
-        runs,
-        lambda i, since: (
-            f"About {percent(now[i])} of rows since {since} are copies of other rows (baseline {percent(before[i])})"
-        ),
-    )
+    yield Break("duplicate_rows", None, runs, facts_by_run(facts.CopyShare, runs, share=now, baseline=before))
