@@ -37,7 +37,7 @@ def rows(text):
 
 
 PARTS = sections((ROOT / "docs/reference.md").read_text(encoding="utf-8"), "##")
-LISTED, SETTINGS = sections(PARTS["Commands"], "###"), rows(PARTS["Settings"])
+LISTED, SETTINGS = sections(PARTS["Commands"], "###"), rows(PARTS["Settings"]) | {"config": "The file itself"}
 OTHERS = {written.partition("(")[0]: (written, rest) for written, rest in rows(PARTS["Other Python names"]).items()}
 
 

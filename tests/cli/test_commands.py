@@ -1,6 +1,7 @@
 """The commands, the demo and the printed views."""
 
 import io
+import re
 import subprocess
 import sys
 import time
@@ -10,9 +11,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 from logs import classifier_log, forecast_log, last, spoil
+from typer.main import get_command
 
 import whenfit
-from whenfit.cli import flags, output
+from whenfit.cli import app, flags, output
 from whenfit.config.settings import Settings
 from whenfit.diagnose.findings import VERDICTS
 
@@ -91,9 +93,7 @@ def test_names_stay_text_in_a_terminal_and_a_notebook():
 
 
 def test_every_setting_has_a_flag():
-    assert set(Settings.model_fields) - {"accept", "events", "assumptions", "past_incidents"} <= set(
-        flags.READING | flags.SPENDING
-    )
+    assert set(Settings.model_fields) - {"accept", "events", "assumptions", "past_incidents"} <= set(flags.PLANNING)
 
 
 def test_progress_is_reported_and_drawn_on_a_terminal(monkeypatch):
@@ -135,3 +135,14 @@ def test_help_loads_nothing_heavy():
 def test_the_public_names():
     assert all(getattr(whenfit, name).__doc__ for name in whenfit.__all__)
     assert {"plan", "monitor", "explain", "demo", "allocate", "simulate", "equivalence"} <= set(dir(whenfit))
+
+
+@pytest.mark.parametrize("name", ["plan", "apply", "backtest"])
+def test_help_shows_every_flag_once_with_the_usual_ones_first(name, command):
+    _, *sections = re.split(r"(?m)^(?=[A-Z][\w ]+:$)", command(name, "--help").out)
+    shown = {section.partition(":")[0]: re.findall(r"(?m)^  (--[\w-]+)", section) for section in sections}
+    assert list(shown)[:2] == ["Arguments", "Usual options"]
+    assert {"--period", "--budget", "--segment"} <= set(shown["Usual options"])
+    assert max(map(len, shown.values())) <= 15
+    offered = [flag for each in get_command(app).commands[name].params for flag in each.opts if flag.startswith("--")]
+    assert sorted(flag for each in shown.values() for flag in each) == sorted([*offered, "--help"])

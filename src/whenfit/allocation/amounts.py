@@ -13,7 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from whenfit.allocation.fleet import LARGEST, SMALLEST
 from whenfit.config.errors import InputError, flag, suggest
-from whenfit.config.settings import Instant, Settings, check_settings
+from whenfit.config.settings import Settings, check_settings
+from whenfit.config.values import Instant
 from whenfit.data.columns.numbers import Numbers, is_textual, refuse_rows
 from whenfit.data.columns.roles import segment_name
 from whenfit.data.sources.tables import Source, Table, open_table

@@ -8,7 +8,7 @@ from statistics import NormalDist
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from whenfit.config.errors import InputError
-from whenfit.config.settings import Duration, Frozen, Share
+from whenfit.config.values import Duration, Frozen, Share
 
 _DAYS_A_MONTH, _MONTHS_A_YEAR = 30, 12
 

@@ -20,7 +20,9 @@ from whenfit.backtesting.scoring import PolicyScores
 from whenfit.budget.planner import require_period
 from whenfit.config import words
 from whenfit.config.errors import InputError
-from whenfit.config.settings import Frozen, Instant, Period, Prices, check_options
+from whenfit.config.records import Prices
+from whenfit.config.settings import Period, check_options
+from whenfit.config.values import Frozen, Instant
 from whenfit.data.history import Progress
 from whenfit.data.request import read_request
 from whenfit.data.sources.tables import Source

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from whenfit.config.errors import InputError, suggest
-from whenfit.config.settings import EVERY_OTHER
+from whenfit.config.values import EVERY_OTHER
 from whenfit.data.request import read_request
 from whenfit.deploy.ledger.events import KINDS
 from whenfit.deploy.ledger.ledger import Ledger

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from whenfit.allocation.amounts import check_instant
 from whenfit.config.errors import InputError, suggest
-from whenfit.config.settings import EVERY_OTHER, Duration
+from whenfit.config.values import EVERY_OTHER, Duration
 from whenfit.data.request import read_request
 from whenfit.deploy.ledger.events import instant_of
 from whenfit.deploy.ledger.ownership import check_ledger, claim_events, owner_of

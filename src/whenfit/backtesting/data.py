@@ -11,7 +11,8 @@ import polars as pl
 from whenfit.backtesting.models import CachedModels
 from whenfit.budget.terms import read_terms
 from whenfit.config.errors import InputError, suggest
-from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.config.settings import Settings
+from whenfit.config.values import EVERY_OTHER
 from whenfit.data.history import History
 from whenfit.data.load import read_history
 from whenfit.data.request import Request

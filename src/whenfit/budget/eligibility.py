@@ -9,7 +9,8 @@ import polars as pl
 from whenfit.budget.benefit import RefitBenefit
 from whenfit.budget.savings import Savings
 from whenfit.budget.terms import RefitTerms
-from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.config.settings import Settings
+from whenfit.config.values import EVERY_OTHER
 from whenfit.data.history import Scope
 from whenfit.diagnose.findings import Diagnosis
 from whenfit.stats.arrays import Array, fill_nan, ratio, within

@@ -7,7 +7,7 @@ import polars as pl
 
 from whenfit.budget.benefit import RefitBenefit
 from whenfit.budget.terms import RefitTerms
-from whenfit.config.settings import Prices
+from whenfit.config.records import Prices
 from whenfit.diagnose.findings import Diagnosis
 from whenfit.stats.arrays import Array, fill_nan
 from whenfit.stats.frames import structs

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from whenfit.config.errors import InputError, suggest
-from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.config.settings import Settings
+from whenfit.config.values import EVERY_OTHER
 from whenfit.stats.arrays import Array
 
 

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from whenfit.cli import allocation, gate, live, logs, replay, start
+from whenfit.cli.flags import GroupedCommand
 from whenfit.config.errors import Failure, InputError
 from whenfit.config.words import printable
 
@@ -22,11 +23,11 @@ app = typer.Typer(
 )
 for command in (
     *(logs.demo, start.init, logs.plan, logs.explain, logs.monitor, logs.latency),
-    *(*replay.COMMANDS, gate.gate, *live.COMMANDS),
+    *(replay.backtest, gate.gate, live.apply, live.history, live.rollback, live.override),
     *(allocation.allocate, allocation.equivalence, allocation.simulate),
 ):
     # A summary that is given is wrapped. One that Typer finds for itself is cut short.
-    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
+    app.command(cls=GroupedCommand, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def _print_version(is_asked: bool) -> None:

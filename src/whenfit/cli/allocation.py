@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import whenfit
-from whenfit.cli.flags import READING, with_flags
+from whenfit.cli.flags import Flag, flags_for, with_flags
 from whenfit.cli.output import Json, show
 from whenfit.config.words import printable
 
@@ -17,27 +17,26 @@ def _option(help: str, metavar: str) -> Any:
 
 _TABLE = "A row per segment: segment, weight, rate (changes per period) and optionally cost."
 _BUDGET = "Refit cost to spend per period. A refit costs 1 unless the table says otherwise."
-_COLUMN = ("COLUMN", "The table's own name for this column.")
+_COLUMN = Flag("COLUMN", "The table's own name for this column.", "Roles")
 _OF_RATES = {
-    "period": ("UNIT", "The unit of time: hour, day, week, month or quarter."),
+    "period": Flag("UNIT", "The unit of time: hour, day, week, month or quarter."),
     **dict.fromkeys(("weight", "rate"), _COLUMN),
-    **{name: READING[name] for name in ("segment", "decimal", "encoding")},
+    **flags_for("segment", "decimal", "encoding"),
 }
 _OF_FLEETS = {
-    "changes": ("TABLE", "Estimate rates from a table of changes (segment, time) or checks (also changed)."),
-    "since": ("TIME", "When the watch for changes began. Default: at the first row."),
-    "until": ("TIME", "When it ended. Default: at the last row."),
+    "changes": Flag("TABLE", "Estimate rates from a table of changes (segment, time) or checks (also changed)."),
+    "since": Flag("TIME", "When the watch for changes began. Default: at the first row."),
+    "until": Flag("TIME", "When it ended. Default: at the last row."),
     **_OF_RATES,
     **dict.fromkeys(("cost", "time"), _COLUMN),
-    "timezone": ("ZONE", "Places times that have no zone. Default: UTC."),
-    "date_format": ("FORMAT", "How dates are written, such as %d/%m/%Y."),
+    **flags_for("timezone", "date_format"),
 }
 
 MinRefits = Annotated[float | None, _option("The least refits per period for any segment.", "N")]
 MaxRefits = Annotated[float | None, _option("The most refits per period for any segment.", "N")]
 
 
-@with_flags({"start": ("TIME", "When the calendar starts. Default: today.")} | _OF_FLEETS)
+@with_flags({"start": Flag("TIME", "When the calendar starts. Default: today.")} | _OF_FLEETS)
 def allocate(
     table: Annotated[str, typer.Argument(help=_TABLE)],
     budget: Annotated[float, _option(_BUDGET, "N")],
@@ -83,7 +82,13 @@ def simulate(
     **options: Any,
 ) -> None:
     """Play refit policies against random changes, on your table or the paper's."""
-    options |= {"budget": budget, "horizon": horizon, "min_refits": min_refits, "max_refits": max_refits}
-    show(whenfit.simulate(table, paper=paper, runs=runs, seed=seed, out=out, **options), as_json)
+    options |= {
+        "paper": paper,
+        "budget": budget,
+        "horizon": horizon,
+        "min_refits": min_refits,
+        "max_refits": max_refits,
+    }
+    show(whenfit.simulate(table, runs=runs, seed=seed, out=out, **options), as_json)
     if out is not None:
         typer.echo(f"Wrote simulation.html and three figures to {printable(out)}.", err=True)

@@ -1,73 +1,50 @@
-"""The flags of the commands that read prediction logs."""
+"""Settings as flags, and `--help` with its flags under headings.
+
+Each flag is the keyword of the same name in the Python call, which checks its value.
+"""
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import typer
+from typer.core import TyperCommand
 
-# Each flag is the keyword of the same name in the Python call, which checks its value.
-READING = {
-    "labels": ("TABLE", "Outcomes, where the log lacks them."),
-    "reference": ("TABLE", "Baseline rows for the inputs. Default: the log's early periods."),
-    "config": ("FILE", "Settings. Default: ./whenfit.toml."),
-    "cache": ("DIR", "Save summaries here, so that the next run reads only what is new."),
-    "as_of": ("TIME", "Hide whatever became known later. Default: the newest thing known."),
-    "period": ("UNIT", "hour, day, week, month or quarter. Default: inferred."),
-    "timezone": ("ZONE", "Places period edges and times that have no zone. Default: UTC."),
-    "time": ("COLUMN", "When the prediction was made; for a forecast, the time it is about."),
-    "prediction": ("COLUMN", "A probability, a value or a point forecast."),
-    "segment": ("COLUMNS", "The columns that make a segment, with commas between."),
-    "id": ("COLUMN", "Identifies a prediction, for joining outcomes."),
-    "actual": ("COLUMN", "The outcome."),
-    "actual_at": ("COLUMN", "When the outcome became known."),
-    "label_delay": ("LENGTH", "How long outcomes take, such as 14d, where there is no --actual-at."),
-    "trained_through": ("COLUMN", "The end of the model's training data. A change marks a refit."),
-    "model_version": ("COLUMN", "Marks refits where there is no --trained-through."),
-    "issued_at": ("COLUMN", "When a forecast was issued."),
-    "lower": ("COLUMN", "The lower end of a forecast's interval."),
-    "upper": ("COLUMN", "Its upper end."),
-    "level": ("SHARE", "What the interval should cover. Default: 0.8."),
-    "decision": ("COLUMN", "The decision that was served."),
-    "weight": ("COLUMN", "Each row's worth, in metrics, verdicts and the planner's losses."),
-    "proxy": ("COLUMN", "A fast stand-in for the outcome."),
-    "proxy_delay": ("LENGTH", "How long the proxy takes. Default: known at once."),
-    "pool": ("COLUMN", "The group that a segment borrows strength from."),
-    "uncorrected": ("COLUMN", "The model's own output, where the prediction was corrected."),
-    "adjacency": ("TABLE", "Which segments lie next to which: the columns segment and neighbour."),
-    "classes": ("PAIRS", "Each class's probability column, such as cat=p_cat,dog=p_dog,fox=p_fox."),
-    "quantiles": ("PAIRS", "Each quantile's column, such as 0.1=p10,0.9=p90. Default: columns named like q0.1."),
-    "threshold": ("N", "A prediction at or above it is a yes. Default for classifiers: 0.5."),
-    "positive": ("CLASS", "The outcome that a classifier scores."),
-    "task": ("TASK", "classifier, regression or forecast. Default: inferred."),
-    "features": ("COLUMNS", "The inputs to watch. Default: every column without a role."),
-    "categorical": ("COLUMNS", "Numeric columns that hold codes."),
-    "ignore": ("COLUMNS", "Columns to leave out."),
-    "baseline": ("KIND", "Compare inputs with the early, the rolling or the seasonal periods. Default: early."),
-    "baseline_periods": ("N", "How many periods are the baseline."),
-    "psi_threshold": ("N", "The PSI that raises a drift alert. Default: 0.25."),
-    "alerts_per_month": ("N", "Set that threshold so that the log would have raised this many."),
-    "layout": ("NAME", "nixtla, prophet, nannyml, hubverse, sagemaker or none. Default: recognised."),
-    "date_format": ("FORMAT", "How times are written, such as %d/%m/%Y, or steps."),
-    "decimal": ("MARK", "The decimal mark, where a file leaves it unclear."),
-    "encoding": ("NAME", "The encoding of a text file."),
-}
-LOSS = {
-    "loss": ("NAME", "log, brier, absolute, squared, pinball, interval or file.py:name. Default: suits the data."),
-    "error_costs": ("PAIRS", "What wrong decisions cost, such as false_positive=1,false_negative=13."),
-}
-SPENDING = {
-    **LOSS,
-    "budget": ("N", "Refit cost earned each period. A refit costs 1 by default. Needs --period."),
-    "banked": ("N", "What earlier periods left unspent."),
-    "can_correct": ("BOOL", "With false, corrections will not be served, so refits are worth more. Default: true."),
-    "weights": ("PAIRS", "Each segment's worth, such as lisbon=3,porto=2. Default: 1."),
-    "costs": ("PAIRS", "The cost of a refit, by segment or shared model, or one number for all."),
-    "models": ("PAIRS", "Segments that share a model, such as lisbon=south,porto=south, or one name for all."),
-    "max_age": ("LENGTH", "Refit any model this old first, such as 26w."),
-    "prices": ("PAIRS", "Price each choice, such as loss=2,refit=500,respecify=20000."),
-    "cooldown": ("LENGTH", "Refit no model younger than this, such as 2w."),
-}
+from whenfit.cli.settings import SETTINGS
+from whenfit.config.errors import flag
+
+OTHER, SAVING = "Options", "Saving"
+_USUAL = (
+    *("labels", "training", "trainer", "segment", "time", "prediction", "actual"),
+    *("label_delay", "period", "as_of", "budget", "config"),
+)
+"""What most runs need, in the order in which `--help` shows it."""
+_FEW = 12
+"""So few flags need no headings."""
+
+
+class Flag(NamedTuple):
+    placeholder: str
+    help: str
+    heading: str = OTHER
+
+
+def flags_for(*names: str) -> dict[str, Flag]:
+    """Those of these settings, and of every setting under any of these headings."""
+    return {
+        name: Flag(placeholder, text, heading)
+        for name, (heading, placeholder, text) in SETTINGS.items()
+        if name in names or heading in names
+    }
+
+
+CONFIG = {"config": Flag("FILE", "The settings file. Default: ./whenfit.toml.")}
+DESCRIBING = flags_for(
+    *("labels", "reference", "Roles", "Features", "task", "positive", "threshold", "level"),
+    *("Time", "Baselines and alerts", "Formats"),
+)
+READING = flags_for("adjacency", "cache") | DESCRIBING | CONFIG
+PLANNING = READING | flags_for("Judging", "Spending")
 
 Log = Annotated[
     str | None,
@@ -77,7 +54,7 @@ Log = Annotated[
 ]
 
 
-def with_flags(flags: dict[str, tuple[str, str]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_flags(flags: dict[str, Flag]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Show Typer these flags in place of a command's `**settings`."""
 
     def declare(command: Callable[..., None]) -> Callable[..., None]:
@@ -86,10 +63,10 @@ def with_flags(flags: dict[str, tuple[str, str]]) -> Callable[[Callable[..., Non
             inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
-                default=typer.Option(None, "--" + name.replace("_", "-"), metavar=metavar, help=text),
+                default=typer.Option(None, flag(name), metavar=placeholder, help=text, rich_help_panel=heading),
                 annotation=str | None,
             )
-            for name, (metavar, text) in flags.items()
+            for name, (placeholder, text, heading) in flags.items()
         ]
         command.__dict__["__signature__"] = signature.replace(
             parameters=[*list(signature.parameters.values())[:-1], *added]
@@ -97,3 +74,23 @@ def with_flags(flags: dict[str, tuple[str, str]]) -> Callable[[Callable[..., Non
         return command
 
     return declare
+
+
+class GroupedCommand(TyperCommand):
+    """Typer shows headings only through Rich, which is slow to import."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        parameters: dict[Any, Any] = {each.name: each for each in self.get_params(ctx)}
+        if len(parameters) <= _FEW:
+            super().format_options(ctx, formatter)
+            return
+        arguments = [name for name, each in parameters.items() if each.param_type_name == "argument"]
+        usual = [name for name in _USUAL if name in parameters.keys() - arguments]
+        sections = {"Arguments": arguments, "Usual options": usual, OTHER: [], SAVING: []}
+        for name, each in parameters.items():
+            if name not in (*arguments, *usual):
+                sections.setdefault(each.rich_help_panel or OTHER, []).append(name)
+        for heading, names in sections.items():
+            if names:
+                with formatter.section(heading):
+                    formatter.write_dl([parameters[name].get_help_record(ctx) for name in names])

@@ -1,35 +1,21 @@
 """The commands that change what is served."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 import whenfit
-from whenfit.cli.flags import READING, SPENDING, Log, with_flags
+from whenfit.cli.flags import CONFIG, PLANNING, Flag, Log, flags_for, with_flags
 from whenfit.cli.output import Html, Json, Title, progress_bar, save_page, show
-from whenfit.cli.replay import TRAINING, prints_diverted
+from whenfit.cli.replay import prints_diverted
 
 FAILED = 1
 
-_LEDGER = {
-    "ledger": ("PLACE", "A file or a PostgreSQL URL. Default: whenfit-ledger.db."),
-    "config": READING["config"],
-}
-_STORE = {"store": ("PLACE", "A folder, or mlflow:NAME. Default: models.")}
-_BY = {"by": ("NAME", "Who decided. Default: the login name.")}
-_APPLYING = {
-    "training": ("TABLE", "Times, features and outcomes to train on. Without it, apply only corrects."),
-    **TRAINING,
-    "jobs": ("N", "How many segments to train at once, each in a process of its own. Default: 1."),
-    "fit_limit": ("LENGTH", "Stop one segment's training and gating after this long. Default: 1h."),
-    "run_limit": ("LENGTH", "Stop after this long, such as 45min. The next run goes on from there."),
-    **_STORE,
-    **_LEDGER,
-}
+_LEDGER = flags_for("ledger") | CONFIG
+_BY = {"by": Flag("NAME", "Who decided. Default: the login name.")}
 
 
-@with_flags(_APPLYING | READING | SPENDING)
+@with_flags(flags_for("training", "Training", "Live runs") | PLANNING)
 def apply(
     log: Log = None,
     as_json: Json = False,
@@ -66,7 +52,7 @@ def history(
     save_page(result, html, title)
 
 
-@with_flags(_BY | _STORE | _LEDGER)
+@with_flags(_BY | flags_for("store") | _LEDGER)
 def rollback(
     segment: Annotated[str, typer.Argument(help="A segment, as the plan names it.")],
     as_json: Json = False,
@@ -78,7 +64,9 @@ def rollback(
     show(whenfit.rollback(segment, to=to, reason=reason, **options), as_json)
 
 
-@with_flags({"until": ("TIME", "When it expires: a date, or a length of time from now such as 14d.")} | _BY | _LEDGER)
+@with_flags(
+    {"until": Flag("TIME", "When it expires: a date, or a length of time from now such as 14d.")} | _BY | _LEDGER
+)
 def override(
     segment: Annotated[str, typer.Argument(help='A segment, or "*" for all.')],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why.")],
@@ -89,7 +77,4 @@ def override(
     **options: Any,
 ) -> None:
     """Record a person's decision, with a reason and an expiry."""
-    show(whenfit.override(segment, action, reason=reason, **options), as_json)
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (apply, history, rollback, override)
+    show(whenfit.override(segment, reason=reason, **options | {"action": action}), as_json)

@@ -5,43 +5,41 @@ from typing import Annotated, Any
 import typer
 
 import whenfit
-from whenfit.cli.flags import READING, SPENDING, Log, with_flags
-from whenfit.cli.output import Html, Json, Title, progress_bar, show
+from whenfit.cli.flags import PLANNING, READING, Flag, Log, with_flags
+from whenfit.cli.output import Html, Json, Title, progress_bar, saving, show
 from whenfit.config.errors import InputError, suggest
 
 FAILED_ON_VERDICT = 3
-_MODEL = {"model": ("FILE.py:NAME", "The model, to count the decisions that shifted inputs flip.")}
+_MODEL = {"model": Flag("FILE.py:NAME", "The model, to count the decisions that shifted inputs flip.")}
 _LATENCY = {
-    "before": ("RATE", "The rate now, such as a precision of 0.6."),
-    "after": ("RATE", "The rate after the drop."),
-    "cases_per_month": ("N", "The cases that the rate is measured on."),
-    "label_delay": ("LENGTH", "How long outcomes take, such as 90d."),
-    "alpha": ("SHARE", "The chance of a false alarm. Default: 0.05."),
-    "power": ("SHARE", "The chance of seeing the drop. Default: 0.8."),
-    "decision_cost": ("N", "What one wrong decision costs."),
-    "drops_per_year": ("N", "How often such a drop comes. Default: 1."),
-    "proxy_correlation": ("N", "How well a proxy tracks the outcome, as `plan --proxy` measures it."),
-    "proxy_delay": ("LENGTH", "How long the proxy takes."),
-    "label_cost": ("N", "What one fast label costs."),
-    "sample_per_month": ("N", "How many to buy. Default: the number that saves most."),
-    "sample_delay": ("LENGTH", "How long they take."),
+    "before": Flag("RATE", "The rate now, such as a precision of 0.6."),
+    "after": Flag("RATE", "The rate after the drop."),
+    "cases_per_month": Flag("N", "The cases that the rate is measured on."),
+    "label_delay": Flag("LENGTH", "How long outcomes take, such as 90d."),
+    "alpha": Flag("SHARE", "The chance of a false alarm. Default: 0.05."),
+    "power": Flag("SHARE", "The chance of seeing the drop. Default: 0.8."),
+    "decision_cost": Flag("N", "What one wrong decision costs."),
+    "drops_per_year": Flag("N", "How often such a drop comes. Default: 1."),
+    "proxy_correlation": Flag("N", "How well a proxy tracks the outcome, as `plan --proxy` measures it."),
+    "proxy_delay": Flag("LENGTH", "How long the proxy takes."),
+    "label_cost": Flag("N", "What one fast label costs."),
+    "sample_per_month": Flag("N", "How many to buy. Default: the number that saves most."),
+    "sample_delay": Flag("LENGTH", "How long they take."),
 }
 
 
-@with_flags(READING | SPENDING | _MODEL)
+@with_flags(PLANNING | _MODEL)
 def plan(
     log: Log = None,
     as_json: Json = False,
     fail_on: Annotated[str, typer.Option(metavar="VERDICTS", help="Exit with 3 on any of these, or on alert.")] = "",
-    corrections: Annotated[str | None, typer.Option(metavar="FILE", help="Save the corrections as JSON.")] = None,
-    sql: Annotated[str | None, typer.Option(metavar="FILE", help="Save the corrections as a SELECT.")] = None,
-    sql_table: Annotated[str, typer.Option(metavar="NAME", help="The table that it reads.")] = "predictions",
-    sql_dialect: Annotated[
-        str, typer.Option(metavar="NAME", help="duckdb, postgres, spark, snowflake or bigquery.")
-    ] = "duckdb",
+    corrections: Annotated[str | None, saving("FILE", "Save the corrections as JSON.")] = None,
+    sql: Annotated[str | None, saving("FILE", "Save the corrections as a SELECT.")] = None,
+    sql_table: Annotated[str, saving("NAME", "The table that it reads.")] = "predictions",
+    sql_dialect: Annotated[str, saving("NAME", "duckdb, postgres, spark, snowflake or bigquery.")] = "duckdb",
     html: Html = None,
-    markdown: Annotated[str | None, typer.Option(metavar="FILE", help="Save a summary for a pull request.")] = None,
-    prometheus: Annotated[str | None, typer.Option(metavar="FILE", help="Save gauges for Prometheus.")] = None,
+    markdown: Annotated[str | None, saving("FILE", "Save a summary for a pull request.")] = None,
+    prometheus: Annotated[str | None, saving("FILE", "Save gauges for Prometheus.")] = None,
     title: Title = None,
     **settings: Any,
 ) -> None:
@@ -67,7 +65,7 @@ def plan(
         raise typer.Exit(FAILED_ON_VERDICT)
 
 
-@with_flags(READING | SPENDING | _MODEL)
+@with_flags(PLANNING | _MODEL)
 def explain(
     name: Annotated[str, typer.Argument(metavar="SEGMENT", help="A segment, as the plan names it.")],
     log: Log = None,
@@ -84,7 +82,7 @@ def explain(
 def monitor(
     log: Log = None,
     as_json: Json = False,
-    out: Annotated[str | None, typer.Option(metavar="DIR", help="Save the tables here as Parquet files.")] = None,
+    out: Annotated[str | None, saving("DIR", "Save the tables here as Parquet files.")] = None,
     **settings: Any,
 ) -> None:
     """Measure volume, inputs, scores and performance, by segment and period."""

@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from whenfit.cli.flags import SAVING
 
 if TYPE_CHECKING:
     from whenfit.report.result import Paged, Result
@@ -13,8 +15,15 @@ if TYPE_CHECKING:
 _PATIENCE = 1.0
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
-Html = Annotated[str | None, typer.Option(metavar="FILE", help="Save a page that works offline.")]
-Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The project's name in what is saved.")]
+
+
+def saving(placeholder: str, help: str) -> Any:
+    """A flag that says what to save, or how."""
+    return typer.Option(metavar=placeholder, help=help, rich_help_panel=SAVING)
+
+
+Html = Annotated[str | None, saving("FILE", "Save a page that works offline.")]
+Title = Annotated[str | None, saving("TEXT", "The project's name in what is saved.")]
 
 
 def show(result: "Result", as_json: bool) -> None:

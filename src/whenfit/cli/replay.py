@@ -2,36 +2,27 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Annotated, Any
 
 import typer
 
 import whenfit
-from whenfit.cli.flags import LOSS, READING, SPENDING, with_flags
-from whenfit.cli.output import Html, Json, Title, progress_bar, save_page, show
+from whenfit.cli.flags import CONFIG, Flag, flags_for, with_flags
+from whenfit.cli.output import Html, Json, Title, progress_bar, save_page, saving, show
 
-_OF_TRAINING_DATA = (
-    *("config", "as_of", "period", "timezone", "time", "segment", "actual", "actual_at", "label_delay", "level"),
-    *("weight", "positive", "task", "features", "categorical", "ignore", "date_format", "decimal", "encoding"),
-    "threshold",
+_SETTINGS = flags_for(
+    *("time", "segment", "actual", "actual_at", "weight", "Features", "Judging"),
+    *("label_delay", "as_of", "period", "timezone", "weights", "costs", "models", "max_age", "cooldown", "prices"),
+    *("date_format", "decimal", "encoding", "Training"),
 )
-TRAINING = {
-    "trainer": ("CODE", "file.py:name or module:name. Default: the built-in forecaster."),
-    "policy": ("NAME", "Your own policy as file.py:name, or a baseline's name. Default: whenfit."),
-    "window": ("LENGTH", "How far back training rows reach, such as 26w. Default: a growing window."),
-    "holdout": ("LENGTH", "The newest outcomes that the gate judges on. Default: two periods."),
-    "promote": ("WAY", "refit (on all rows, once the recipe passes), holdout, shadow or always. Default: refit."),
-}
 _REPLAYING = {
-    "policies": ("NAMES", "Which to replay beside whenfit and timer: names, file.py:name, usual or all."),
-    "budget": ("N", "Refit cost earned each period. Needs --period. Default: that of a 12-period timer."),
-    "budgets": ("N,N", "Other budgets to try, or none. Default: on a small history, a quarter and four times it."),
-    "start": ("TIME", "When the first models are fitted."),
-    "jobs": ("N", "How many models to train at once. Default: one for each core, up to 8."),
+    "policies": Flag("NAMES", "Which to replay beside whenfit and timer: names, file.py:name, usual or all."),
+    "budget": Flag("N", "Refit cost earned each period. Needs --period. Default: that of a 12-period timer."),
+    "budgets": Flag("N,N", "Other budgets to try, or none. Default: on a small history, a quarter and four times it."),
+    "start": Flag("TIME", "When the first models are fitted."),
 }
-_TERMS = {name: SPENDING[name] for name in (*LOSS, "prices", "weights", "costs", "models", "max_age", "cooldown")}
 
 
 @contextmanager
@@ -47,7 +38,7 @@ def prints_diverted() -> Iterator[None]:
         os.close(kept)
 
 
-@with_flags(_REPLAYING | TRAINING | {name: READING[name] for name in _OF_TRAINING_DATA} | _TERMS)
+@with_flags(_REPLAYING | _SETTINGS | CONFIG)
 def backtest(
     training: Annotated[
         str | None,
@@ -56,7 +47,7 @@ def backtest(
     as_json: Json = False,
     html: Html = None,
     title: Title = None,
-    chart: Annotated[str | None, typer.Option(metavar="FILE", help="Draw loss against budget as SVG.")] = None,
+    chart: Annotated[str | None, saving("FILE", "Draw loss against budget as SVG.")] = None,
     **settings: Any,
 ) -> None:
     """Replay history to compare whenfit with a timer and other refit policies."""
@@ -68,6 +59,3 @@ def backtest(
         result.draw(chart)
     if result.failed:
         raise typer.Exit(1)
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (backtest,)

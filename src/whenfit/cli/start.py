@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 
 import whenfit
-from whenfit.cli.flags import READING, with_flags
+from whenfit.cli.flags import DESCRIBING, with_flags
 from whenfit.cli.output import Json, show
 
 
-@with_flags({name: flag for name, flag in READING.items() if name not in ("config", "adjacency", "cache")})
+@with_flags(DESCRIBING)
 def init(
     log: Annotated[str, typer.Argument(help="Predictions: a file, folder, glob, s3:// address or URL#QUERY.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="Where to write the settings.")] = "whenfit.toml",

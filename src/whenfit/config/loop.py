@@ -1,4 +1,4 @@
-"""The options of `backtest` and `apply`, beyond those of `plan`. docs/reference.md describes them."""
+"""The settings of `backtest` and `apply`, beyond those of `plan`. settings.py says how the schema is written."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -6,20 +6,22 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from whenfit.config.settings import Duration, Frozen
+from whenfit.config.values import Duration, Frozen, Place, Written
 
 Promotion = Literal["refit", "holdout", "shadow", "always"]
 
 
 class GateRule(Frozen):
-    """docs/reference.md describes these."""
+    """The rule"""
 
     confidence: float = Field(0.95, ge=0.5, le=0.9999)
+    """How sure the saving must be. At 0.5 the observed difference decides."""
     margin: float = Field(0.0, gt=-1, lt=1)
     """The share of the incumbent's loss that the candidate must save. Below zero, what it may add."""
     tolerance: float = Field(0.1, ge=0)
     """How much worse one segment, the ranking or the calibration may get."""
     min_rows: int = Field(5, ge=2)
+    """Fewer outcomes never pass."""
 
 
 _GATE = {"confidence": 0.5, "min_rows": 2}
@@ -30,20 +32,52 @@ def _with_defaults(rule: Any) -> Any:
     return {**_GATE, **rule} if isinstance(rule, Mapping) else rule
 
 
-class LoopSettings(Frozen):
-    trainer: Any = None
-    """A trainer, an estimator, a reference to one, or a command's arguments. By default, the built-in forecaster."""
-    policy: Any = "whenfit"
-    window: Duration | None = None
-    """How far back training rows reach. By default the window grows."""
-    holdout: Duration | None = None
-    promote: Promotion = "refit"
-    gate: Annotated[GateRule, BeforeValidator(_with_defaults)] = GateRule.model_validate(_GATE)
-    jobs: int | None = Field(default=None, ge=1, le=1024)
-    """How many models are trained at once."""
+class TrainingSettings(Frozen):
+    """Training
 
-    store: str = "models"
-    ledger: str = "whenfit-ledger.db"
+    For `backtest` and `apply`.
+    """
+
+    trainer: Annotated[Any, Written("AnyTrainer", "CODE")] = None
+    """The [code that fits a model](trainers.md#what-can-be-a-trainer), as `file.py:name` or `module:name`.
+    It may also be a command, as a list of arguments.
+    Default: the built-in forecaster."""
+    policy: Annotated[Any, Written("str | Policy", "NAME")] = "whenfit"
+    """The name of a [policy](backtest.md#policies), or your own as `file.py:name`."""
+    window: Duration | None = None
+    """Train on the outcomes that arrived within this time of the newest, such as `26w`.
+    Default: a growing window."""
+    holdout: Duration | None = None
+    """The length of time that the gate judges on.
+    Default: two periods."""
+    promote: Promotion = "refit"
+    """[How a model is promoted](trainers.md#from-candidate-to-serving): `refit`, `holdout`, `shadow` or `always`."""
+    gate: Annotated[GateRule, BeforeValidator(_with_defaults), Written("Mapping[str, float]", None)] = (
+        GateRule.model_validate(_GATE)
+    )
+    """A table of `confidence`, `margin`, `tolerance` and `min_rows`, as for [the command](#gate).
+    Default: `confidence` 0.5, `min_rows` 2."""
+    jobs: int | None = Field(default=None, ge=1, le=1024)
+    """How many fits run at once.
+    A backtest's result is the same. In `apply`, each segment has a process, a share of the cores and its own copy of
+    the model.
+    Default: for `backtest`, the number of cores, up to 8; for `apply`, 1."""
+
+
+class LiveSettings(Frozen):
+    """Live runs"""
+
+    store: Place = "models"
+    """Where models are kept: a folder, or `mlflow:NAME`."""
+    ledger: Place = "whenfit-ledger.db"
+    """Where decisions are kept: a SQLite file, or a `postgresql://` URL."""
     fit_limit: Duration = timedelta(hours=1)
-    """For one segment's training and gating."""
+    """The time allowed for one segment's training and gating. Past it, the segment fails.
+    Default: `1h`."""
     run_limit: Duration | None = None
+    """The time allowed for one `apply`, such as `45min`. The next run goes on from there.
+    It is checked while models train. What is cut off costs nothing."""
+
+
+class LoopSettings(LiveSettings, TrainingSettings):
+    """How models are trained, gated and kept."""

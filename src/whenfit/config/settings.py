@@ -1,29 +1,24 @@
-"""Every option of `plan`, `monitor` and `explain`, checked once. docs/inputs.md describes them."""
+"""The one schema behind keywords, `whenfit.toml`, flags and docs/reference.md.
 
-import re
+A class is a group of settings, and its docstring is the group's heading. A setting's docstring is its help: `--help`
+shows the first line and any line that starts with "Default:", and the reference shows it all. After changing one, run
+`python tools/generate.py`.
+"""
+
 from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Any, Literal, TypeVar, get_args
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import polars as pl
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    ValidationError,
-)
+from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError
 
+from whenfit.config import values
 from whenfit.config.errors import InputError, suggest
+from whenfit.config.records import Accepted, Assumption, ErrorCosts, Event, Prices, Span
+from whenfit.config.values import Column, Duration, Frozen, Names, Share, TableSource, Written
 
 Period = Literal["hour", "day", "week", "month", "quarter"]
 Task = Literal["classifier", "regression", "forecast"]
 
-EVERY_OTHER = "*"
 UNCORRECTED = "uncorrected"
 """Names the model's own prediction, and with an underscore leads the names of its other outputs."""
 ROLES = (
@@ -32,185 +27,219 @@ ROLES = (
 )
 """The settings that name one column."""
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_DURATION = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*(s|seconds?|min|minutes?|h|hours?|d|days?|w|weeks?)")
+
+class TableSettings(Frozen):
+    """Tables
+
+    Each is a path, a URL or a frame.
+    """
+
+    log: TableSource = None
+    """One row for each prediction.
+    On the command line it is the first argument."""
+    labels: TableSource = None
+    """[Outcomes](inputs.md#labels), where the log lacks them.
+    Where it is given, an outcome column in the log is not used."""
+    reference: TableSource = None
+    """[Baseline rows](monitors.md#the-baseline), with some of the log's features or its prediction.
+    Default: the log's early periods."""
+    adjacency: TableSource = None
+    """Which segments lie next to which, for [pools](forecasts.md#pools): the columns `segment` and `neighbour`."""
+    training: TableSource = None
+    """[Times, features and outcomes](trainers.md#training-data) to train on. Without it, `apply` only corrects."""
+    cache: Annotated[Any, Written("str | PathLike[str]", "DIR")] = None
+    """A folder of saved summaries, so that [the next run](daily-runs.md) reads only what is new."""
 
 
-def _duration(value: Any) -> timedelta:
-    if isinstance(value, str) and (match := _DURATION.fullmatch(value.strip().lower())):
-        value = timedelta(**{_UNITS[match[2][0]]: float(match[1])})
-    elif value in (0, "0"):
-        value = timedelta(0)
-    if not isinstance(value, timedelta) or not timedelta(0) <= value <= timedelta(days=36500):
-        raise ValueError("it should be a length of time with its unit, such as 36h, 14d or 2w")
-    return value
+class RoleSettings(Frozen):
+    """Roles
 
+    Each names a column. A column that is named after its role, in any letter case, needs no setting, unless the role is
+    "only when set". Every other column of numbers, text or booleans is a feature.
+    """
 
-def _instant(value: Any) -> datetime:
-    if isinstance(value, datetime):
-        return value
-    if isinstance(value, date):
-        return datetime(value.year, value.month, value.day)
-    try:
-        return datetime.fromisoformat(str(value).strip())
-    except ValueError:
-        raise ValueError("it should be a date or time such as 2024-07-29 or 2024-07-29T06:00Z") from None
-
-
-def _instant_or_step(value: Any) -> datetime | int:
-    return int(value) if re.fullmatch(r"-?\d{1,6}", str(value)) else _instant(value)
-
-
-def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-        pl.Series(dtype=pl.Datetime).dt.replace_time_zone(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError, pl.exceptions.ComputeError):
-        raise ValueError("it should be a time zone such as UTC or Europe/Lisbon") from None
-    return name
-
-
-def _names(value: Any) -> Any:
-    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
-
-
-def _named(value: Any) -> Any:
-    """A mapping, which a flag gives as a=1,b=2."""
-    if isinstance(value, str) and "=" in value:
-        return {name.strip(): each.strip() for name, _, each in (pair.rpartition("=") for pair in _names(value))}
-    return {str(name): each for name, each in value.items()} if isinstance(value, Mapping) else value
-
-
-def _pairs(value: Any) -> Any:
-    """By segment. One value alone, or one under the name *, stands for every segment that is not named."""
-    return named if isinstance(named := _named(value), Mapping) else {EVERY_OTHER: value}
-
-
-Duration = Annotated[timedelta, BeforeValidator(_duration)]
-Instant = Annotated[datetime, BeforeValidator(_instant)]
-Zone = Annotated[str, AfterValidator(_zone)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-
-class Accepted(Frozen):
-    """A step in a feed that the user declares to be the new normal."""
-
-    since: Instant
-    columns: Names = ()
-    segments: Names = ()
-
-
-class Span(Frozen):
-    """From `since` to the end of the day `until`, or that one day; in the named segments, or in all."""
-
-    since: Instant
-    until: Instant | None = None
-    segments: Names = ()
-
-
-class Event(Span):
-    """Something known to be out of the ordinary."""
-
-    name: str
-    skip_refit: bool = True
-
-
-class Assumption(Span):
-    """Something that a model was told to assume. It is in force until `until`, or for good."""
-
-    name: str
-    reason: str = ""
-    review: Instant | None = None
-    effect: str | None = None
-    """The column that holds what it added to each prediction."""
-
-
-class Prices(Frozen):
-    """In one currency."""
-
-    loss: PositiveFloat = 1
-    refit: NonNegativeFloat = 0
-    respecify: NonNegativeFloat | None = None
-    periods: int | None = Field(default=None, ge=1)
-    """How far ahead costs are counted."""
-    risk: float | None = Field(default=None, ge=0, le=1)
-    """The chance that a new model is worse."""
-
-
-class ErrorCosts(Frozen):
-    """What each kind of wrong decision costs, in one currency."""
-
-    false_positive: PositiveFloat
-    false_negative: PositiveFloat
-
-
-class Settings(Frozen):
-    time: str | None = None
-    prediction: str | None = None
+    time: Column | None = None
+    """When the prediction was made; for a forecast, the time it is about.
+    Required."""
+    prediction: Column | None = None
+    """A probability, a value or a point forecast.
+    Required."""
     segment: Names | None = None
-    id: str | None = None
-    actual: str | None = None
-    actual_at: str | None = None
-    trained_through: str | None = None
-    model_version: str | None = None
-    issued_at: str | None = None
-    lower: str | None = None
-    upper: str | None = None
-    decision: str | None = None
-    weight: str | None = None
-    proxy: str | None = None
-    pool: str | None = None
-    uncorrected: str | None = None
-    classes: Annotated[dict[str, str], BeforeValidator(_named)] = {}
-    """The column that holds each class's probability."""
-    quantiles: Annotated[dict[Share, str], BeforeValidator(_named)] = {}
+    """The columns that make a segment, such as `country,product`.
+    A segment's name joins their values with `/`; null is `(missing)`. Without any, it is `all`."""
+    id: Column | None = None
+    """Identifies one prediction, for joining outcomes."""
+    actual: Column | None = None
+    """The outcome."""
+    actual_at: Column | None = None
+    """When the outcome became known."""
+    trained_through: Column | None = None
+    """The end of the model's training data. A change marks a refit."""
+    model_version: Column | None = None
+    """Marks refits where the end of the training data is not logged.
+    A version is dated by its first use in each segment."""
+    issued_at: Column | None = None
+    """When a forecast was issued."""
+    lower: Column | None = None
+    """The lower end of a forecast's interval."""
+    upper: Column | None = None
+    """The upper end of a forecast's interval."""
+    decision: Column | None = None
+    """The decision that was served.
+    Only when set. It is 1 and 0, yes and no, or the outcome's classes, and it outranks `threshold`."""
+    weight: Column | None = None
+    """Each row's worth, zero or more.
+    Only when set. Metrics, verdicts and funding weigh rows by it; noise is that of the effective number of rows."""
+    proxy: Column | None = None
+    """A [fast stand-in](late-outcomes.md#proxies) for the outcome.
+    Only when set."""
+    pool: Column | None = None
+    """The [group](forecasts.md#pools) that a segment borrows strength from.
+    Only when set."""
+    uncorrected: Column | None = None
+    """The model's own output, where the prediction was corrected.
+    `correct` keeps it. Where the log has it, the model is judged on it."""
+    classes: values.ColumnByClass = Field(default_factory=dict)
+    """The column of each [class](inputs.md#several-classes)'s probability, such as `cat=p_cat,dog=p_dog,fox=p_fox`."""
+    quantiles: values.ColumnByQuantile = Field(default_factory=dict)
+    """The column of each [quantile](forecasts.md#horizons-and-quantiles), such as `0.1=p10,0.9=p90`.
+    Default: columns named like `q0.1`."""
+
+
+class FeatureSettings(Frozen):
+    """Features"""
+
     features: Names | None = None
+    """The only columns to watch.
+    Default: all without a role."""
     categorical: Names = ()
+    """Numeric columns that hold codes."""
     ignore: Names = ()
+    """Columns to leave out."""
+
+
+class JudgingSettings(Frozen):
+    """Judging"""
 
     task: Task | None = None
-    positive: str | bool | int | None = None
+    """`classifier`, `regression` or `forecast`.
+    Default: [inferred](inputs.md#what-is-inferred)."""
+    positive: Annotated[str | bool | int, Written("str | bool | int", "CLASS")] | None = None
+    """The class that a classifier scores. Every other class counts as 0.
+    Default: 1, true or yes."""
     threshold: float | None = None
-    loss: Any = None
-    """A name, a function, or a reference to one. By default, the one that suits the data."""
-    error_costs: Annotated[ErrorCosts | None, BeforeValidator(_named)] = None
+    """A prediction at or above it is a yes.
+    Default: 0.5 for classifiers."""
+    loss: Annotated[Any, Written("str | Loss | Callable[[Array, Array], Any]", "NAME")] = None
+    """[A row's cost](losses.md): `log`, `brier`, `absolute`, `squared`, `pinball`, `interval` or `file.py:name`.
+    Default: suits the data."""
+    error_costs: Annotated[ErrorCosts | None, values.FROM_PAIRS, values.NUMBER_PAIRS] = None
+    """What a classifier's wrong decisions cost, such as `false_positive=1,false_negative=13`.
+    Both `false_positive` and `false_negative` are needed. Decisions are made at `threshold`."""
     level: Share = 0.8
+    """The share that an interval should cover."""
+
+
+class TimeSettings(Frozen):
+    """Time"""
+
     label_delay: Duration | None = None
+    """How long outcomes take, such as `14d`, where the log does not say.
+    It applies where `actual_at` is absent or null.
+    Default: known at once."""
     proxy_delay: Duration = timedelta(0)
-
-    as_of: Annotated[datetime | int, BeforeValidator(_instant_or_step)] | None = None
+    """How long the proxy takes.
+    Default: known at once."""
+    as_of: values.InstantOrStep | None = None
+    """The [instant to look from](inputs.md#as_of). Whatever became known later is hidden.
+    Default: just after the newest prediction or outcome."""
     period: Period | None = None
-    timezone: Zone = "UTC"
-    baseline: Literal["early", "rolling", "seasonal"] = "early"
-    baseline_periods: int | None = Field(default=None, ge=1)
-    accept: tuple[Accepted, ...] = ()
-    events: tuple[Event, ...] = ()
-    assumptions: tuple[Assumption, ...] = ()
+    """`hour`, `day`, `week` (from Monday), `month` or `quarter`.
+    Default: inferred."""
+    timezone: values.Zone = "UTC"
+    """Places period edges, and times that have no zone."""
 
+
+class BaselineSettings(Frozen):
+    """Baselines and alerts"""
+
+    baseline: Literal["early", "rolling", "seasonal"] = "early"
+    """The periods that inputs are [compared with](monitors.md#the-baseline): `early`, `rolling` or `seasonal`."""
+    baseline_periods: int | None = Field(default=None, ge=1)
+    """How many periods are the baseline.
+    Default: a third; by week, at most 8."""
+    accept: Annotated[tuple[Accepted, ...], values.RECORDS] = ()
+    """[Steps in a feed](verdicts.md#fix) that are the new normal.
+    Each has `since`, and perhaps `columns` and `segments`."""
+    events: Annotated[tuple[Event, ...], values.RECORDS] = ()
+    """[Periods known to be unusual](forecasts.md#events).
+    Each has `name` and `since`, and perhaps `until`, `segments` and `skip_refit`."""
+    assumptions: Annotated[tuple[Assumption, ...], values.RECORDS] = ()
+    """[Special cases in a model](forecasts.md#assumptions).
+    Each has `name` and `since`, and perhaps `until`, `segments`, `reason`, `review` and `effect`."""
     psi_threshold: PositiveFloat | None = None
+    """The PSI that raises a [drift alert](causes.md#drift-alerts).
+    Default: 0.25."""
     alerts_per_month: NonNegativeFloat | None = None
-    past_incidents: tuple[Span, ...] = ()
+    """Sets the PSI threshold so that the log would have raised this many alerts."""
+    past_incidents: Annotated[tuple[Span, ...], values.RECORDS] = ()
+    """Sets the PSI threshold from incidents that it should have caught.
+    Each has `since`, and perhaps `until` and `segments`."""
+
+
+class SpendingSettings(Frozen):
+    """Spending
+
+    `weights`, `costs` and `models` are pairs by segment. The name `*`, or a value alone, stands for all other segments.
+    """
 
     budget: float | None = Field(default=None, ge=0)
+    """[Refit cost earned each period](budget.md). It may be fractional, and it needs a period.
+    Default: every `refit` verdict is funded."""
     banked: float = Field(default=0, ge=0)
+    """What earlier periods left unspent."""
     can_correct: bool = True
-    weights: Annotated[dict[str, NonNegativeFloat], BeforeValidator(_pairs)] = {}
-    costs: Annotated[dict[str, PositiveFloat], BeforeValidator(_pairs)] = {}
-    models: Annotated[dict[str, str], BeforeValidator(_pairs)] = {}
-    """The model that serves each segment, where several share one."""
+    """Corrections will be served, so a refit is worth only what it adds to them."""
+    weights: values.WorthBySegment = Field(default_factory=dict)
+    """Each segment's worth, such as `lisbon=3,porto=2`.
+    Default: 1."""
+    costs: values.CostBySegment = Field(default_factory=dict)
+    """The cost of a refit, by segment or shared model, or one number for all.
+    Default: 1."""
+    models: values.NameBySegment = Field(default_factory=dict)
+    """Segments that [share a model](budget.md#shared-models), such as `lisbon=south,porto=south`, or one name for all.
+    Default: one each."""
     max_age: Duration | None = None
+    """A model this old, such as `26w`, is funded before any other."""
     cooldown: Duration | None = None
-    prices: Annotated[Prices | None, BeforeValidator(_named)] = None
+    """A model younger than this, such as `2w`, is deferred.
+    Both ages count from `trained_through`."""
+    prices: Annotated[Prices | None, values.FROM_PAIRS, values.NUMBER_PAIRS] = None
+    """[Prices each choice](forecasts.md#prices) in money, such as `loss=2,refit=500,respecify=20000`.
+    The names are `loss`, `refit`, `respecify`, `periods` and `risk`."""
+
+
+class FormatSettings(Frozen):
+    """Formats"""
 
     layout: Literal["nixtla", "prophet", "nannyml", "hubverse", "sagemaker", "none"] | None = None
-    date_format: str | None = None
-    decimal: Literal[".", ","] | None = None
+    """[Another tool's layout](inputs.md#layouts): `nixtla`, `prophet`, `nannyml`, `hubverse`, `sagemaker` or `none`.
+    Default: recognised."""
+    date_format: Annotated[str, Written("str", "FORMAT")] | None = None
+    """How times are written: such as `%d/%m/%Y`, `%s` for seconds since 1970, or [`steps`](inputs.md#times).
+    Default: inferred."""
+    decimal: Annotated[Literal[".", ","], Written('Literal[".", ","]', "MARK")] | None = None
+    """The decimal mark (`.` or `,`), where a file leaves it unclear.
+    Default: inferred."""
     encoding: str | None = None
+    """The encoding of text files.
+    Default: UTF-8, UTF-16 or Windows-1252."""
+
+
+class Settings(
+    FormatSettings, SpendingSettings, BaselineSettings, TimeSettings, JudgingSettings, FeatureSettings, RoleSettings
+):
+    """How a log is read and judged. Pydantic lists the fields of the last base first."""
 
 
 Options = TypeVar("Options", bound=Frozen)

@@ -11,14 +11,14 @@ from typing import Any
 from whenfit.config.errors import InputError, suggest
 from whenfit.config.loop import LoopSettings
 from whenfit.config.plugins import anchored
-from whenfit.config.settings import Settings, check_options, check_settings
+from whenfit.config.settings import Settings, TableSettings, check_options, check_settings
 from whenfit.data.owner import DEFAULT_FILE
 from whenfit.data.sources.addresses import is_address, name_of, placed
 from whenfit.data.sources.tables import Source
 from whenfit.data.sources.text import read_text
 
 FILE = Path(DEFAULT_FILE)
-TABLES = ("log", "labels", "reference", "adjacency", "training", "cache")
+TABLES = tuple(TableSettings.model_fields)
 _NEEDED = {"log": ("log", "predictions.parquet"), "training": ("table of training data", "history.parquet")}
 _HOMES = ("store", "ledger")
 

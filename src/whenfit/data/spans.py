@@ -5,7 +5,7 @@ from datetime import time, timedelta
 import numpy as np
 
 from whenfit.config.errors import InputError, suggest
-from whenfit.config.settings import Span
+from whenfit.config.records import Span
 from whenfit.data.history import Scope
 from whenfit.stats.arrays import Array
 from whenfit.stats.periods import to_instant

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import PositiveFloat
 
-from whenfit.config.settings import Frozen
+from whenfit.config.values import Frozen
 from whenfit.stats.arrays import Array, logistic, logit
 
 

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.config.settings import Settings
+from whenfit.config.values import EVERY_OTHER
 from whenfit.data.history import History, Scope
 from whenfit.data.losses import read_loop_loss
 from whenfit.data.request import Request

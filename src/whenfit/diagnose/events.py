@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.config.settings import Event
+from whenfit.config.records import Event
 from whenfit.data.spans import bounds, covered
 from whenfit.diagnose.rules.rule import RuleMatch
 from whenfit.monitoring.metrics import Evidence

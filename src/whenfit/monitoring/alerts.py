@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from whenfit.config.errors import InputError
-from whenfit.config.settings import Settings, Span
+from whenfit.config.records import Span
+from whenfit.config.settings import Settings
 from whenfit.data.history import Scope
 from whenfit.data.spans import covered
 from whenfit.monitoring.metrics import AlertThreshold

@@ -10,7 +10,8 @@ import polars as pl
 from whenfit.config import words
 from whenfit.config.errors import InputError, flag, suggest
 from whenfit.config.loop import GateRule
-from whenfit.config.settings import Instant, Settings, check_options, check_settings
+from whenfit.config.settings import Settings, check_options, check_settings
+from whenfit.config.values import Instant
 from whenfit.data.columns.canonical import canonical_rows
 from whenfit.data.columns.disguises import refuse_disguised_classes
 from whenfit.data.columns.numbers import Numbers, is_textual, refuse_rows

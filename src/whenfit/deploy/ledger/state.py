@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 
-from whenfit.config.settings import EVERY_OTHER, Settings
+from whenfit.config.settings import Settings
+from whenfit.config.values import EVERY_OTHER
 from whenfit.data.owner import Owner
 from whenfit.deploy.decisions import Decision, DeploymentState, Fit, Order
 from whenfit.deploy.ledger.events import (

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from whenfit.config.errors import InputError, suggest
-from whenfit.config.settings import Accepted
+from whenfit.config.records import Accepted
 from whenfit.data.history import Scope
 from whenfit.diagnose.checks.steps import Rule, find_steps, share_rule
 from whenfit.diagnose.runs import Runs

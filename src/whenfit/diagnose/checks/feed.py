@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whenfit.config.settings import Accepted
+from whenfit.config.records import Accepted
 from whenfit.diagnose.checks.columns import find_column_breaks
 from whenfit.diagnose.checks.context import FeedContext, check_accepted
 from whenfit.diagnose.checks.outcomes import OutcomeChecks

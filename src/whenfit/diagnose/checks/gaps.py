@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whenfit.config.settings import Accepted
+from whenfit.config.records import Accepted
 from whenfit.diagnose.checks.context import FeedContext
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, last_true, mean, ratio

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whenfit.aggregate.summary import Sums
-from whenfit.config.settings import Assumption
+from whenfit.config.records import Assumption
 from whenfit.config.words import number, percent
 from whenfit.data.history import Scope
 from whenfit.data.spans import bounds, members

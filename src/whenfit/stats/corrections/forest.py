@@ -6,7 +6,7 @@ from typing import Literal, Union
 import numpy as np
 from pydantic import Field, model_validator
 
-from whenfit.config.settings import Frozen
+from whenfit.config.values import Frozen
 from whenfit.stats.arrays import Array
 from whenfit.stats.corrections.spellings import with_plain_spellings
 

@@ -12,7 +12,8 @@ from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat, mode
 
 from whenfit.config.errors import InputError
 from whenfit.config.outputs import refuse_other_content, write_output
-from whenfit.config.settings import UNCORRECTED, Frozen, Period, Settings, Zone, check_options
+from whenfit.config.settings import UNCORRECTED, Period, Settings, check_options
+from whenfit.config.values import Frozen, Zone
 from whenfit.stats.corrections.forest import Forest
 from whenfit.stats.corrections.sql import is_own_sql, write_sql
 from whenfit.stats.corrections.tables import EntryArrays
