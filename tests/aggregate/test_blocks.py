@@ -33,6 +33,8 @@ def test_blocks_change_no_verdict_incident_or_sentence(monkeypatch):
     assert dealt.to_frame()[same].rows() == whole.to_frame()[same].rows()
     assert (dealt.incidents, dealt.assumptions) == (whole.incidents, whole.assumptions)
     assert (len(dealt.incidents[0].segments), len(dealt.assumptions)) == (21, 1)
+    # Explaining reads the facts that were kept, and diagnoses nothing again.
+    monkeypatch.delattr("whenfit.diagnose.verdicts._diagnose_block")
     for name in ("7 drifted", "20 built in", "3 broken"):
         assert dealt.explain(name).steps == whole.explain(name).steps
     assert dealt.to_frame()["smallest_drop"].to_list() != whole.to_frame()["smallest_drop"].to_list()

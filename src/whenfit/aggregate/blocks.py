@@ -4,55 +4,55 @@ A block takes every nth segment, so it is a fair sample: what it learns of the f
 run of neighbours, for work in which no segment learns from another.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
-from dataclasses import fields, replace
-from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from whenfit.aggregate.summary import Sums
 from whenfit.data.history import Scope
 from whenfit.stats.arrays import Array
-from whenfit.stats.periods import Periods
 
 T = TypeVar("T")
 
-CELLS_A_BLOCK, LEAST_SEGMENTS = 150_000, 1_000
-_FUNCTION = object()
+CELLS_A_BLOCK = 150_000
+"""Segment-periods. An array of this many fits in a processor's second-level cache."""
+LEAST_SEGMENTS = 1_000
+"""Enough for a block to stand for the fleet."""
+WHOLE_FLEET = slice(None)
 
 
-def by_block(work: Callable[..., T], scope: Scope, *given: Any) -> T:
-    """As `work(*given)`, which gives a dataclass. Throughout, arrays, frames and functions lead with the segment."""
+def by_block(work: Callable[[slice], T], scope: Scope) -> list[T]:
+    """What `work` gives for the segments of each block. A small fleet is one block, `WHOLE_FLEET`."""
     segments, periods = scope.shape
     # A classifier's histograms are kept by cell, and its time goes on its rows.
     blocks = 1 if scope.task == "classifier" else min(segments * periods // CELLS_A_BLOCK, segments // LEAST_SEGMENTS)
     if blocks < 2:
-        return work(*given)
-
-    def of_block(block: int) -> Any:
-        return work(*_part(given, segments, slice(block, None, blocks)))
-
-    def without_functions(block: int) -> Any:
-        part = of_block(block)
-        return replace(part, **{name: _FUNCTION for name, value in vars(part).items() if callable(value)})
-
-    # A function holds on to all its block's working arrays, so the block is worked again if one is ever called.
-    again = cache(of_block)
-
-    def joined(name: str) -> Any:
-        if getattr(parts[0], name) is _FUNCTION:
-            return lambda segment: getattr(again(segment % blocks), name)(segment // blocks)
-        return _joined([getattr(part, name) for part in parts], segments)
-
+        return [work(WHOLE_FLEET)]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        parts = list(pool.map(without_functions, range(blocks)))
-    whole = replace(parts[0], **{each.name: joined(each.name) for each in fields(parts[0])})
-    parts.clear()
-    return cast(T, whole)
+        return list(pool.map(work, (slice(block, None, blocks) for block in range(blocks))))
+
+
+def take_sums(sums: Sums, segments: Array | slice) -> Sums:
+    return {name: each[segments] for name, each in sums.items()}
+
+
+def interleave(blocks: Sequence[Array]) -> Array:
+    """The blocks' rows, in the fleet's order."""
+    if len(blocks) == 1:
+        return blocks[0]
+    whole = np.empty((sum(map(len, blocks)), *blocks[0].shape[1:]), dtype=np.result_type(*blocks))
+    for place, block in enumerate(blocks):
+        whole[place :: len(blocks)] = block
+    return whole
+
+
+def interleave_frames(blocks: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    ends = np.cumsum([0, *map(len, blocks)])
+    return pl.concat(blocks)[interleave([np.arange(start, stop) for start, stop in pairwise(ends)])]
 
 
 def even_cuts(length: int, step: int) -> Array:
@@ -78,29 +78,3 @@ def in_chunks(
     with ThreadPoolExecutor(pl.thread_pool_size() if side_by_side else 1) as pool:
         list(pool.map(fill, range(len(chunks))))
     return whole
-
-
-def _part(whole: Any, segments: int, chosen: slice) -> Any:
-    if isinstance(whole, np.ndarray | pl.DataFrame | pl.Series):
-        return whole[chosen] if whole.shape[:1] == (segments,) else whole
-    if isinstance(whole, dict):
-        return {name: _part(each, segments, chosen) for name, each in whole.items()}
-    if isinstance(whole, tuple):
-        return tuple(_part(each, segments, chosen) for each in whole)
-    if isinstance(whole, Periods) or callable(whole) or not hasattr(whole, "__dict__"):
-        return whole
-    part = copy(whole)
-    vars(part).update(_part(vars(whole), segments, chosen))
-    return part
-
-
-def _joined(parts: list[Any], segments: int) -> Any:
-    first = parts[0]
-    if isinstance(first, np.ndarray):
-        whole = np.empty((segments, *first.shape[1:]), dtype=np.result_type(*parts))
-        for block, part in enumerate(parts):
-            whole[block :: len(parts)] = part
-        return whole
-    if isinstance(first, pl.DataFrame):
-        return pl.concat(parts)[np.argsort(np.argsort(np.arange(segments) % len(parts), kind="stable"))]
-    return sum(parts, ()) if isinstance(first, tuple) else float(np.mean(parts))

@@ -180,3 +180,7 @@ class Shapes:
     noise: Array
     """The standard error of a change in correlation, on Fisher's scale."""
     importance: Array
+
+    def take(self, segments: slice) -> "Shapes":
+        before, now = self.before[segments], self.now[segments]
+        return Shapes(self.columns, before, now, self.noise[segments], self.importance[segments])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from whenfit.aggregate.blocks import by_block, interleave, take_sums
 from whenfit.aggregate.summary import Sums
 from whenfit.allocation.exposure import refit_index
 from whenfit.allocation.rates import rates_from_checks
@@ -70,6 +71,25 @@ class RefitBenefit:
 
 
 def assess(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> RefitBenefit:
+    blocks = by_block(
+        lambda block: _assess_block(evidence.take(block), diagnosis.take(block), take_sums(sums, block)), evidence.scope
+    )
+    return RefitBenefit(
+        score=interleave([each.score for each in blocks]),
+        expected_gain=interleave([each.expected_gain for each in blocks]),
+        unseen=interleave([each.unseen for each in blocks]),
+        rate=interleave([each.rate for each in blocks]),
+        age=interleave([each.age for each in blocks]),
+        rows=interleave([each.rows for each in blocks]),
+        refits_help=interleave([each.refits_help for each in blocks]),
+        usual_loss=interleave([each.usual_loss for each in blocks]),
+        excess=interleave([each.excess for each in blocks]),
+        refit_risk=float(np.mean([each.refit_risk for each in blocks])),
+        refit_harm=float(np.mean([each.refit_harm for each in blocks])),
+    )
+
+
+def _assess_block(evidence: Evidence, diagnosis: Diagnosis, sums: Sums) -> RefitBenefit:
     scope, is_classifier = evidence.scope, evidence.scope.task == "classifier"
     recent = slice(-sums["worth"].shape[1], None)
     usable = diagnosis.usable[:, recent]

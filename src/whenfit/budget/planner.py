@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from whenfit.aggregate.blocks import by_block
 from whenfit.budget.benefit import add_up, assess
 from whenfit.budget.funding import fund
 from whenfit.budget.results import Funding
@@ -20,11 +19,11 @@ from whenfit.data.losses import read_loss
 from whenfit.diagnose.charts.data import ChartData
 from whenfit.diagnose.charts.plan import PlanChartData
 from whenfit.diagnose.classes import combine
-from whenfit.diagnose.findings import Diagnosis, Finding
+from whenfit.diagnose.findings import Diagnosis, Finding, Incident
 from whenfit.diagnose.flips import count_flips
 from whenfit.diagnose.learning.corrections import corrections_of
 from whenfit.diagnose.learning.learn import learn, recent_losses
-from whenfit.diagnose.rules.correctable import Correctable
+from whenfit.diagnose.rules.correctable import CorrectionRule
 from whenfit.diagnose.verdicts import diagnose
 from whenfit.monitoring.measure import gather_evidence
 from whenfit.monitoring.metrics import AlertThreshold, Evidence
@@ -32,6 +31,7 @@ from whenfit.stats.arrays import Array, ratio
 from whenfit.stats.corrections.format import Corrections
 from whenfit.stats.corrector.learning import Learning
 from whenfit.stats.loss import DecisionCost
+from whenfit.wording.verdicts import incidents_of, notes_of, with_reasons
 
 _IF_ASKED = ("proxy", "horizons", "classes")
 
@@ -58,8 +58,12 @@ class PlanData:
         return self.make_corrections()
 
     @property
+    def incidents(self) -> tuple[Incident, ...]:
+        return incidents_of(self.diagnosis, self.scope)
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        return *self.scope.notes, *self.diagnosis.notes, *self.funding.notes
+        return *self.scope.notes, *notes_of(self.diagnosis, self.scope), *self.funding.notes
 
     def to_frame(self) -> pl.DataFrame:
         """One row for each segment."""
@@ -94,11 +98,12 @@ def make_plan(
         found = diagnose(evidence[-1], settings, keeps_decisions=keeps_decisions)
         learning = learn(each, evidence[-1], found, loss, progress, keeps_decisions=keeps_decisions)
         if learning:
-            found, learning = Correctable().revise(found, learning, loss, each.scope)
+            found, learning = CorrectionRule().revise(found, learning, loss, each.scope)
         diagnoses.append(found)
         learnings.append(learning)
-        benefit.append(by_block(assess, each.scope, evidence[-1], found, recent_losses(learning, each.scope)))
-    first, diagnosis = evidence[0], combine(diagnoses, list(scope.classes))
+        benefit.append(assess(evidence[-1], found, recent_losses(learning, each.scope)))
+    first = evidence[0]
+    diagnosis = with_reasons(combine(diagnoses, list(scope.classes)), first.scope)
     savings = add_savings(learnings, loss, scope)
     funding = fund(scope, diagnosis, add_up(benefit), savings, settings, held or {})
     total = sum(each.weighed["log_loss" if each.ranking else "absolute_error"] for each in evidence)

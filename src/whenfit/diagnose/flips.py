@@ -9,8 +9,9 @@ import polars as pl
 from whenfit.aggregate.transport import draw_traffic, map_back
 from whenfit.config.errors import Failure, InputError
 from whenfit.config.plugins import load_plugin
-from whenfit.config.words import counted, listed, number, percent
+from whenfit.config.words import counted, listed
 from whenfit.data.history import History, Scope
+from whenfit.diagnose.facts import Facts, ragged
 from whenfit.diagnose.findings import Diagnosis, Finding
 from whenfit.diagnose.shifts import MOVED, Shifts
 from whenfit.monitoring.metrics import Evidence
@@ -27,7 +28,7 @@ def count_flips(model: Any, history: History, evidence: Evidence, diagnosis: Dia
         shifts, is_sound = Shifts(evidence), (diagnosis.table["verdict"] != "fix").to_numpy()
         is_wanted = is_sound & (names.is_in(list(model)).to_numpy() if isinstance(model, Mapping) else True)
         for segment, recent, baseline in draw_traffic(history, evidence.early, evidence.recent, is_wanted):
-            shifted[segment] = shifts.shifted(segment, MOVED)
+            shifted[segment] = shifts.past(segment, MOVED)
             if not shifted[segment]:
                 rows[segment], moved[segment], flipped[segment] = len(recent), 0, 0
                 continue
@@ -43,26 +44,13 @@ def count_flips(model: Any, history: History, evidence: Evidence, diagnosis: Dia
             elif scope.threshold is not None:
                 flipped[segment] = np.count_nonzero((served >= scope.threshold) != (replayed >= scope.threshold))
 
-    def say(s: int) -> str:
-        if not shifted.get(s):
-            return "No input has shifted, so a replay flips no decision" if s in shifted else ""
-        flips = (
-            ""
-            if np.isnan(flipped[s])
-            else f" and {counted(flipped[s], 'decision')} ({percent(flipped[s] / rows[s])}) flip"
-        )
-        return (
-            f"With {listed(shifted[s])} mapped back to the baseline in {counted(rows[s], 'recent row')}, "
-            f"predictions move by {number(moved[s])} on average{flips}"
-        )
-
+    facts = Facts.of("replay", columns=ragged(shifted.items(), len(names)), rows=rows, moved=moved, flipped=flipped)
     table = structs(
         ~np.isnan(rows), rows=np.nan_to_num(rows).astype(np.int64), flipped_share=flipped / rows, mean_change=moved
     )
     counts = pl.Series("flipped", flipped, nan_to_null=True).cast(pl.Int64)
-    return Finding(
-        {"replay": table.to_frame("replay").select(pl.col("replay").struct.with_fields(counts)).to_series()}, say
-    )
+    column = table.to_frame("replay").select(pl.col("replay").struct.with_fields(counts)).to_series()
+    return Finding({"replay": column}, (facts.about(~np.isnan(rows)),))
 
 
 def _predict(model: Any, rows: pl.DataFrame, scope: Scope, segment: int) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.config.words import number
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.findings import Finding
 from whenfit.diagnose.performance.assessment import PerformanceAssessment
 from whenfit.diagnose.performance.timeline import Timeline, average, total
@@ -11,10 +11,11 @@ from whenfit.stats.arrays import Array, expected_size, fill_nan, logistic, ratio
 from whenfit.stats.calibration import bin_loss, fit_calibration
 from whenfit.stats.frames import structs
 
-_RISEN = 1.05
+_MIN_RISE = 1.05
+"""A smaller rise in loss has parts too noisy to tell apart."""
 
 
-def split_loss(evidence: Evidence, timeline: Timeline, reading: PerformanceAssessment, length: Array) -> Finding:
+def split_loss(evidence: Evidence, timeline: Timeline, performance: PerformanceAssessment, length: Array) -> Finding:
     """Over each segment's miss, of this `length`, or else its last few periods; against the season before."""
     rhythm, sums = timeline.periods.rhythm, evidence.weighed
     rows = fill_nan(timeline.pack(sums["labelled"]))
@@ -22,16 +23,16 @@ def split_loss(evidence: Evidence, timeline: Timeline, reading: PerformanceAsses
     windows = (length + rhythm.season, length), (length, 0)
     loss = timeline.pack(sums["log_loss" if evidence.ranking else "absolute_error"])
     was, is_now = (ratio(*(timeline.total(each, n, skip=skip) for each in (loss, rows))) for n, skip in windows)
-    given = is_now > _RISEN * was
-    parts, risen, length = np.full((2, len(given)), np.nan), timeline.only(given), length[given]
+    given = is_now > _MIN_RISE * was
+    parts, risen, length = np.full((2, len(given)), np.nan), timeline.take(given), length[given]
     now, before = risen.last(length), risen.earlier(length) & risen.last(length + rhythm.season)
     if evidence.ranking and given.any():
         scores = evidence.ranking.scores
         chosen = (scatter(risen.unpack(each, False), given, len(given)) for each in (before, now))
         counts = [scores.cells.total(scores.counts, each)[given] for each in chosen]
         parts[:, given] = _split_scores(counts[0], counts[1], scores.logits[given])
-    elif reading.scale is not None and given.any():
-        scale, rows = reading.scale[given], rows[given]
+    elif performance.scale is not None and given.any():
+        scale, rows = performance.scale[given], rows[given]
         errors, squares = (risen.pack(sums[name][given]) for name in ("error", "squared_error"))
         scaled = errors / scale, squares / scale**2, loss[given] / scale
         scales = [average(scale, rows * places) for places in (before, now)]
@@ -40,17 +41,12 @@ def split_loss(evidence: Evidence, timeline: Timeline, reading: PerformanceAsses
     rise = is_now - was
     parts = ratio(parts, rise).round(4) * rise + 0.0
     rest = (1 - ratio(parts.sum(axis=0), rise)).round(4) * rise + 0.0
-    fields = {"total": rise, "population": parts[0], "base_rate": parts[1], "relationship": rest}
-
-    def say(s: int) -> str:
-        population, level, relationship = (f"{fields[name][s] / rise[s]:z.0%}" for name in list(fields)[1:])
-        return (
-            f"{'Log loss' if evidence.ranking else 'MAE'} rose from {number(was[s])} to {number(is_now[s])}: "
-            f"{population} of that from the population, {level} from the "
-            f"{'base rate' if evidence.ranking else 'level'} and {relationship} from a changed relationship"
-        )
-
-    return Finding({"loss_change": structs(given, **fields)}, lambda s: say(s) if given[s] else "")
+    column = structs(given, total=rise, population=parts[0], base_rate=parts[1], relationship=rest)
+    population, level, relationship = (ratio(part, rise) for part in (*parts, rest))
+    facts = Facts.of(
+        "loss_split", before=was, now=is_now, population=population, level=level, relationship=relationship
+    )
+    return Finding({"loss_change": column}, (facts.about(given),))
 
 
 def _cost_of_bias(errors: Array, squares: Array, sizes: Array, rows: Array, places: Array) -> Array:

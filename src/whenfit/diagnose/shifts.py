@@ -3,14 +3,17 @@
 import numpy as np
 import polars as pl
 
-from whenfit.config.words import listed
+from whenfit.diagnose.facts import Facts, ragged
 from whenfit.diagnose.findings import Finding
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import fill_nan, median, pick
 from whenfit.stats.frames import lists_of_structs, structs
 
-MOVED, _MOST_LISTED = 0.1, 5
+MOVED = 0.1
+"""The PSI below which a shift is usually taken for none."""
+_MOST_LISTED = 5
 _JOINT_CHANGE, _JOINT_ERRORS = 0.3, 4.5
+"""The least change in a correlation that matters; and in standard errors, allowing for the many pairs."""
 
 
 class Shifts:
@@ -47,40 +50,40 @@ class Shifts:
             self._correlations = np.array([pick(before, pair), pick(now, pair)], dtype=np.float64)
         # PSI grows as the square of a shift, so its root times the importance is the move in the prediction.
         self._order = np.argsort(-np.sqrt(self.psi) * (fill_nan(self._importance, 1) + 0.01), axis=1, kind="stable")
+        self.shifted = ragged(
+            ((row, self.past(row)) for row in np.flatnonzero(self.has_shifted).tolist()), len(self.psi)
+        )
+        self.pair = ragged(((row, self._pair[:, row]) for row in np.flatnonzero(self.is_joint).tolist()), len(self.psi))
+        self.joint_facts = Facts.of(
+            "joint_shift", pair=self.pair, before=self._correlations[0], now=self._correlations[1]
+        )
 
-    def shifted(self, s: int, threshold: float = np.inf) -> list[str]:
-        """Those past the alarm's threshold or this one, the most consequential first."""
-        return [self._names[place] for place in self._order[s] if self.psi[s, place] >= min(threshold, self._threshold)]
-
-    def pair(self, s: int) -> list[str]:
-        return list(self._pair[:, s])
-
-    def say_joint(self, s: int) -> str:
-        before, now = self._correlations[:, s]
-        change = f"their correlation has gone from {before:z.2f} to {now:z.2f}"
-        return f"{listed(self.pair(s))} each look as they did, but {change}"
+    def past(self, segment: int, threshold: float = np.inf) -> list[str]:
+        """The features past the alarm's threshold or this one, the most consequential first."""
+        order = self._order[segment]
+        return list(self._names[order[self.psi[segment, order] >= min(threshold, self._threshold)]])
 
     def finding(self) -> Finding:
-        psi, importance = (np.take_along_axis(each, self._order, axis=1) for each in (self.psi, self._importance))
-        has_moved, names = psi >= min(MOVED, self._threshold), self._names[self._order]
-        has_moved &= has_moved.cumsum(axis=1) <= _MOST_LISTED
-
-        def say(s: int) -> str:
-            moved = [
-                f"{name} (PSI {index:.2f}" + (")" if np.isnan(weight) else f", importance {weight:.2f})")
-                for name, index, weight in zip(
-                    *(each[s, has_moved[s]] for each in (names, psi, importance)), strict=True
-                )
-            ]
-            clauses = [
-                f"Shifted inputs, by their effect on the predictions: {listed(moved, most=_MOST_LISTED)}"
-            ] * bool(moved)
-            return "; ".join(clauses + [self.say_joint(s)] * int(self.is_joint[s]))
-
-        (first, second), (before, now) = self._pair, self._correlations
+        has_moved = self.psi >= min(MOVED, self._threshold)
+        # Those that have moved come first, and keep their order.
+        moved_first = np.argsort(~np.take_along_axis(has_moved, self._order, axis=1), axis=1, kind="stable")
+        order = np.take_along_axis(self._order, moved_first[:, :_MOST_LISTED], axis=1)
+        is_listed, psi, importance = (
+            np.take_along_axis(each, order, axis=1) for each in (has_moved, self.psi, self._importance)
+        )
+        names, (first, second), (before, now) = self._names[order], self._pair, self._correlations
         columns = {
             "alert": pl.Series(self.is_alert),
-            "drivers": lists_of_structs(has_moved, column=names, psi=psi, importance=importance),
+            "drivers": lists_of_structs(is_listed, column=names, psi=psi, importance=importance),
             "joint_shift": structs(self.is_joint, first=first, second=second, before=before, now=now),
         }
-        return Finding(columns, say)
+        facts = Facts.of(
+            "shifted_inputs",
+            many=is_listed.sum(axis=1),
+            names=names,
+            psi=psi,
+            importance=importance,
+            is_joint=self.is_joint,
+            joint=self.joint_facts,
+        )
+        return Finding(columns, (facts.about(is_listed.any(axis=1) | self.is_joint),))

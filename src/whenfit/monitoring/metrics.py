@@ -1,10 +1,11 @@
 """What the monitors hand to the diagnosis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from whenfit.aggregate.blocks import WHOLE_FLEET, take_sums
 from whenfit.aggregate.summary import Baseline, Hours, NumberBins, Scores, Shapes, Sums
 from whenfit.data.history import Column, Scope
 from whenfit.stats.arrays import Array, carried, last_true, mask, pick
@@ -23,6 +24,16 @@ class Arrivals:
     settling: Array
     """How long revisions go on mattering."""
     revised_by: Array
+
+    def take(self, segments: slice) -> "Arrivals":
+        return Arrivals(
+            delay=self.delay[segments],
+            curve=self.curve[segments],
+            by_class=self.by_class[segments],
+            overall=self.overall[segments],
+            settling=self.settling[segments],
+            revised_by=self.revised_by[segments],
+        )
 
 
 @dataclass(frozen=True)
@@ -48,6 +59,12 @@ class Maturity:
     """Most of the period's outcomes should be in."""
     matured: Array
     arrivals: Arrivals | None
+
+    def take(self, segments: slice) -> "Maturity":
+        arrivals = self.arrivals and self.arrivals.take(segments)
+        return Maturity(
+            self.lag[segments], self.partial[segments], self.due[segments], self.matured[segments], arrivals
+        )
 
 
 @dataclass(frozen=True)
@@ -80,6 +97,20 @@ class ColumnSeries:
     psi: Array
     """By segment and period, with no entry for the reference; unknown where noise could explain it."""
     comparison: BaselineComparison | None
+    """For charts alone, so a block has none."""
+
+    def take(self, segments: slice) -> "ColumnSeries":
+        return replace(
+            self,
+            rows=self.rows[segments],
+            present=self.present[segments],
+            held=self.held[segments],
+            values=self.values[segments],
+            is_placeholder=self.is_placeholder[segments],
+            moments=take_sums(self.moments, segments),
+            psi=self.psi[segments],
+            comparison=None,
+        )
 
 
 @dataclass(frozen=True)
@@ -123,6 +154,38 @@ class Evidence:
     reference_rate: Array
     """By segment, the share of the reference's predictions that reach the threshold."""
     hours: Hours | None
+    """For charts alone, so a block has none."""
+
+    def take(self, segments: slice) -> "Evidence":
+        """One block of the fleet, as views."""
+        if segments == WHOLE_FLEET:
+            return self
+        assert self.ranking is None, "a classifier's fleet is one block"
+        scope = self.scope
+        pools = None if scope.pools is None else scope.pools[segments]
+        return replace(
+            self,
+            # Adjacency is in the fleet's numbers, and is of no use within a block.
+            scope=replace(scope, segments=scope.segments[segments], pools=pools, adjacent=scope.adjacent[:0]),
+            inputs=take_sums(self.inputs, segments),
+            outcomes=take_sums(self.outcomes, segments),
+            weighed=take_sums(self.weighed, segments),
+            maturity=self.maturity.take(segments),
+            tracks=tuple(track.take(segments) for track in self.tracks),
+            copies=take_sums(self.copies, segments),
+            last_days=self.last_days[segments],
+            links={name: take_sums(sums, segments) for name, sums in self.links.items()},
+            shapes=self.shapes and self.shapes.take(segments),
+            early=self.early[segments],
+            recent=self.recent[segments],
+            psi=self.psi[segments],
+            proxy=take_sums(self.proxy, segments),
+            horizons=take_sums(self.horizons, segments),
+            effects={place: take_sums(sums, segments) for place, sums in self.effects.items()},
+            baseline=replace(self.baseline, early=self.baseline.early[segments]),
+            reference_rate=self.reference_rate[segments],
+            hours=None,
+        )
 
 
 def trained_through(sums: Sums) -> Array:

@@ -96,7 +96,7 @@ class Digest:
                 Item(
                     each.segments, each.reason + f" Columns: {words.listed(each.columns, 8)}." * (len(each.columns) > 1)
                 )
-                for each in self._plan.diagnosis.incidents
+                for each in self._plan.incidents
             ]
         rows = self.rows.filter(verdict=verdict).select("segment", "reason", "known_by", "neighbours")
         return [

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from whenfit.config import words
 from whenfit.data.history import Scope
-from whenfit.diagnose.findings import Step
 from whenfit.report.result import Result, plain
 from whenfit.report.scope import describe
+from whenfit.wording.verdicts import Step
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -3,14 +3,15 @@
 from whenfit.budget.planner import PlanData
 from whenfit.budget.prices import ChoiceCosts
 from whenfit.config.words import number, percent
-from whenfit.diagnose.findings import remarks_of
 from whenfit.stats.periods import Periods
+from whenfit.wording.verdicts import sentences_about
 
 
 def findings_of(plan: PlanData, segment: int) -> tuple[str, ...]:
     costs = plan.funding.choice_costs
     priced = [_describe_costs(costs, segment, plan.scope.periods)] if costs.is_priced[segment] else []
-    return *plan.diagnosis.remarks(segment), *remarks_of([plan.flips])(segment), *priced
+    remarks = plan.diagnosis.rationale.remarks + plan.flips.remarks
+    return *sentences_about(remarks, segment, plan.scope), *priced
 
 
 def _describe_costs(costs: ChoiceCosts, segment: int, periods: Periods) -> str:

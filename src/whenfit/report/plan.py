@@ -25,6 +25,7 @@ from whenfit.report.result import Destination, Paged, Tabular, plain, saved
 from whenfit.report.scope import describe, heading, with_values
 from whenfit.stats.corrections.format import Corrections
 from whenfit.stats.frames import records
+from whenfit.wording.verdicts import steps_of
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -62,7 +63,7 @@ class Plan(Tabular, Paged):
 
     @property
     def incidents(self) -> tuple[Incident, ...]:
-        return self._data.diagnosis.incidents
+        return self._data.incidents
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -115,7 +116,7 @@ class Plan(Tabular, Paged):
             raise InputError(
                 "explain", f'there is no segment "{segment}".', f"{suggest(segment, names)}There are {known}."
             )
-        row, steps = records(with_values(self.to_frame()[place]))[0], self._data.diagnosis.walk(place)
+        row, steps = records(with_values(self.to_frame()[place]))[0], steps_of(self._data.diagnosis, place, self.scope)
         return Explanation(self.scope, row, tuple(steps), findings_of(self._data, place))
 
     def to_markdown(self, path: Destination = None, *, title: str | None = None) -> str:

@@ -41,7 +41,7 @@ def write_prometheus(plan: PlanData, title: str | None) -> str:
 def _metrics(plan: PlanData) -> Iterator[tuple[str, str, Samples]]:
     rows = plan.to_frame()
     yield "as_of_timestamp_seconds", "The instant that the plan describes.", [({}, plan.scope.as_of // _SECOND)]
-    yield "incidents", "Broken feeds.", [({}, len(plan.diagnosis.incidents))]
+    yield "incidents", "Broken feeds.", [({}, len(plan.incidents))]
     yield "budget_earned", "Refit cost earned each period.", [({}, plan.funding.budget)]
     yield "budget_spent", "Refit cost that the plan spends.", [({}, plan.funding.spent)]
     yield "budget_banked", "Refit cost left for later periods.", [({}, plan.funding.banked_after)]

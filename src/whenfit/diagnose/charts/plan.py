@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from whenfit.aggregate.blocks import take_sums
 from whenfit.aggregate.summary import Baseline, Sums
 from whenfit.config.settings import Settings
 from whenfit.data.spans import bounds, covered, members
@@ -61,7 +62,7 @@ class PlanChartData:
 
     def _of_inputs(self, segments: Array, means: Array) -> Sums:
         first = self._evidence[0]
-        scope, inputs, partial = first.scope, _of(first.inputs, segments), first.maturity.partial[segments]
+        scope, inputs, partial = first.scope, take_sums(first.inputs, segments), first.maturity.partial[segments]
         baseline = Baseline(first.baseline.early[segments], first.baseline.lags)
         volume = measure_volume(inputs, partial, scope.periods.rhythm.cycle, baseline, first.reference_rate[segments])
         is_running = (inputs["rows"].cumsum(axis=1) > 0) & (scope.periods.edges[:-1] < scope.log_end)
@@ -69,12 +70,12 @@ class PlanChartData:
         return series | {"partial": partial, "mean_score": means}
 
     def _of_outcomes(self, segments: Array, means: Array) -> Sums:
-        first, weighed = self._evidence[0], [_of(each.weighed, segments) for each in self._evidence]
+        first, weighed = self._evidence[0], [take_sums(each.weighed, segments) for each in self._evidence]
         by_class = [
             measure_performance(sums, _ranking_of(each, segments))
             for each, sums in zip(self._evidence, weighed, strict=True)
         ]
-        metrics, sums, outcomes = across_classes(by_class, weighed), weighed[0], _of(first.outcomes, segments)
+        metrics, sums, outcomes = across_classes(by_class, weighed), weighed[0], take_sums(first.outcomes, segments)
         trained = trained_through(outcomes)
         series = {name: metrics[name] for name in (_OF_CLASSIFIERS if first.ranking else _OF_VALUES)}
         series |= {"refit": np.abs(trained - shifted(trained)) > 0, "matured": first.maturity.matured[segments]}
@@ -114,15 +115,11 @@ class PlanChartData:
             yield Mark("assumption", each.name, members(each, scope, "assumptions")[segments, None] & in_force)
 
 
-def _of(sums: Sums, segments: Array) -> Sums:
-    return {name: each[segments] for name, each in sums.items()}
-
-
 def _ranking_of(evidence: Evidence, segments: Array) -> Ranking | None:
     if (whole := evidence.ranking) is None:
         return None
     auc, error = whole.auc[segments], whole.calibration_error[segments]
-    return replace(whole, auc=auc, calibration_error=error, estimates=_of(whole.estimates, segments))
+    return replace(whole, auc=auc, calibration_error=error, estimates=take_sums(whole.estimates, segments))
 
 
 def _gap_rates(track: ColumnSeries, segments: Array) -> Iterator[tuple[str, Array, bool]]:

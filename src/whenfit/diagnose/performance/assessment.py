@@ -1,18 +1,17 @@
-"""What a task's own statistics say of a model, in the terms that the questions share."""
+"""What a task's own statistics say of a model, in the terms that the rules share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.findings import Finding
 from whenfit.diagnose.performance.timeline import Timeline
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, pick
 
-Say = Callable[[int], str]
-"""A clause about one segment, with no full stop."""
 _DENSE_ROWS = 100
+"""With this many rows, a period's mean is steady enough for two of them to show a miss."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Miss:
     """How many of the latest usable periods it spans."""
     excess: Array
     """Packed: the miss in each period, where zero is normal and more is worse."""
-    say: Say
+    facts: Facts
     tests_refits: Array | bool = True
     """Whether refits that leave it standing tell against the model's structure."""
 
@@ -46,19 +45,32 @@ class PerformanceAssessment:
     is_young: Array
     """The latest periods are far out, but too few to act on."""
     is_seasonal: Array
-    say_normal: Say
-    say_outlier: Callable[[int, int], str]
-    """Of a segment and a place in the timeline."""
+    summary: Facts
+    """How the model has done lately."""
+    by_period: Facts
+    """What describes an outlier. The figures that vary are packed, for `outlier_at` to pick from."""
     smallest: Array
     """The least fall in AUC, or the least bias, that would be found four times in five."""
     passing: Miss | None = None
-    """Intervals that a shock has burst. Its sentence, and `factor`, also serve for a bias that is taken for one."""
+    """Intervals that a shock has burst. Its facts, and `factor`, also serve for a bias that is taken for one."""
     is_one_class_late: Array | bool = False
     """The outcomes still missing would undo the miss, if they were all of one class."""
     scale: Array | None = None
     """Packed: what errors are measured in."""
     factor: Array | None = None
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def misses(self) -> list[Miss]:
+        """In order of precedence."""
+        return [*self.too_narrow, *filter(None, [self.passing]), self.off_level, *self.drifted]
+
+    def outlier_at(self, place: Array) -> Facts:
+        """The figures of one place in each segment's timeline."""
+        values = self.by_period.values
+        return Facts(
+            self.by_period.kind, {name: pick(each, place) if each.ndim == 2 else each for name, each in values.items()}
+        )
 
 
 def shortest_window(evidence: Evidence, timeline: Timeline) -> Array:

@@ -1,20 +1,24 @@
 """Whether a series has left its normal range, since when, and whether it is still out."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from whenfit.diagnose.performance.control_limits import ControlLimits, in_threes, learn_normal, step_sd
+from whenfit.diagnose.performance.control_limits import ControlLimits, in_threes, learn_limits, step_sd
 from whenfit.diagnose.performance.timeline import Timeline, average
 from whenfit.stats.arrays import Array, count, fill_nan, lowest, mask, median, pick, quantiles, ratio, scatter, within
 
 ALARM = 4.0
 """In standard errors. It allows for the choice among window lengths and for a fresh look every period."""
-_ODD, _SUSPECT = 3.6, 2.5
+_OUTLIER_SCORE = 3.6
+"""In standard deviations. Normal noise passes it about once in 3,000 periods."""
+_SUSPECT_SCORE = 2.5
+"""In standard errors: too little for an alarm, but enough for a gross miss, or to doubt that one is over."""
 _ENDED = 4.0
 """The log likelihood ratio at which the newest periods show that a departure is over."""
 _LEAST_HISTORY = 2
 _POWER = 0.84
+"""The normal deviate for a chance of four in five."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,16 @@ class Window:
         return np.asarray(self.is_real & ~self.is_over)
 
     def or_else(self, other: "Window", keep: Array) -> "Window":
-        return Window(*(np.where(keep, getattr(self, f.name), getattr(other, f.name)) for f in fields(self)))
+        return Window(
+            score=np.where(keep, self.score, other.score),
+            length=np.where(keep, self.length, other.length),
+            recent=np.where(keep, self.recent, other.recent),
+            normal=np.where(keep, self.normal, other.normal),
+            sd=np.where(keep, self.sd, other.sd),
+            is_real=np.where(keep, self.is_real, other.is_real),
+            is_over=np.where(keep, self.is_over, other.is_over),
+            is_seasonal=np.where(keep, self.is_seasonal, other.is_seasonal),
+        )
 
 
 @dataclass(frozen=True)
@@ -114,10 +127,10 @@ class _Search:
             if trials and not np.isfinite(sharpest).any():
                 continue
             history = np.where(self._timeline.earlier(length), self._values, np.nan)
-            normal = learn_normal(history, self._root_weight, self._sampling, np.multiply(self._series.matters, 0.1))
+            normal = learn_limits(history, self._root_weight, self._sampling, np.multiply(self._series.matters, 0.1))
             normal = normal.with_overlap(self._series.overlap)
             if not trials:
-                outliers, smallest = self._odd(normal, history), self._smallest(normal)
+                outliers, smallest = self._find_outliers(normal, history), self._smallest(normal)
             # The sharpest onset may lie just short of this band.
             nearby = np.where(np.isfinite(sharpest), _sharpest(contrast, low - 3, high, shortest)[1], 1)
             trials.append(self._try(length, nearby, normal, sharpest))
@@ -180,7 +193,9 @@ class _Search:
         error = np.hypot(normal.error(weight.sum(axis=1), None if series.side else sd), centre_error)
         score = np.where(np.isfinite(contrast), normal.score(proven, error), 0)
         # A gross miss in every period of a long window matters even in a segment that has seen worse.
-        is_gross = (effect >= series.gross) & (least >= effect / 2) & (length >= rhythm.lasting) & (score >= _SUSPECT)
+        is_gross = (
+            (effect >= series.gross) & (least >= effect / 2) & (length >= rhythm.lasting) & (score >= _SUSPECT_SCORE)
+        )
         is_real, unasked = ((score >= ALARM) | is_gross) & (proven >= series.matters), np.zeros_like(is_gross)
         window = Window(score, nearby, recent, normal.centre, normal.sd, is_real, unasked, unasked)
         return _Trial(window, contrast, length, replace(normal, sd=sd), centre, effect)
@@ -189,14 +204,14 @@ class _Search:
         return np.reshape(self._series.side or np.sign(recent), (-1, 1))
 
     def _last_season(self, rows: Array) -> Array:
-        return self._timeline.only(rows).a_season_ago(self._values[rows])
+        return self._timeline.take(rows).a_season_ago(self._values[rows])
 
     def _follow_up(self, trial: _Trial, rows: Array) -> Window:
         """Whether these segments' windows are over, or came a season ago too."""
         length, effect, recent = trial.length[rows], trial.effect[rows], trial.window.recent[rows]
         (values, weight), direction = self._inside(length, rows), self._direction(recent)
         excess = (values - recent[:, None]) * direction + effect[:, None]
-        is_over = _is_over(excess, weight, effect, length, trial.normal.only(rows))
+        is_over = _is_over(excess, weight, effect, length, trial.normal.take(rows))
         then = mask(self._last_season(rows), np.arange(self._timeline.width, 0, -1) <= length[:, None])
         then = (then[:, -values.shape[1] :] - trial.centre[rows, None]) * direction
         is_seasonal = (count(then) >= 0.6 * length) & (average(then, weight) > 0.55 * effect)
@@ -204,10 +219,10 @@ class _Search:
         is_over, is_seasonal = (scatter(each, rows, len(self._values)) for each in (is_over, is_seasonal))
         return replace(trial.window, is_over=is_over, is_seasonal=is_seasonal)
 
-    def _odd(self, normal: ControlLimits, history: Array) -> tuple[Array, Array]:
+    def _find_outliers(self, normal: ControlLimits, history: Array) -> tuple[Array, Array]:
         effect = fill_nan(self._effect(self._values, normal.centre[:, None]))
         gap = effect * self._root_weight
-        bar = normal.sd * np.sqrt(normal.freedom * np.expm1(_ODD**2 / normal.freedom))
+        bar = normal.sd * np.sqrt(normal.freedom * np.expm1(_OUTLIER_SCORE**2 / normal.freedom))
         is_far = (gap > bar[:, None]) & (effect >= 2 * np.reshape(self._series.matters, (-1, 1)))
         if not len(rows := np.flatnonzero(is_far.any(axis=1))):
             return is_far, is_far[:, -1]
@@ -249,5 +264,5 @@ def _is_over(excess: Array, weight: Array, effect: Array, length: Array, normal:
     third, _ = newest(np.maximum(length // 3, 3))
     half, half_error = newest((length + 1) // 2)
     first_half = average(excess, weight * (age > (length[:, None] + 1) // 2))
-    has_faded = (first_half - half > 3 * half_error) & (half < _SUSPECT * half_error)
+    has_faded = (first_half - half > 3 * half_error) & (half < _SUSPECT_SCORE * half_error)
     return np.asarray(has_ended | has_faded | (third < 0.35 * effect))

@@ -1,10 +1,10 @@
-"""Reading a classifier's outcomes: is its ranking intact, and is its level right?"""
+"""Assessing a classifier's outcomes: is its ranking intact, and is its level right?"""
 
 import numpy as np
 
 from whenfit.aggregate.summary import Sums
-from whenfit.config.words import percent
-from whenfit.diagnose.performance.assessment import Miss, PerformanceAssessment, Say, shortest_window
+from whenfit.diagnose.facts import Facts
+from whenfit.diagnose.performance.assessment import Miss, PerformanceAssessment, shortest_window
 from whenfit.diagnose.performance.change_points import Series, find_change_point
 from whenfit.diagnose.performance.refits import Refits
 from whenfit.diagnose.performance.timeline import Timeline, average, total
@@ -14,7 +14,9 @@ from whenfit.stats.calibration import Calibration, fit_calibration
 
 _CALIBRATION = ("error", "error_logit", "weight", "weight_logit", "weight_logit_squared")
 _AUC_DROP = 0.02
+"""The least fall that is worth a refit."""
 LEVEL_SHIFT, _SLOPE_SHIFT = 0.15, 0.15
+"""The least misses on the logit that are worth a correction."""
 _RECOVERABLE, _ALWAYS_RECOVERABLE = 0.01, 0.06
 """The share of log loss that a correction must recover: for a new miss, and for one as old as the log."""
 
@@ -31,7 +33,7 @@ def calibration_series(sums: Sums) -> tuple[Series, Series]:
     )
 
 
-class ClassifierReader:
+class ClassifierAssessor:
     def __init__(self, evidence: Evidence, ranking: Ranking, timeline: Timeline, refits: Refits) -> None:
         self._evidence, self._ranking, self._timeline, self._refits = evidence, ranking, timeline, refits
         self._rows, self._positives, self._error = self._sum("labelled"), self._sum("actual"), self._sum("error")
@@ -49,7 +51,7 @@ class ClassifierReader:
     def _auc_over(self, places: Array, values: Array | None = None) -> Array:
         return average(self._auc if values is None else values, self._auc_weight * places)
 
-    def read(self, *, keeps_decisions: bool) -> PerformanceAssessment:
+    def assess(self, *, keeps_decisions: bool) -> PerformanceAssessment:
         timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
         level_series, slope_series = calibration_series({name: self._sum(name) for name in _CALIBRATION})
         level, slope = (find_change_point(series, timeline, shortest) for series in (level_series, slope_series))
@@ -82,8 +84,8 @@ class ClassifierReader:
         auc_before = self._auc_over(timeline.earlier(ranking_length))[:, None]
         loss, usual_loss = ratio(self._sum("log_loss"), self._rows), median(ratio(self._sum("log_loss"), self._rows))
         falls = [median(values)[:, None] - values for values in (self._auc, self._gap)]
-        odd_ranking = auc.outliers & (falls[1] > 0.7 * falls[0])
-        departures = (level, slope, auc)
+        ranking_outliers = auc.outliers & (falls[1] > 0.7 * falls[0])
+        change_points = (level, slope, auc)
         return PerformanceAssessment(
             too_narrow=(),
             # Scores that were never calibrated, as from class weights, are built that way.
@@ -92,19 +94,26 @@ class ClassifierReader:
                 is_off & ~is_lost,
                 length,
                 off_by,
-                self._say_level(length, correction, is_standing),
+                self._level_facts(length, correction, is_standing),
                 tests_refits=~is_standing,
             ),
             drifted=(
-                Miss("ranking_lost", is_lost, ranking_length, auc_before - self._auc, self._say_fall(ranking_length)),
+                Miss(
+                    "ranking_lost", is_lost, ranking_length, auc_before - self._auc, self._ranking_facts(ranking_length)
+                ),
             ),
             loss=ratio(loss, usual_loss[:, None]),
             swing=level_series.values,
-            outliers=level.outliers | odd_ranking,
-            is_young=level.is_unprecedented | slope.is_unprecedented | (auc.is_unprecedented & odd_ranking[:, -1]),
-            is_seasonal=np.any([each.window.stands_out & each.window.is_seasonal for each in departures], axis=0),
-            say_normal=self._say_normal(),
-            say_outlier=self._say_outlier,
+            outliers=level.outliers | ranking_outliers,
+            is_young=level.is_unprecedented | slope.is_unprecedented | (auc.is_unprecedented & ranking_outliers[:, -1]),
+            is_seasonal=np.any([each.window.stands_out & each.window.is_seasonal for each in change_points], axis=0),
+            summary=self._summary(),
+            by_period=Facts.of(
+                "score_outlier",
+                rate=ratio(self._positives, self._rows),
+                predicted=ratio(self._positives - self._error, self._rows),
+                auc=self._auc,
+            ),
             smallest=auc.smallest,
             is_one_class_late=is_late,
         )
@@ -161,45 +170,33 @@ class ClassifierReader:
         rows, positives = total(self._rows, places), total(self._positives, places)
         return ratio(positives, rows), ratio(positives - total(self._error, places), rows)
 
-    def _say_level(self, length: Array, correction: Calibration, is_standing: Array) -> Say:
-        timeline, periods = self._timeline, self._timeline.periods
-        (seen, scored), auc = self._rates(timeline.last(length)), self._auc_over(timeline.last(length))
-        onset = timeline.onset(length)
-
-        def say(s: int) -> str:
-            when = f"Over the last {periods.count(length[s])}" if is_standing[s] else f"Since {periods.say(onset[s])}"
-            fault = f"{percent(seen[s])} of outcomes were positive against {percent(scored[s])} predicted"
-            if abs(seen[s] - scored[s]) < 0.15 * seen[s] and abs(correction.slope[s] - 1) > _SLOPE_SHIFT:
-                fault = f"the scores were too {'timid' if correction.slope[s] > 1 else 'confident'}"
-            return f"{when}, {fault} while AUC held at {auc[s]:.2f}"
-
-        return say
-
-    def _say_fall(self, length: Array) -> Say:
-        timeline = self._timeline
-        now, before = self._auc_over(timeline.last(length)), self._auc_over(timeline.earlier(length))
-        onset = timeline.onset(length)
-        return lambda s: (
-            f"AUC has been {now[s]:.2f} for {timeline.periods.count(length[s])} since "
-            f"{timeline.periods.say(onset[s])}, against {before[s]:.2f} before"
+    def _level_facts(self, length: Array, correction: Calibration, is_standing: Array) -> Facts:
+        inside = self._timeline.last(length)
+        rate, predicted = self._rates(inside)
+        is_level_right = np.abs(rate - predicted) < LEVEL_SHIFT * rate
+        return Facts.of(
+            "miscalibrated",
+            rate=rate,
+            predicted=predicted,
+            slope=correction.slope,
+            is_slope=is_level_right & (np.abs(correction.slope - 1) > _SLOPE_SHIFT),
+            auc=self._auc_over(inside),
+            is_standing=is_standing,
+            length=length,
+            onset=self._timeline.onset(length),
         )
 
-    def _say_normal(self) -> Say:
+    def _ranking_facts(self, length: Array) -> Facts:
+        timeline = self._timeline
+        now, before = self._auc_over(timeline.last(length)), self._auc_over(timeline.earlier(length))
+        return Facts.of("ranking_lost", auc=now, auc_before=before, length=length, onset=timeline.onset(length))
+
+    def _summary(self) -> Facts:
         timeline = self._timeline
         length = np.clip(count(self._rows) // 3, 1, timeline.periods.rhythm.lasting)
         now, before = self._auc_over(timeline.last(length)), self._auc_over(timeline.earlier(length))
-        seen, scored = self._rates(timeline.last(length))
-        return lambda s: (
-            f"AUC is {_two_places(now[s])} over the last {timeline.periods.count(length[s])}"
-            f"{'' if np.isnan(before[s]) else f' ({before[s]:.2f} before)'}, "
-            f"with {percent(seen[s])} positive against {percent(scored[s])} predicted"
-        )
-
-    def _say_outlier(self, s: int, place: int) -> str:
-        rows, positives = self._rows[s, place], self._positives[s, place]
-        seen, scored = percent(positives / rows), percent((positives - self._error[s, place]) / rows)
-        auc = _two_places(self._auc[s, place])
-        return f"{seen} of outcomes were positive against {scored} predicted and AUC was {auc}"
+        rate, predicted = self._rates(timeline.last(length))
+        return Facts.of("score_summary", auc=now, auc_before=before, rate=rate, predicted=predicted, length=length)
 
 
 def _is_one_sided(series: Series, timeline: Timeline, length: Array) -> Array:
@@ -207,7 +204,3 @@ def _is_one_sided(series: Series, timeline: Timeline, length: Array) -> Array:
     side = np.sign(median(values))[:, None]
     agrees = mean(np.where(np.isnan(values), np.nan, values * side > 0))
     return np.asarray((agrees >= 0.85) & (median(values[:, -3:] * side) > 0.5 * median(values * side)))
-
-
-def _two_places(value: float) -> str:
-    return "unknown" if np.isnan(value) else f"{value:.2f}"

@@ -1,6 +1,6 @@
 """A segment's normal range, learnt robustly from its history and shrunk toward the fleet's."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,8 +29,9 @@ class ControlLimits:
         inflation = (1 + rho) / (1 - rho) - 2 * rho * (1 - rho**length) / (length * (1 - rho) ** 2)
         return np.asarray((self.sd if sd is None else sd) * np.sqrt(np.maximum(inflation, 1) / length))
 
-    def only(self, segments: Array) -> "ControlLimits":
-        return ControlLimits(*(getattr(self, each.name)[segments] for each in fields(self)))
+    def take(self, segments: Array) -> "ControlLimits":
+        arrays = self.centre, self.sd, self.correlation, self.periods, self.freedom
+        return ControlLimits(*(each[segments] for each in arrays))
 
     def with_overlap(self, periods: float) -> "ControlLimits":
         """Where errors do run on, they run on for the horizon, and a log holds fewer surprises than it seems to."""
@@ -69,7 +70,7 @@ def in_threes(mask: Array) -> Array:
     return kept
 
 
-def learn_normal(history: Array, root_weight: Array, sampling: Array, least_sd: Array | float) -> ControlLimits:
+def learn_limits(history: Array, root_weight: Array, sampling: Array, least_sd: Array | float) -> ControlLimits:
     """`history` is unknown outside it. `sampling` is the variance that the number of rows alone explains."""
     middle = median(history)
     deviation = (history - middle[:, None]) * root_weight

@@ -4,18 +4,20 @@ from statistics import NormalDist
 
 import numpy as np
 
-from whenfit.config.words import listed, number, percent
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.findings import Finding
-from whenfit.diagnose.performance.assessment import Miss, Say
+from whenfit.diagnose.performance.assessment import Miss
 from whenfit.diagnose.performance.timeline import Timeline, average
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, fill_nan, highest, lowest, mask, mean, ratio, scatter
 from whenfit.stats.frames import lists_of_structs
 
 _SHORTFALL = 0.15
+"""Coverage this far below the promised level is worth acting on."""
 _OUT, _FAR_OUT, _FAR_OUT_TOGETHER = 1.9, 3.0, 2.3
 """Mean misses, in the standard deviations that the intervals imply."""
 _SHARED_SHOCK, _SHARED_SEGMENTS = 0.2, 5
+"""The share of a fleet, and the number of segments, that chance alone would not put in shock together."""
 _MEAN_SIZE = np.sqrt(2 / np.pi)
 """Of a standard normal variable."""
 
@@ -55,12 +57,8 @@ class IntervalCoverage:
         spread = np.minimum(np.sqrt(np.maximum(square - size**2, 0)), size * normal_spread / _MEAN_SIZE)
         return np.asarray(size + spread * (self._reach - _MEAN_SIZE) / normal_spread)
 
-    def say(self, length: Array, factor: Array) -> Say:
-        covers = self.coverage(length)
-        return lambda s: (
-            f"the {percent(self.level)} intervals have covered {percent(covers[s])} of outcomes in the last "
-            f"{self._timeline.periods.count(length[s])}; widen them by a factor of {factor[s]:.1f}"
-        )
+    def shortfall(self, length: Array, factor: Array) -> Facts:
+        return Facts.of("low_coverage", coverage=self.coverage(length), length=length, factor=factor)
 
     def fall_short(self, length: Array, episodes: Array) -> Array:
         """Throughout the last `length` periods, `episodes` apart, and lately too."""
@@ -81,7 +79,7 @@ class IntervalCoverage:
         rows = np.flatnonzero(newest > min(_OUT, self._reach))
         if not len(rows) or not self.are_given.any():
             return length
-        timeline, shortest = self._timeline.only(rows), shortest[rows]
+        timeline, shortest = self._timeline.take(rows), shortest[rows]
         misses = self._reach * ratio(self._stretch[rows], self._many[rows])
         misses, before = misses[:, -span:], timeline.a_season_ago(misses)[:, -span:]
         for rest in (1, 0):
@@ -112,33 +110,19 @@ class IntervalCoverage:
         noise = 0.76 * np.sqrt(ratio(_repeats(self._horizons), _independent(np.ceil(many)).sum(axis=2)))
         is_short = (factor > 1 + 4.5 * noise) & (covers < self.level - 2 * _SHORTFALL) & (2 * lately > 1 + factor)
         is_short &= is_steady[:, None]
-        factor, horizons = np.where(is_short, factor, np.nan), self._horizons
-
-        def say_short(s: int) -> str:
-            ahead = f"{listed([str(each) for each in horizons[is_short[s]]], most=8)} {scope.periods.unit}s ahead"
-            return (
-                f"Forecasts {ahead} have {percent(self.level)} intervals that cover "
-                f"{percent(covers[s, is_short[s]].mean())}; widen them by up to {highest(factor[s]):.1f}"
-            )
-
-        def say_each(s: int) -> str:
-            each = [
-                f"{horizon}: MAE {number(error)}" + ("" if np.isnan(share) else f", coverage {percent(share)}")
-                for horizon, error, share in zip(horizons, mae[s], covers[s], strict=True)
-                if not np.isnan(error)
-            ]
-            return f"By {scope.periods.unit}s ahead, {'; '.join(each)}" if each else ""
-
+        factor = np.where(is_short, factor, np.nan)
         miss = Miss(
             "narrow_at_horizon",
-            is_short.sum(axis=1) > 0,
-            usable.sum(axis=2)[:, 0],
-            np.broadcast_to(0.0, self._many.shape),
-            say_short,
-            False,
+            found=is_short.sum(axis=1) > 0,
+            length=usable.sum(axis=2)[:, 0],
+            excess=np.broadcast_to(0.0, self._many.shape),
+            facts=Facts.of("narrow_at_horizon", is_narrow=is_short, coverage=covers, factor=highest(factor)),
+            tests_refits=False,
         )
-        table = lists_of_structs(~np.isnan(mae), horizon=horizons, mae=mae, coverage=covers, factor=factor)
-        return miss, highest(factor), Finding({"horizons": table}, say_each)
+        is_known = ~np.isnan(mae)
+        table = lists_of_structs(is_known, horizon=self._horizons, mae=mae, coverage=covers, factor=factor)
+        remark = Facts.of("by_horizon", mae=mae, coverage=covers).about(is_known.any(axis=1))
+        return miss, highest(factor), Finding({"horizons": table}, (remark,))
 
 
 def _independent(rows: Array) -> Array:

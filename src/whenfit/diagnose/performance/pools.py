@@ -1,8 +1,10 @@
 """Whether the segments of a pool still move together, and whom each should borrow from if not."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from whenfit.config.words import listed, percent
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.findings import Finding
 from whenfit.diagnose.performance.control_limits import robust_sd
 from whenfit.monitoring.metrics import Evidence
@@ -10,10 +12,29 @@ from whenfit.stats.arrays import Array, count, fill_nan, logarithm, mean, median
 from whenfit.stats.frames import lists
 
 NEIGHBOURS = 3
-_APART, _PERSISTENT, _PARTED = 2.0, 1.5, 0.08
+_APART = 2.0
+"""Times the early gaps between a segment's moves and its pool's."""
+_PERSISTENT = 1.5
+"""Gaps over several periods against those over one. Mere noise gives 1."""
+_PARTED = 0.08
+"""The least gap in level that matters, as a logarithm."""
 _NEXT_DOOR = 0.5
 """What an adjacent segment's distance counts for."""
 _DISTANCES_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class PoolDrift:
+    """Arrays are by segment."""
+
+    are_apart: Array
+    """Its moves have stopped following its pool's."""
+    have_parted: Array
+    """Its level has left its pool's."""
+    facts: Facts
+
+    def take(self, segments: slice) -> "PoolDrift":
+        return PoolDrift(self.are_apart[segments], self.have_parted[segments], self.facts.take(segments))
 
 
 class Pools:
@@ -22,13 +43,13 @@ class Pools:
     def __init__(self, evidence: Evidence, usable: Array) -> None:
         scope, sums = evidence.scope, evidence.weighed
         self._scope, rhythm = scope, scope.periods.rhythm
-        self.are_apart = self.have_parted = self.is_pooled = np.zeros(scope.shape[0], dtype=bool)
-        """Its moves have stopped following its pool's; its level has left its pool's; it has a pool."""
+        self._is_pooled = nobody = np.zeros(scope.shape[0], dtype=bool)
+        self.drift = PoolDrift(nobody, nobody, Facts.of("pool_drift", pool="", is_apart=False, times=0, log_gap=0))
         judged = np.flatnonzero(usable.any(axis=0))[-rhythm.memory :]
         self._recent, self._paths = 2 * rhythm.lasting, np.zeros((scope.shape[0], 0))
         if scope.pools is None or len(judged) < 3 * rhythm.lasting:
             return
-        self.is_pooled = scope.pools.is_not_null().to_numpy()
+        self._is_pooled = scope.pools.is_not_null().to_numpy()
         self._pool = scope.pools.rank("dense").fill_null(0).to_numpy().astype(np.intp)
         levels = logarithm(np.where(usable, ratio(sums["actual"], sums["labelled"]), np.nan))[:, judged]
         early = slice(min(max(len(judged) // 3, self._recent), len(judged) - self._recent))
@@ -38,7 +59,7 @@ class Pools:
         steps, strides = (self._paths - shifted(self._paths, by) for by in (1, max(rhythm.lasting // 2, 2)))
         others = self._others(steps)
         step_gaps, stride_gaps = np.abs(steps - others), np.abs(strides - self._others(strides))
-        self._times = ratio(median(stride_gaps[:, recent]), median(stride_gaps[:, early]))
+        times = ratio(median(stride_gaps[:, recent]), median(stride_gaps[:, early]))
         persistence = ratio(median(stride_gaps[:, recent]), median(step_gaps[:, recent]))
         shared = [mean((steps * others)[:, span]) for span in (early, recent)]
         was_close = shared[0] > 0.5 * mean(steps[:, early] ** 2)
@@ -47,12 +68,14 @@ class Pools:
         is_real = (self._across(logarithm(persistence)) > np.log(_PERSISTENT)) | has_let_go
         noise = 3.5 * np.sqrt(2 / self._recent + 2 / early.stop)
         bar = np.maximum(np.log(_APART), noise / np.sqrt(np.maximum(np.bincount(self._pool)[self._pool] - 1, 1)))
-        is_whole_pool = is_real & (self._across(logarithm(self._times)) > bar) & (self._times > 1)
-        is_alone = (logarithm(self._times) > noise) & (persistence > _PERSISTENT)
-        self.are_apart = self.is_pooled & (is_whole_pool | is_alone)
+        is_whole_pool = is_real & (self._across(logarithm(times)) > bar) & (times > 1)
+        is_alone = (logarithm(times) > noise) & (persistence > _PERSISTENT)
+        are_apart = self._is_pooled & (is_whole_pool | is_alone)
         gaps = self._paths - self._others(self._paths)
-        self._gap = median(gaps[:, -rhythm.lasting :])
-        self.have_parted = self.is_pooled & (np.abs(self._gap) > np.maximum(3 * robust_sd(gaps[:, early]), _PARTED))
+        gap = median(gaps[:, -rhythm.lasting :])
+        have_parted = self._is_pooled & (np.abs(gap) > np.maximum(3 * robust_sd(gaps[:, early]), _PARTED))
+        facts = Facts.of("pool_drift", pool=scope.pools.to_numpy(), is_apart=are_apart, times=times, log_gap=gap)
+        self.drift = PoolDrift(are_apart, have_parted, facts)
 
     def _sums(self, values: Array) -> tuple[Array, Array]:
         totals = np.zeros((2, self._pool.max() + 1, *values.shape[1:]))
@@ -68,29 +91,21 @@ class Pools:
         totals, many = self._sums(values)
         return ratio(totals - fill_nan(values), many - ~np.isnan(values))
 
-    def say(self, s: int) -> str:
-        assert self._scope.pools is not None
-        pool = f'its pool "{self._scope.pools[s]}"'
-        if self.are_apart[s]:
-            return f"its moves differ from those of {pool} {self._times[s]:.1f} times as much as they did"
-        return f"it has moved {percent(abs(np.expm1(self._gap[s])))} {'above' if self._gap[s] > 0 else 'below'} {pool}"
-
     def finding(self, is_respecified: Array) -> Finding:
-        wanted, names = self.are_apart | (self.is_pooled & is_respecified), self._scope.segments["segment"]
+        """Whom to borrow from, for the segments that need a new pool."""
+        drift, names = self.drift, self._scope.segments["segment"]
+        wanted = drift.are_apart | (self._is_pooled & is_respecified)
         nearest = np.full((len(wanted), NEIGHBOURS), -1)
         if wanted.any():
-            nearest[wanted] = nearest_paths(
-                self._paths[:, -self._recent :], np.flatnonzero(wanted), self._scope.adjacent
-            )
-        neighbours = lists(nearest >= 0, names.gather(nearest[nearest >= 0]))
-
-        def say(s: int) -> str:
-            if not len(neighbours[s]):
-                return ""
-            apart = f", since {self.say(s)}" if self.are_apart[s] or self.have_parted[s] else ""
-            return f"It should borrow from {listed(neighbours[s].to_list())}, whose recent paths are nearest{apart}"
-
-        return Finding({"neighbours": neighbours}, say)
+            paths = self._paths[:, -self._recent :]
+            nearest[wanted] = nearest_paths(paths, np.flatnonzero(wanted), self._scope.adjacent)
+        is_found = nearest >= 0
+        facts = Facts.of(
+            "neighbours", nearest=nearest, has_drifted=drift.are_apart | drift.have_parted, drift=drift.facts
+        )
+        return Finding(
+            {"neighbours": lists(is_found, names.gather(nearest[is_found]))}, (facts.about(is_found.any(axis=1)),)
+        )
 
 
 def nearest_paths(paths: Array, wanted: Array, adjacent: Array) -> Array:

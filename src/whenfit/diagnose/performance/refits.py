@@ -1,6 +1,6 @@
 """What the refits in the log did about a miss."""
 
-from copy import copy
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,20 +11,29 @@ from whenfit.monitoring.metrics import Evidence, serving_since, trained_through
 from whenfit.stats.arrays import Array, count_true, highest, last_true, lowest, mask, median, pick, ratio, shifted
 
 
+@dataclass(frozen=True)
 class Refits:
-    def __init__(self, evidence: Evidence, timeline: Timeline) -> None:
-        self._timeline = timeline
-        self._trained = timeline.pack(trained_through(evidence.outcomes))
-        self._is_new = np.abs(self._trained - shifted(self._trained)) > 0
-        self._serving = serving_since(evidence.inputs)
-        # The latest model has served, but none of its outcomes are in.
-        self._is_unseen = np.abs(self._serving - self._trained[:, -1]) > 0
+    _timeline: Timeline
+    _trained: Array
+    """Packed: what the model of each period was trained through."""
+    _is_new: Array
+    """Packed: the first period of a refit."""
+    _serving: Array
+    """By segment, what the serving model was trained through."""
 
-    def only(self, segments: Array) -> "Refits":
-        some = copy(self)
-        for name, value in vars(self).items():
-            setattr(some, name, value.only(segments) if isinstance(value, Timeline) else value[segments])
-        return some
+    @classmethod
+    def of(cls, evidence: Evidence, timeline: Timeline) -> "Refits":
+        trained = timeline.pack(trained_through(evidence.outcomes))
+        return cls(timeline, trained, np.abs(trained - shifted(trained)) > 0, serving_since(evidence.inputs))
+
+    def take(self, segments: Array) -> "Refits":
+        timeline = self._timeline.take(segments)
+        return Refits(timeline, self._trained[segments], self._is_new[segments], self._serving[segments])
+
+    @property
+    def _is_unseen(self) -> Array:
+        """The latest model has served, but none of its outcomes are in."""
+        return np.asarray(np.abs(self._serving - self._trained[:, -1]) > 0)
 
     def within(self, length: Array) -> Array:
         return count_true(self._is_new & self._timeline.last(length))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.performance.assessment import Miss, PerformanceAssessment
 from whenfit.diagnose.performance.control_limits import robust_sd, step_sd
 from whenfit.diagnose.performance.refits import Refits
@@ -13,6 +14,7 @@ from whenfit.stats.arrays import Array, fill_nan, highest, last_true, median, pi
 _LEFT = (0.5, 0.3, 0.15, 0.05, 0.01, 1e-3, 1e-5)
 """The shares of a shock that may be left of it."""
 _DECAYS = 7.0
+"""How much more a decay must explain than a step, in noise variances: about a 1% chance."""
 _ABSORBED, _SHOCKING = 3.5, 3.0
 """In standard errors; and in one period's standard deviations."""
 
@@ -53,7 +55,7 @@ def find_decay(miss: Miss, timeline: Timeline, ahead: float) -> tuple[Array, Arr
 def last_shock(miss: Miss, timeline: Timeline) -> Array:
     """The period that ended the last gross miss the other way, in the two seasons before this one began; or -1."""
     ended, found = np.full(len(miss.found), -1), miss.found
-    timeline, excess, length = timeline.only(found), miss.excess[found], miss.length[found]
+    timeline, excess, length = timeline.take(found), miss.excess[found], miss.length[found]
     before = np.where(timeline.earlier(length), excess, np.nan)
     sizes = -ratio(excess, np.fmax(step_sd(excess), robust_sd(before - median(before)[:, None]))[:, None])
     sizes = np.stack([shifted(sizes, 2), shifted(sizes), sizes])
@@ -116,39 +118,39 @@ def _find_echo(swing: Array, outliers: Array, timeline: Timeline, refits: Refits
     return _Echo(one_off, is_on, length, is_over, calm)
 
 
-def recognise_absorbed(reading: PerformanceAssessment, timeline: Timeline, refits: Refits) -> PerformanceAssessment:
+def recognise_absorbed(performance: PerformanceAssessment, timeline: Timeline, refits: Refits) -> PerformanceAssessment:
     """Where a refit took in a one-off and the model has erred the other way since, that is the miss."""
-    rows = np.flatnonzero(reading.outliers.any(axis=1) & (refits.within(np.array(timeline.width)) > 0))
+    rows = np.flatnonzero(performance.outliers.any(axis=1) & (refits.within(np.array(timeline.width)) > 0))
     if not len(rows):
-        return reading
-    among = reading.outliers[rows], timeline.only(rows), refits.only(rows)
-    high, low = (_find_echo(sign * reading.swing[rows], *among) for sign in (1, -1))
+        return performance
+    among = performance.outliers[rows], timeline.take(rows), refits.take(rows)
+    high, low = (_find_echo(sign * performance.swing[rows], *among) for sign in (1, -1))
     is_high = high.is_on | (high.is_over & ~low.is_on)
 
     def everyone(values: Array) -> Array:
-        return scatter(values, rows, len(reading.outliers))
+        return scatter(values, rows, len(performance.outliers))
 
     found, is_over = everyone(high.is_on | low.is_on), everyone(high.is_over | low.is_over)
     length, calm = (everyone(np.where(is_high, *each)) for each in ((high.length, low.length), (high.calm, low.calm)))
     window, side = everyone(np.where(is_high[:, None], high.one_off, low.one_off)), everyone(np.where(is_high, 1, -1))
 
-    def say(s: int) -> str:
-        periods, first = timeline.periods, timeline.period[s, np.argmax(window[s])]
-        return (
-            f"A refit took in a one-off ({periods.count(window[s].sum())} from {periods.say(first)}), and predictions "
-            f"have run too {'high' if side[s] > 0 else 'low'} for {periods.count(length[s])} since; refit without it"
-        )
-
-    absorbed = Miss("absorbed_one_off", found, length, -side[:, None] * reading.swing, say, tests_refits=False)
+    facts = Facts.of(
+        "absorbed_one_off",
+        one_off_length=window.sum(axis=1),
+        one_off_onset=pick(timeline.period, np.argmax(window, axis=1)),
+        is_high=side > 0,
+        length=length,
+    )
+    absorbed = Miss("absorbed_one_off", found, length, -side[:, None] * performance.swing, facts, tests_refits=False)
 
     def others(miss: Miss) -> Miss:
         return replace(miss, found=miss.found & ~found & ~(is_over & (miss.length > calm)))
 
     return replace(
-        reading,
-        too_narrow=tuple(map(others, reading.too_narrow)),
-        passing=reading.passing and others(reading.passing),
-        off_level=others(reading.off_level),
-        drifted=(absorbed, *map(others, reading.drifted)),
-        is_young=reading.is_young & ~found,
+        performance,
+        too_narrow=tuple(map(others, performance.too_narrow)),
+        passing=performance.passing and others(performance.passing),
+        off_level=others(performance.off_level),
+        drifted=(absorbed, *map(others, performance.drifted)),
+        is_young=performance.is_young & ~found,
     )

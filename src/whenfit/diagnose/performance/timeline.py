@@ -41,7 +41,7 @@ class Timeline:
     def _unfilled(self) -> Array:
         return np.flatnonzero(~self.filled)
 
-    def only(self, segments: Array) -> "Timeline":
+    def take(self, segments: Array) -> "Timeline":
         return Timeline(self.periods, self.period[segments], self.many[segments])
 
     def pack(self, by_period: Array) -> Array:

@@ -1,15 +1,13 @@
-"""Reading the errors of forecasts and regressions."""
+"""Assessing the errors of forecasts and regressions."""
 
-import math
-from collections.abc import Callable
 from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
-from whenfit.config.words import counted, number, percent
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.findings import Finding
-from whenfit.diagnose.performance.assessment import Miss, PerformanceAssessment, Say, shortest_window
+from whenfit.diagnose.performance.assessment import Miss, PerformanceAssessment, shortest_window
 from whenfit.diagnose.performance.change_points import Series, Window, find_change_point
 from whenfit.diagnose.performance.control_limits import in_threes, robust_sd, step_sd
 from whenfit.diagnose.performance.intervals import IntervalCoverage
@@ -20,11 +18,19 @@ from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, count, count_true, fill_nan, mask, mean, median, ratio, scatter
 
 _GROSS_BIAS = 0.15
-_LARGER = 1.2
-_EXPLAINED = 0.1
+"""As a share of the level. A bias this large matters even in a segment that has seen worse."""
+_MIN_ERROR_GROWTH = 1.2
+"""Times the usual size. Smaller growth is not worth acting on."""
+_MIN_WIDENING = 1.1
+_MIN_EXPLAINED = 0.1
+"""Where the features explain this share of the errors' variance, larger errors are a changed relationship."""
+_FEW_ROWS = 5
+"""With fewer, the size of one period's errors is too noisy to make an outlier."""
+_CENTRED, _LEANING, _ONE_SIDED = 0.45, 0.65, 0.8
+"""Grades of the share of the errors' size that is bias."""
 
 
-class ValueReader:
+class RegressionAssessor:
     def __init__(self, evidence: Evidence, timeline: Timeline, refits: Refits) -> None:
         self._evidence, self._timeline, self._refits = evidence, timeline, refits
         self._rows = self._sum("labelled")
@@ -65,14 +71,14 @@ class ValueReader:
     def _over(self, values: Array, length: Length, skip: Length = 0) -> Array:
         return self._timeline.average(values, length, self._weight, skip=skip)
 
-    def read(self) -> PerformanceAssessment:
+    def assess(self) -> PerformanceAssessment:
         timeline, shortest = self._timeline, shortest_window(self._evidence, self._timeline)
         matters = smallest_bias(self._noise)
         gross = np.maximum(_GROSS_BIAS, 1.25 * self._noise)
         bias_series = Series(self._bias, self._within[:, None] / self._rows, 0, matters, gross, self._intervals.ahead)
         roots = self._size_roots()
-        size_series = Series(roots, 0.15 / self._rows, 1, np.sqrt(_LARGER) - 1, overlap=self._intervals.ahead)
-        size = find_change_point(size_series, timeline, np.where(self._rows[:, -1] < 5, shortest + 2, shortest))
+        size_series = Series(roots, 0.15 / self._rows, 1, np.sqrt(_MIN_ERROR_GROWTH) - 1, overlap=self._intervals.ahead)
+        size = find_change_point(size_series, timeline, np.where(self._rows[:, -1] < _FEW_ROWS, shortest + 2, shortest))
         bias = find_change_point(bias_series, timeline, shortest, size.window.found)
 
         grown, inside = size.window, timeline.last(size.window.length * size.window.found)
@@ -81,20 +87,20 @@ class ValueReader:
         times = np.maximum(fill_nan(ratio(grown.recent, grown.normal), 1) ** 2, 1)
         is_clear = (bias.window.length >= 6) | (2 * bias.window.length >= grown.length)
         is_clear |= np.abs(bias.window.recent) > 3 * times * bias.window.sd
-        is_one_sided = (lean > np.where(bias.window.is_real | (grown.length < 8), 0.65, 0.8)) | (
-            bias.window.found & is_clear & (self._lean(bias.window.length * bias.window.found) > 0.45)
+        is_one_sided = (lean > np.where(bias.window.is_real | (grown.length < 8), _LEANING, _ONE_SIDED)) | (
+            bias.window.found & is_clear & (self._lean(bias.window.length * bias.window.found) > _CENTRED)
         )
         # Errors that grew over a year ago are the new normal, unless intervals promise otherwise.
         is_recent = self._has_intervals | (grown.length <= self._year)
         typical = scatter(median(mask(roots[grown.found], inside[grown.found])), grown.found, len(roots))
         is_broad = typical > grown.normal + 0.5 * (grown.recent - grown.normal)
         has_grown = grown.found & ~is_one_sided & is_recent & is_broad
-        explained = self._explained(inside) >= _EXPLAINED
+        explained = self._explained(inside) >= _MIN_EXPLAINED
         is_biased = bias.window.found & ~has_grown
         # Errors that are larger and all on one side are a bias, even where the test of their mean fell short.
         is_leaning = grown.found & is_one_sided & ~bias.window.stands_out & ~bias.window.is_over
         length = np.where(is_biased, bias.window.length, grown.length)
-        is_biased |= is_leaning & (grown.length >= 6) & (lean > 0.8)
+        is_biased |= is_leaning & (grown.length >= 6) & (lean > _ONE_SIDED)
         is_standing = self._always_biased() & ~is_biased & ~has_grown
         length = np.where(is_standing, self._year, length)
         is_biased, is_standing = (each & self._has_missed_its_quantile(length) for each in (is_biased, is_standing))
@@ -106,10 +112,8 @@ class ValueReader:
         factor = np.select(
             [too_narrow.found, at_horizon.found], [factor, largest], self._intervals.factor(shock_length)
         )
-        say_short = self._intervals.say(shock_length, factor)
-        passing = Miss(
-            "passing_shock", breach > 0, breach, roots, lambda s: f"In a shock that may pass, {say_short(s)}", False
-        )
+        shock = Facts.of("passing_shock", shortfall=self._intervals.shortfall(shock_length, factor))
+        passing = Miss("passing_shock", breach > 0, breach, roots, shock, tests_refits=False)
         biased = self._biased(is_biased | is_standing, length, is_standing)
         # A level that has been off by the same amount from the start has not drifted.
         first_year = mask(self._bias[is_standing], timeline.earlier(timeline.many - self._year // 2)[is_standing])
@@ -117,25 +121,29 @@ class ValueReader:
             scatter(median(first_year), is_standing, len(roots)), timeline.average(self._bias, length * is_standing)
         )
         is_constant = is_standing & (np.abs(at_first - 1) < 0.3) & (self._refits.within(self._year) < 2)
+        outliers = bias.outliers | (size.outliers & (self._rows >= _FEW_ROWS))
+        is_young = bias.is_unprecedented | (size.is_unprecedented & (self._rows[:, -1] >= _FEW_ROWS)) | is_leaning
         return PerformanceAssessment(
             too_narrow=(too_narrow, at_horizon),
             passing=passing,
-            off_level=_as_correctable(biased, is_constant),
+            off_level=replace(
+                biased, cause="constant_bias", found=is_constant, facts=Facts.of("constant_bias", bias=biased.facts)
+            ),
             drifted=(
                 replace(biased, found=biased.found & ~is_constant),
-                Miss("changed_relationship", has_grown & explained, grown.length, roots - 1, self._say_grown(grown)),
+                Miss("changed_relationship", has_grown & explained, grown.length, roots - 1, self._growth_facts(grown)),
             ),
             loss=roots,
             swing=self._bias,
-            outliers=bias.outliers | (size.outliers & (self._rows >= 5)),
-            is_young=bias.is_unprecedented | (size.is_unprecedented & (self._rows[:, -1] >= 5)) | is_leaning,
+            outliers=outliers,
+            is_young=is_young,
             is_seasonal=(bias.window.stands_out & bias.window.is_seasonal) | (grown.stands_out & grown.is_seasonal),
-            say_normal=self._say_normal(),
-            say_outlier=self._say_outlier(),
+            summary=self._summary(),
+            by_period=self._by_period(outliers.any(axis=1) | is_young),
             smallest=bias.smallest * self._scale[:, -1],
             scale=self._scale,
             factor=factor,
-            findings=(horizons, Finding({}, self._say_pinball())),
+            findings=(horizons, self._pinball()),
         )
 
     def _has_missed_its_quantile(self, length: Array) -> Array | bool:
@@ -187,21 +195,17 @@ class ValueReader:
         onset, inside, ever = timeline.onset(length), length * found, timeline.width * found
         now, level, size = (self._over(each, inside) for each in (self._error, self._level, self._size))
         before, level_before = (self._over(each, ever, skip=length) for each in (self._error, self._level))
-        now_share, before_share = ratio(now, level), ratio(before, level_before)
         has_level = (level > 0.5 * size) & (self._over(self._mean("actual") - self._error, inside) > 0.99 * level)
-
-        def say(s: int) -> str:
-            amount, usual = (now_share[s], before_share[s]) if has_level[s] else (now[s], before[s])
-            form = percent if has_level[s] else number
-            clause = f"Outcomes have run {form(abs(amount))} {'above' if amount > 0 else 'below'} the predictions"
-            if is_standing[s]:
-                return f"{clause} throughout the last {timeline.periods.count(length[s])}"
-            clause += f" for {timeline.periods.count(length[s])} since {timeline.periods.say(onset[s])}"
-            if not abs(usual) > 0.1 * abs(amount):
-                return f"{clause} (before, they were centred)"
-            return f"{clause} (before, {form(abs(usual))} {'above' if usual > 0 else 'below'})"
-
-        return Miss("bias", found, length, self._bias * np.sign(now)[:, None], say)
+        facts = Facts.of(
+            "bias",
+            now=np.where(has_level, ratio(now, level), now),
+            before=np.where(has_level, ratio(before, level_before), before),
+            is_share=has_level,
+            is_standing=is_standing,
+            length=length,
+            onset=onset,
+        )
+        return Miss("bias", found, length, self._bias * np.sign(now)[:, None], facts)
 
     def _explained(self, inside: Array) -> Array:
         """The share of the errors' variance that straight lines in the numeric columns explain, beyond chance."""
@@ -212,79 +216,53 @@ class ValueReader:
             share += np.where(squared * n > 16, squared, 0)
         return share
 
-    def _say_grown(self, grown: Window) -> Say:
-        timeline = self._timeline
-        now, onset = self._over(self._size, grown.length * grown.found), timeline.onset(grown.length)
+    def _growth_facts(self, grown: Window) -> Facts:
+        mae, onset = self._over(self._size, grown.length * grown.found), self._timeline.onset(grown.length)
         times = ratio(grown.recent, grown.normal) ** 2
-        return lambda s: (
-            f"Errors have been {times[s]:.1f} times their usual size (MAE {number(now[s])}) for "
-            f"{timeline.periods.count(grown.length[s])} since {timeline.periods.say(onset[s])}"
-        )
+        return Facts.of("error_growth", times=times, mae=mae, length=grown.length, onset=onset)
 
     def _too_narrow(self, grown: Window, has_grown: Array, is_steady: Array, episodes: Array) -> tuple[Miss, Array]:
-        intervals, say_grown = self._intervals, self._say_grown(grown)
+        intervals, growth = self._intervals, self._growth_facts(grown)
         factor, excess = ratio(grown.recent, grown.normal) ** 2, self._scaled_size
-
-        def say_larger(s: int) -> str:
-            return f"{say_grown(s)} but are centred; widen any margins by {factor[s]:.1f}"
-
         if not self._has_intervals.any():
-            return Miss("larger_errors", has_grown, grown.length, excess, say_larger, tests_refits=False), factor
+            facts = Facts.of("larger_errors", growth=growth, factor=factor)
+            return Miss("larger_errors", has_grown, grown.length, excess, facts, tests_refits=False), factor
         is_standing, length = np.zeros_like(has_grown), grown.length
         for stretch in (self._year // 3 + 1, self._year // 2 + 1, self._year):
             is_short = intervals.fall_short(stretch, episodes)
-            is_short &= self._lean(stretch * is_short) < 0.45
+            is_short &= self._lean(stretch * is_short) < _CENTRED
             is_standing, length = is_standing | is_short, np.where(is_short & ~has_grown, stretch, length)
         length = length * (has_grown | is_standing)
         covers, level = intervals.coverage(length), intervals.level
         found = (has_grown & ~(covers > level - min(0.1, 1 - level))) | (is_steady & is_standing)
         # A long window may owe its misses to a shock that is over.
         lately = intervals.factor(np.maximum(length // 3, np.minimum(length, self._timeline.periods.rhythm.lasting)))
-        found &= ~(lately < _LARGER)
+        found &= ~(lately < _MIN_ERROR_GROWTH)
         factor = fill_nan(np.minimum(intervals.factor(length), 1.4 * lately), factor)
-        say_short = intervals.say(length, factor)
-
-        def say(s: int) -> str:
-            return say_larger(s) if np.isnan(covers[s]) else f"Errors are centred, but {say_short(s)}"
-
-        return Miss("narrow_intervals", found & (factor > 1.1), length, excess, say, tests_refits=False), factor
-
-    def _say_pinball(self) -> Say:
-        quantiles, lasting = self._evidence.scope.quantiles, self._timeline.periods.rhythm.lasting
-        if not quantiles:
-            return lambda s: ""
-        loss = ratio(self._sum("pinball"), self._sum("quantiled"))
-        now, before = self._over(loss, lasting), self._over(loss, self._year, skip=lasting)
-        return lambda s: (
-            f"Pinball loss over {counted(len(quantiles), 'quantile')} is {number(now[s])} in the last "
-            f"{self._timeline.periods.count(lasting)} ({number(before[s])} before)"
+        facts = Facts.of(
+            "narrow_intervals",
+            has_intervals=~np.isnan(covers),
+            shortfall=intervals.shortfall(length, factor),
+            larger=Facts.of("larger_errors", growth=growth, factor=factor),
         )
+        found &= factor > _MIN_WIDENING
+        return Miss("narrow_intervals", found, length, excess, facts, tests_refits=False), factor
 
-    def _say_normal(self) -> Say:
+    def _pinball(self) -> Finding:
+        if not self._evidence.scope.quantiles:
+            return Finding()
+        lasting, loss = self._timeline.periods.rhythm.lasting, ratio(self._sum("pinball"), self._sum("quantiled"))
+        now, before = self._over(loss, lasting), self._over(loss, self._year, skip=lasting)
+        facts = Facts.of("pinball_loss", now=now, before=before, length=lasting)
+        return Finding(remarks=(facts.about(np.ones(len(now), dtype=bool)),))
+
+    def _summary(self) -> Facts:
         timeline = self._timeline
         length = np.clip(timeline.many // 3, 1, timeline.periods.rhythm.lasting)
-        now, bias, level = (self._over(each, length) for each in (self._size, self._error, self._level))
-        usual, level_before = (self._over(each, self._year, skip=length) for each in (self._size, self._level))
-        # Most of a fleet gets this sentence, and plain numbers are much quicker to write than NumPy's.
-        figures = np.c_[now, usual, bias, ratio(level, level_before), length].tolist()
+        mae, bias, level = (self._over(each, length) for each in (self._size, self._error, self._level))
+        mae_before, level_before = (self._over(each, self._year, skip=length) for each in (self._size, self._level))
+        growth = ratio(level, level_before)
+        return Facts.of("error_summary", mae=mae, mae_before=mae_before, bias=bias, growth=growth, length=length)
 
-        def say(s: int) -> str:
-            now, usual, bias, growth, length = figures[s]
-            level = f", when predictions were {number(1 / growth)} times as large" if growth > 1.5 else ""
-            before = "" if math.isnan(usual) else f" ({number(usual)} before{level})"
-            return (
-                f"MAE is {number(now)} over the last {timeline.periods.count(length)}{before}, "
-                f"with outcomes {number(abs(bias))} {'above' if bias > 0 else 'below'} the predictions on average"
-            )
-
-        return say
-
-    def _say_outlier(self) -> Callable[[int, int], str]:
-        size = self._size
-        return lambda s, place: f"MAE was {number(size[s, place])} against a usual {number(float(median(size[s])))}"
-
-
-def _as_correctable(biased: Miss, found: Array) -> Miss:
-    return replace(
-        biased, cause="constant_bias", found=found, say=lambda s: f"{biased.say(s)}, as they have from the start"
-    )
+    def _by_period(self, wanted: Array) -> Facts:
+        return Facts.of("error_outlier", mae=self._size, usual=scatter(median(self._size[wanted]), wanted, len(wanted)))

@@ -7,11 +7,11 @@ import numpy as np
 
 from whenfit.aggregate.summary import Sums
 from whenfit.config.records import Assumption
-from whenfit.config.words import number, percent
 from whenfit.data.history import Scope
 from whenfit.data.spans import bounds, members
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.findings import Finding, Review
-from whenfit.diagnose.performance.assessment import PerformanceAssessment, Say, shortest_window
+from whenfit.diagnose.performance.assessment import PerformanceAssessment, shortest_window
 from whenfit.diagnose.performance.control_limits import step_sd
 from whenfit.diagnose.performance.timeline import Timeline, average, total
 from whenfit.diagnose.rules.rule import RuleMatch, VerdictRule
@@ -19,51 +19,68 @@ from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, count, fill_nan, last_true, median, pick, ratio, shifted
 from whenfit.stats.periods import to_instant
 
-_CLEAR, _WORTHWHILE = 3.5, 0.05
-"""In standard errors; and as a share of the loss."""
-_DEEP, _OVER = 4.0, 0.25
+_MIN_DEVIATE = 3.5
+"""In standard errors. It allows for the choice of the period in which the shock ended."""
+_MIN_SAVING = 0.05
+"""The share of the loss that dropping an assumption must save to be worth a change of model."""
+_MIN_SHOCK_DEPTH = 4.0
+"""In one period's standard deviations."""
+_SHOCK_OVER = 0.25
+"""A shock is over once less than this share of its depth is left."""
+_MIN_PERIODS_BEFORE = 4
+"""To know the level and the noise from before the shock."""
 
 
 @dataclass(frozen=True)
-class _Test:
+class _AssumptionTest:
     """By segment."""
 
     status: Array
-    length: Array
-    """How many periods ago the shock ended."""
-    kept: Array
-    dropped: Array
-    say: Say
+    onset: Array
+    """The first period after the shock."""
+    loss_with: Array
+    loss_without: Array
+    facts: Facts
 
 
-Carried = tuple[tuple[int, Assumption, Array], ...]
-"""Each assumption in force, with its place among those declared and the segments that carry it."""
+@dataclass(frozen=True)
+class ActiveAssumption:
+    declared: Assumption
+    place: int
+    """Among those declared."""
+    applies: Array
+    """By segment."""
+
+    def take(self, segments: slice) -> "ActiveAssumption":
+        return ActiveAssumption(self.declared, self.place, self.applies[segments])
 
 
-def in_force(declared: tuple[Assumption, ...], scope: Scope) -> Carried:
-    return tuple(
-        (place, each, carries)
+def active_assumptions(declared: tuple[Assumption, ...], scope: Scope) -> list[ActiveAssumption]:
+    return [
+        ActiveAssumption(each, place, applies)
         for place, each in enumerate(declared)
         if not (each.until and bounds(each, scope)[1] <= scope.as_of)
-        and (carries := members(each, scope, "assumptions")).any()
-    )
+        and (applies := members(each, scope, "assumptions")).any()
+    ]
 
 
-class Assumptions:
+class AssumptionTests:
     def __init__(
-        self, carried: Carried, evidence: Evidence, timeline: Timeline, reading: PerformanceAssessment
+        self, active: list[ActiveAssumption], evidence: Evidence, timeline: Timeline, performance: PerformanceAssessment
     ) -> None:
-        self._evidence, self._timeline, self._reading = evidence, timeline, reading
-        self._tests = [
-            (each, carries, self._with_effect(each, evidence.effects[place]) if each.effect else self._by_level(each))
-            for place, each, carries in carried
-        ]
+        self._evidence, self._timeline, self._performance = evidence, timeline, performance
+        self._tests = [(each.declared, each.applies, self._test(each)) for each in active]
+
+    def _test(self, active: ActiveAssumption) -> _AssumptionTest:
+        if active.declared.effect:
+            return self._with_effect(active.declared, self._evidence.effects[active.place])
+        return self._by_level(active.declared)
 
     def _since(self, assumption: Assumption) -> Array:
         start = bounds(assumption, self._evidence.scope)[0]
         return np.asarray(self._timeline.filled & (self._timeline.periods.edges[self._timeline.period + 1] > start))
 
-    def _with_effect(self, assumption: Assumption, sums: Sums) -> _Test:
+    def _with_effect(self, assumption: Assumption, sums: Sums) -> _AssumptionTest:
         """The shock ended where the run of periods begins in which the assumption has cost most."""
         timeline, rows = self._timeline, self._timeline.pack(sums["rows"])
         kept, dropped = (ratio(timeline.pack(sums[name]), rows) for name in ("kept", "dropped"))
@@ -77,28 +94,20 @@ class Assumptions:
         spread = np.sqrt(
             ratio(total((costs - usual[:, None]) ** 2, inside) + 2 * fill_nan(step_sd(cost)) ** 2, many + 1)
         )
-        is_sure = (usual * np.sqrt(many) >= _CLEAR * spread) & (many > shortest)
+        is_sure = (usual * np.sqrt(many) >= _MIN_DEVIATE * spread) & (many > shortest)
         lately = timeline.last(timeline.periods.rhythm.lasting) & is_applied
         stands = (average(cost, lately) < 0) & (lately.sum(axis=1) >= shortest)
         with_it, without = (
             average(loss, fill_nan(rows) * np.where(is_sure[:, None], inside, lately)) for loss in (kept, dropped)
         )
-        is_stale = is_sure & (without < (1 - _WORTHWHILE) * with_it)
+        is_stale = is_sure & (without < (1 - _MIN_SAVING) * with_it)
         is_off = ~is_applied[:, -1] & is_applied.any(axis=1)
         status = np.select([is_off, is_stale, stands], ["off", "retire", "needed"], "unknown")
-        loss, onset = "log loss" if self._evidence.ranking else "MAE", timeline.onset(length)
+        onset = timeline.onset(length)
+        facts = Facts.of("assumption_effect", status=status, onset=onset, loss_with=with_it, loss_without=without)
+        return _AssumptionTest(status, onset, with_it, without, facts)
 
-        def say(s: int) -> str:
-            both = f"{loss} would have been {number(without[s])} without it, against {number(with_it[s])}"
-            return {
-                "off": "it no longer changes the predictions",
-                "retire": f"its shock ended around {timeline.periods.say(onset[s])}, and since then {both}",
-                "needed": f"lately {both}",
-            }.get(status[s], "the outcomes cannot yet show whether it helps")
-
-        return _Test(status, length, with_it, without, say)
-
-    def _by_level(self, assumption: Assumption) -> _Test:
+    def _by_level(self, assumption: Assumption) -> _AssumptionTest:
         """With no effect logged, the shock is over once outcomes are back at their level from before it."""
         timeline, sums, rhythm = self._timeline, self._evidence.weighed, self._timeline.periods.rhythm
         level, in_force = timeline.pack(ratio(sums["actual"], sums["labelled"])), self._since(assumption)
@@ -114,55 +123,59 @@ class Assumptions:
         early = np.where(timeline.last(age - 2 * rhythm.lasting), 0, fill_nan(gaps))
         deepest = np.argmax(np.abs(early), axis=1)
         depth = pick(early, deepest)
-        is_shock = (np.abs(depth) > _DEEP * step_sd(before)) & (count(before) >= 4)
-        length = timeline.width - last_true(ratio(gaps, depth[:, None]) > 2 * _OVER)
-        is_back = ratio(average(level - usual, timeline.last(np.minimum(length, rhythm.lasting))), depth) < _OVER
+        is_shock = (np.abs(depth) > _MIN_SHOCK_DEPTH * step_sd(before)) & (count(before) >= _MIN_PERIODS_BEFORE)
+        length = timeline.width - last_true(ratio(gaps, depth[:, None]) > 2 * _SHOCK_OVER)
+        is_back = ratio(average(level - usual, timeline.last(np.minimum(length, rhythm.lasting))), depth) < _SHOCK_OVER
         has_ended = is_shock & is_back & (length > shortest_window(self._evidence, timeline))
-        leans = np.sign(average(self._reading.swing, timeline.last(length))) == -np.sign(depth)
-        is_missing = np.any([miss.found for miss in (self._reading.off_level, *self._reading.drifted)], axis=0)
+        leans = np.sign(average(self._performance.swing, timeline.last(length))) == -np.sign(depth)
+        is_missing = np.any([miss.found for miss in (self._performance.off_level, *self._performance.drifted)], axis=0)
         status = np.select(
             [has_ended & leans & is_missing, has_ended, is_shock], ["retire", "ended", "needed"], "unknown"
         )
         onset, share = timeline.onset(length), ratio(np.abs(depth), np.abs(pick(usual, deepest)))
+        facts = Facts.of("assumption_shock", status=status, onset=onset, is_rise=depth > 0, share=share)
+        unknown = np.full(len(status), np.nan)
+        return _AssumptionTest(status, onset, unknown, unknown, facts)
 
-        def say(s: int) -> str:
-            shock = f"a {'rise' if depth[s] > 0 else 'fall'} of {percent(share[s])}"
-            ended = f"outcomes have been back from {shock} since {timeline.periods.say(onset[s])}"
-            return {
-                "retire": f"{ended}, yet predictions still run too {'high' if depth[s] > 0 else 'low'}",
-                "ended": ended,
-                "needed": f"outcomes are not yet back from {shock}",
-            }.get(status[s], "the outcomes show no shock to follow; log its effect to test it")
-
-        return _Test(status, length, np.full(len(status), np.nan), np.full(len(status), np.nan), say)
-
-    def questions(self) -> list[VerdictRule]:
-        def retire(name: str, carries: Array, test: _Test) -> RuleMatch:
-            return RuleMatch(
+    def rule(self) -> VerdictRule | None:
+        """None where no assumption is in force."""
+        matches = [
+            RuleMatch(
                 "stale_assumption",
-                carries & (test.status == "retire"),
-                lambda s: f'Retire the assumption "{name}": {test.say(s)}',
-                since=self._timeline.onset(test.length),
+                applies & (test.status == "retire"),
+                Facts.of("stale_assumption", name=assumption.name, test=test.facts),
+                since=test.onset,
             )
-
-        answers = [retire(each.name, carries, test) for each, carries, test in self._tests]
-        text = "Has a declared assumption outlived its shock?"
-        return [VerdictRule(text, "respecify", answers, lambda s: "None is shown to have")] if answers else []
+            for assumption, applies, test in self._tests
+        ]
+        return VerdictRule("assumptions", "respecify", matches, Facts.of("no_stale_assumption")) if matches else None
 
     def finding(self) -> Finding:
-        def say(s: int) -> str:
-            clauses = [f'"{each.name}": {test.say(s)}' for each, carries, test in self._tests if carries[s]]
-            return f"It assumes {'; and '.join(clauses)}" if clauses else ""
-
-        return Finding({}, say)
+        if not self._tests:
+            return Finding()
+        assumptions, masks, tests = zip(*self._tests, strict=True)
+        names, applies = tuple(each.name for each in assumptions), np.stack(masks, axis=1)
+        facts = Facts.of("assumed", names=names, applies=applies, tests=[test.facts for test in tests])
+        return Finding(remarks=(facts.about(applies.any(axis=1)),))
 
     def reviews(self) -> Iterator[Review]:
-        scope, timeline = self._evidence.scope, self._timeline
-        for each, carries, test in self._tests:
-            is_due = each.review is not None and to_instant(each.review, scope.periods.timezone) <= scope.as_of
-            onset = timeline.onset(test.length)
-            for s in np.flatnonzero(carries).tolist():
-                status = str(test.status[s])
-                ended = scope.periods.labels[onset[s]] if status in ("retire", "ended") else None
-                losses = (None if np.isnan(loss[s]) else float(f"{loss[s]:.4g}") for loss in (test.kept, test.dropped))
-                yield Review(each.name, scope.segments["segment"][s], each.reason, status, ended, is_due, *losses)
+        scope = self._evidence.scope
+        for assumption, applies, test in self._tests:
+            review = assumption.review
+            is_due = review is not None and to_instant(review, scope.periods.timezone) <= scope.as_of
+            for segment in np.flatnonzero(applies).tolist():
+                status = str(test.status[segment])
+                yield Review(
+                    name=assumption.name,
+                    segment=scope.segments["segment"][segment],
+                    reason=assumption.reason,
+                    status=status,
+                    ended=scope.periods.labels[test.onset[segment]] if status in ("retire", "ended") else None,
+                    review_due=is_due,
+                    loss_with=_four_digits(test.loss_with[segment]),
+                    loss_without=_four_digits(test.loss_without[segment]),
+                )
+
+
+def _four_digits(value: float) -> float | None:
+    return None if np.isnan(value) else float(f"{value:.4g}")

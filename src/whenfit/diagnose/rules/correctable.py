@@ -1,6 +1,6 @@
 """What the corrector's measurements add to the verdicts.
 
-The other checks look for a change from a segment's own past. These find a model that is simply off, however gradually
+The other rules look for a change from a segment's own past. These find a model that is simply off, however gradually
 or long ago that came about. What a level recovers speaks for `recalibrate`. What only the features recover says that
 the relationship has changed, which speaks for `refit`.
 """
@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from whenfit.config.words import number, percent
 from whenfit.data.history import Scope
-from whenfit.diagnose.findings import Diagnosis, Step
+from whenfit.diagnose.facts import Facts, Observation
+from whenfit.diagnose.findings import Diagnosis
 from whenfit.diagnose.performance.timeline import Timeline
 from whenfit.stats.arrays import Array, lowest, mask
 from whenfit.stats.corrector.corrector import Learnt
@@ -20,17 +20,15 @@ from whenfit.stats.corrector.learning import Learning
 from whenfit.stats.frames import structs
 from whenfit.stats.loss import Loss
 
-_QUESTION = "Does what a correction has saved, or failed to save, change that?"
 _UNDECIDED = ("young_miss", "young_shock", "scores_shifted", "estimated_change", "drift_alert")
 """Causes of `wait` that are about the newest periods, and say nothing against the evidence of earlier ones."""
 _PASSING = ("fading_shock", "young_shock", "young_miss")
 """Causes under which a large saving may be all but over."""
-_NEARLY = 0.75
 _PLAIN = ("steady", "input_shift", "joint_shift")
 
 
 @dataclass(frozen=True)
-class Correctable:
+class CorrectionRule:
     min_deviate: float = 2.0
     """In standard errors of a saving. It takes more than four periods that agree."""
     min_recent_deviate: float = 1.2
@@ -45,6 +43,8 @@ class Correctable:
     min_bias_deviate: float = 3.0
     min_tries: int = 3
     """The periods of a miss in which a correction could have paid, before its failure counts."""
+    min_widening_share: float = 0.75
+    """Of the factor that the latest misses call for. A correction that widens by less is pointed out."""
 
     def revise(self, diagnosis: Diagnosis, learning: Learning, loss: Loss, scope: Scope) -> tuple[Diagnosis, Learning]:
         """The verdicts, and the learning with the segments that get a correction marked."""
@@ -66,39 +66,30 @@ class Correctable:
         verdict = np.select(list(changes.values()), [new for new, _ in changes], verdict)
         cause = np.select(list(changes.values()), [new for _, new in changes], cause)
         learning, is_action = learning.serving(verdict, loss.material), ~np.isin(verdict, ["hold", "wait"])
-
-        reason = table["reason"].to_list()
-        for s in np.flatnonzero(is_changed | (learning.moves & (is_material | is_action))).tolist():
-            correction = _say_correction(learning, s, by_features=by_features[s])
-            if not is_changed[s]:
-                reason[s] = f"{reason[s]} {correction}"
-            elif cause[s] == "uncorrectable":
-                reason[s] = f"{reason[s]} No correction has paid on later outcomes."
-            elif cause[s] == "new_model":
-                reason[s] = "The model was off, but has been refitted since, and none of the new one's outcomes are in."
-            else:
-                reason[s] = self._say_bias(side[s], scope) + correction
-        for s in np.flatnonzero(learning.widens & (verdict == "widen")).tolist():
-            reason[s] += _say_widths(learning, s, table["factor"][s])
+        keeps_reason = ~is_changed | (cause == "uncorrectable")
+        is_corrected = is_changed & ~np.isin(cause, ["uncorrectable", "new_model"])
+        is_mentioned = is_corrected | (~is_changed & learning.moves & (is_material | is_action))
+        revisions = (
+            Facts.of("uncorrectable").about(is_changed & (cause == "uncorrectable")),
+            Facts.of("replaced_model").about(is_changed & (cause == "new_model")),
+            Facts.of("steady_bias", side=side, length=self.biased_periods).about(is_corrected & (side != 0)),
+            _correction_facts(learning, by_features).about(is_mentioned),
+            *self._partial_widening(learning, verdict == "widen", table["factor"].to_numpy()),
+        )
+        rationale = replace(
+            diagnosis.rationale, revisions=revisions, is_overruled=is_changed, keeps_reason=keeps_reason
+        )
         is_new_action = pl.Series(is_changed & is_action)
         line = structs(learning.moves, intercept=learning.line.intercept, slope=learning.line.slope)
         table = table.with_columns(
             verdict=pl.Series(verdict.tolist()),
             cause=pl.Series(cause.tolist()),
-            reason=pl.Series(reason),
             columns=pl.when(is_new_action).then(pl.lit([scope.columns[-1].name, scope.actual])).otherwise("columns"),
             known_by=pl.when(~is_new_action).then("known_by"),
             factor=pl.when(pl.Series(verdict == "widen")).then("factor"),
             correction=pl.when("provisional").then("correction").otherwise(line),
         )
-
-        def walk(s: int) -> list[Step]:
-            *earlier, deciding = diagnosis.walk(s)
-            if is_changed[s]:
-                return [*earlier, replace(deciding, answer=False), Step(_QUESTION, True, reason[s])]
-            return [*earlier, replace(deciding, evidence=reason[s])]
-
-        return replace(diagnosis, table=table, walk=walk), learning
+        return replace(diagnosis, table=table, rationale=rationale), learning
 
     def _weigh(self, learnt: Learnt, loss: Loss) -> tuple[Array, Array, Array]:
         """Where the saving is material; where it is also large and sure; and where it is also mostly the features'."""
@@ -117,12 +108,13 @@ class Correctable:
         saving = np.maximum(learnt.payoff.share, learnt.lately.share)
         return np.asarray((tries >= self.min_tries) & (learnt.lately.loss > 0) & (saving < loss.material / 2))
 
-    def _say_bias(self, side: float, scope: Scope) -> str:
-        lately = scope.periods.count(self.biased_periods)
-        return (
-            f"Outcomes have run well {'above' if side > 0 else 'below'} the predictions in each of the last {lately}. "
-            * bool(side)
-        )
+    def _partial_widening(self, learning: Learning, is_narrow: Array, needed: Array) -> list[Observation]:
+        """Where the correction does much less than the latest misses call for, as in a shock that may turn."""
+        if learning.learnt.widths is None:
+            return []
+        factor = learning.learnt.widths.factors.mean(axis=2).max(axis=1)
+        falls_short = learning.widens & is_narrow & (factor < self.min_widening_share * needed)
+        return [Facts.of("partial_widening", factor=factor).about(falls_short)]
 
     def _find_bias(self, diagnosis: Diagnosis, learning: Learning, scope: Scope) -> Array:
         """The side, 1 or -1, of the serving model on which a busy segment's last matured periods all lay; or 0."""
@@ -139,24 +131,14 @@ class Correctable:
         return np.where(is_one_sided & is_clear, side, 0)
 
 
-def _say_correction(learning: Learning, s: int, *, by_features: bool) -> str:
+def _correction_facts(learning: Learning, by_features: Array) -> Facts:
     line, payoff = learning.line, learning.learnt.payoff
-    saved = f"has saved {percent(payoff.share[s])} of the loss on outcomes that it had not seen"
-    if by_features:
-        return f"A correction that reads the features {saved}, mostly beyond what any change of level could."
-    if learning.link == "logit":
-        does = f"multiplies the odds by about {number(np.exp(line.level[s]))}"
-    elif np.isnan(line.factor[s]):
-        does = f"adds about {number(line.level[s])} to the predictions"
-    else:
-        does = f"multiplies the predictions by about {number(line.factor[s])}"
-    return f"A correction {does}, and {saved}." if payoff.gain[s] > 0 else f"A correction {does}."
-
-
-def _say_widths(learning: Learning, s: int, needed: float | None) -> str:
-    """Where the correction does much less than the latest misses call for, as in a shock that may turn."""
-    assert learning.learnt.widths is not None
-    factor = float(learning.learnt.widths.factors[s].mean(axis=1).max())
-    if needed is None or factor >= _NEARLY * needed:
-        return ""
-    return f" The correction goes only to {number(factor)}, since widening further has not paid."
+    return Facts.of(
+        "correction",
+        by_features=by_features,
+        on_logit=learning.link == "logit",
+        level=line.level,
+        factor=line.factor,
+        has_saved=payoff.gain > 0,
+        saving=payoff.share,
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whenfit.config.words import counted, number, percent
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.findings import Finding
 from whenfit.diagnose.performance.assessment import shortest_window
 from whenfit.diagnose.performance.change_points import Series, find_change_point
@@ -14,12 +14,18 @@ from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, fill_nan, last_true, logit, median, ratio
 from whenfit.stats.frames import structs
 
-_TELLING, _LEAST_PAIRS = 0.3, 25
-_FLATTER = 0.25
+_MIN_CORRELATION, _MIN_PAIRS, _MIN_DEVIATE = 0.3, 25, 4
+"""With the errors, beyond the prediction. A weaker or less certain proxy adds more noise than news."""
+_MIN_SLOPE_FALL = 0.25
+"""In the calibration slope. It is more than a measured miss needs, since a proxy is less sure."""
+_MIN_VARIANCE_SHARE = 0.05
+"""Of the proxy's usual variance. With less, its feed has frozen and shows nothing."""
+_MIN_CONFIRMED = 0.3
+"""The share of the implied miss that the outcomes must show, where some are in."""
 
 
-class Proxy:
-    """The proxy is taken as a noisy reading of the outcome: a + b * error + c * prediction.
+class ProxyModel:
+    """The proxy is taken as a noisy measure of the outcome: a + b * error + c * prediction.
 
     Solving that for the error is unbiased whatever happens to the model. Predicting the outcome from the proxy and the
     prediction is not: it would lean on the very model that is in doubt.
@@ -46,12 +52,12 @@ class Proxy:
         self._a = means[0] - self._b * means[2] - self._c * means[1]
         self._error_sd, self._usual_variance = np.sqrt(ratio(np.maximum(own_ee, 0), n)), ratio(pp, n)
         self._pairs = total(evidence.outcomes["labelled"] * fill_nan(ratio(sums["paired_n"], sums["n"])), self._usable)
-        self._is_close = (np.abs(self._correlation) >= _TELLING) & (self._pairs >= _LEAST_PAIRS)
-        self._is_close &= np.abs(self._correlation) * np.sqrt(self._pairs) >= 4
+        self._is_close = (np.abs(self._correlation) >= _MIN_CORRELATION) & (self._pairs >= _MIN_PAIRS)
+        self._is_close &= np.abs(self._correlation) * np.sqrt(self._pairs) >= _MIN_DEVIATE
         self._variance = ratio(self._error_sd, self._correlation)[:, None] ** 2
         self._unit, self._matters = self._scale()
         self.is_trusted = self._is_close & ~self._has_strayed()
-        self.question, self.intercept = self._ask(has_miss)
+        self.rule, self.intercept = self._build_rule(has_miss)
 
     def _implied(self, p: str, n: str, x: str) -> Array:
         """By period, the summed errors that the proxy implies."""
@@ -77,9 +83,9 @@ class Proxy:
         series = self._series(gaps, "paired_n", self._judged)
         return find_change_point(series, self._judged, np.full(len(gaps), 2)).window.stands_out
 
-    def _ask(self, has_miss: Array) -> tuple[VerdictRule, Array]:
-        """The question, and the intercept that a classifier's provisional recalibration would add."""
-        timeline, sums, periods = self._timeline, self._sums, self._timeline.periods
+    def _build_rule(self, has_miss: Array) -> tuple[VerdictRule, Array]:
+        """The rule, and the intercept that a classifier's provisional recalibration would add."""
+        timeline, sums = self._timeline, self._sums
         errors, shortest = self._implied("p", "n", "x"), shortest_window(self._evidence, self._judged)
         window = level = find_change_point(self._series(errors, "n", timeline), timeline, shortest).window
         is_flatter = np.zeros(len(errors), dtype=bool)
@@ -91,62 +97,50 @@ class Proxy:
                 / fill_nan(self._correlation, 1)[:, None] ** 2
                 * timeline.pack(ratio(sums["n"], sums["rows"]))
             )
-            slope = find_change_point(Series(tilt.values, noise, -1, _FLATTER), timeline, shortest).window
+            slope = find_change_point(Series(tilt.values, noise, -1, _MIN_SLOPE_FALL), timeline, shortest).window
             # A change of level alone bends this one-step estimate of the slope a little.
-            is_flatter = slope.found & (slope.normal - slope.recent > _FLATTER + 0.2 * level.found * level.recent**2)
+            is_flatter = slope.found & (
+                slope.normal - slope.recent > _MIN_SLOPE_FALL + 0.2 * level.found * level.recent**2
+            )
             window = slope.or_else(level, is_flatter)
         inside = timeline.unpack(timeline.last(window.length), False)
         n, p, pp, x, error = (total(each, inside) for each in (sums["n"], sums["p"], sums["pp"], sums["x"], errors))
-        is_alive = ratio(pp - p * ratio(p, n), n) > 0.05 * self._usual_variance
+        is_alive = ratio(pp - p * ratio(p, n), n) > _MIN_VARIANCE_SHARE * self._usual_variance
         checked = inside & self._usable
         is_denied = (
-            (checked.sum(axis=1) >= 2) & ~is_flatter & (ratio(total(sums["e"], checked), total(errors, checked)) < 0.3)
+            (checked.sum(axis=1) >= 2)
+            & ~is_flatter
+            & (ratio(total(sums["e"], checked), total(errors, checked)) < _MIN_CONFIRMED)
         )
         found = self.is_trusted & window.found & is_alive & ~is_denied & ~has_miss
         found &= last_true(inside) > last_true(self._usable)
         onset, score, bias = timeline.onset(window.length), ratio(x, n), ratio(error, n)
         rate = np.clip(score + bias, score / 20, 1 - (1 - score) / 20)
-
-        def say(s: int) -> str:
-            fault = f"outcomes {number(abs(bias[s]))} {'above' if bias[s] > 0 else 'below'} the predictions"
-            if is_flatter[s]:
-                fault = f"that the ranking has weakened (the scores' calibration slope is {1 + window.recent[s]:z.2f})"
-            elif self._evidence.ranking:
-                fault = f"{percent(rate[s])} positive against {percent(score[s])} predicted"
-            return f"Provisional: since {periods.say(onset[s])}, {self._name} implies {fault}"
-
-        def say_no(s: int) -> str:
-            return "It shows none that outcomes have not" if self.is_trusted[s] else "The proxy is not trusted"
-
-        needs_refit = is_flatter | (self._evidence.ranking is None)
-        answers = [
-            RuleMatch("proxy_drift", found & needs_refit, say, onset, columns=lambda s: [self._name]),
-            RuleMatch("proxy_level", found, say, onset, columns=lambda s: [self._name], verdict="recalibrate"),
+        facts = Facts.of(
+            "proxy_miss",
+            onset=onset,
+            bias=bias,
+            is_flatter=is_flatter,
+            slope=1 + window.recent,
+            rate=rate,
+            predicted=score,
+        )
+        needs_refit, columns = is_flatter | (self._evidence.ranking is None), (self._evidence.scope.roles["proxy"],)
+        matches = [
+            RuleMatch("proxy_drift", found & needs_refit, facts, onset, columns=columns),
+            RuleMatch("proxy_level", found, facts, onset, columns=columns, verdict="recalibrate"),
         ]
         intercept = (logit(rate) - logit(score)) * ratio(score * (1 - score), average(self._unit, inside))
-        return VerdictRule(
-            "Does a trustworthy proxy show a miss before the outcomes can?", "refit", answers, say_no
-        ), intercept
-
-    @property
-    def _name(self) -> str:
-        return self._evidence.scope.roles["proxy"]
+        return VerdictRule("proxy", "refit", matches, Facts.of("no_proxy_miss", is_trusted=self.is_trusted)), intercept
 
     def finding(self) -> Finding:
-        def say(s: int) -> str:
-            if np.isnan(self._correlation[s]):
-                return f"{self._name} cannot be checked against outcomes, so it is not trusted"
-            trust = (
-                "is trusted"
-                if self.is_trusted[s]
-                else "has lately strayed"
-                if self._is_close[s]
-                else "tells too little"
-            )
-            return (
-                f"{self._name} {trust}: beyond the prediction, its correlation with "
-                f"{counted(self._pairs[s], 'outcome')} is {self._correlation[s]:.2f}"
-            )
-
-        given = np.ones(len(self._pairs), dtype=bool)
-        return Finding({"proxy": structs(given, correlation=self._correlation, trusted=self.is_trusted)}, say)
+        everyone, correlation = np.ones(len(self._pairs), dtype=bool), self._correlation
+        facts = Facts.of(
+            "proxy_trust",
+            correlation=correlation,
+            pairs=self._pairs,
+            is_close=self._is_close,
+            is_trusted=self.is_trusted,
+        )
+        column = structs(everyone, correlation=correlation, trusted=self.is_trusted)
+        return Finding({"proxy": column}, (facts.about(everyone),))

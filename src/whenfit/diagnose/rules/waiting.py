@@ -1,137 +1,172 @@
 """When there is too little matured evidence to tell, and the date on which there will be enough."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from whenfit.config.words import counted, number
+from whenfit.diagnose.facts import Facts
 from whenfit.diagnose.outlook import Estimates
 from whenfit.diagnose.performance.assessment import PerformanceAssessment, shortest_window
 from whenfit.diagnose.performance.timeline import Timeline, total
-from whenfit.diagnose.rules.remedies import Remedies
+from whenfit.diagnose.rules.misses import MissAnalysis
 from whenfit.diagnose.rules.rule import RuleMatch, VerdictRule
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, fill_nan, highest, last_true, lowest, pick, ratio
-from whenfit.stats.periods import DAY
 
-_PERIODS_NEEDED = {"hour": 48, "day": 14, "week": 6, "month": 6, "quarter": 6}
-_EACH_CLASS_NEEDED = 20
-_PLENTY_OF_ROWS = 1_000
-_SHIFTED_SCORES = 0.25
+_MIN_PERIODS = {"hour": 48, "day": 14, "week": 6, "month": 6, "quarter": 6}
+"""To learn a normal range from. Hours and days must go twice round their cycle."""
+_MIN_PER_CLASS = 20
+"""With fewer outcomes of the rarer class, AUC and calibration are mostly noise."""
+_PLENTY_OF_OUTCOMES, _MAX_LOSS_SPREAD = 1_000, 1.1
+"""A young log is judged all the same with this many outcomes, if its worst period is this close to its best."""
+_MIN_SCORE_PSI, _SCORE_PSI_MULTIPLE = 0.25, 3
+"""The usual bar for a large shift; and how far it must exceed any that outcomes have already vouched for."""
+_MAX_WAIT = 5_000
+"""In periods. It keeps the date on the calendar where a class is almost never seen."""
+_PERIODS_FOR_NEW_MODEL = 2
 
 
-def ask_for_evidence(
-    evidence: Evidence, timeline: Timeline, reading: PerformanceAssessment, remedies: Remedies, estimates: Estimates
+def wait_rule(
+    evidence: Evidence,
+    timeline: Timeline,
+    performance: PerformanceAssessment,
+    misses: MissAnalysis,
+    estimates: Estimates,
 ) -> VerdictRule:
-    scope, periods, has_miss = evidence.scope, timeline.periods, remedies.has_miss
-    labelled = timeline.pack(evidence.outcomes["labelled"])
-    usable, outcomes, lag = timeline.many, total(labelled, timeline.filled), evidence.maturity.lag
-    newest = np.where(usable > 0, timeline.period[:, -1], -1)
-    first_row = np.argmax(evidence.outcomes["rows"] > 0, axis=1)
-    last_row = last_true(evidence.inputs["rows"] > 0)
-    judged_to = periods.edges[np.maximum(newest + 1, first_row)]
+    waiting = _Waiting(evidence, timeline, performance, misses)
+    matches = [*waiting.too_few_outcomes(), *waiting.undecided_misses(), *waiting.early_warnings(estimates)]
+    return VerdictRule("wait", "wait", matches, waiting.history)
 
-    def after(more: Array | int) -> Array:
+
+class _Waiting:
+    """Arrays are by segment."""
+
+    def __init__(
+        self, evidence: Evidence, timeline: Timeline, performance: PerformanceAssessment, misses: MissAnalysis
+    ) -> None:
+        self._evidence, self._timeline, self._performance, self._misses = evidence, timeline, performance, misses
+        self._outcomes = total(timeline.pack(evidence.outcomes["labelled"]), timeline.filled)
+        self._newest = np.where(timeline.many > 0, timeline.period[:, -1], -1)
+        self._first = np.argmax(evidence.outcomes["rows"] > 0, axis=1)
+        self._unjudged = last_true(evidence.inputs["rows"] > 0) - self._newest
+        """How many periods have predictions, after the newest that was judged."""
+        self.history = Facts.of("history", outcomes=self._outcomes, lag=evidence.maturity.lag, periods=timeline.many)
+
+    def _after(self, more: Array | int) -> Array:
         """When `more` further periods will have matured."""
-        due = judged_to + np.minimum(more, 5_000) * float(periods.rhythm.length) + fill_nan(lag)
-        return np.asarray(np.maximum(due, scope.as_of + periods.rhythm.length * (due <= scope.as_of)))
+        periods, as_of = self._timeline.periods, self._evidence.scope.as_of
+        judged_to = periods.edges[np.maximum(self._newest + 1, self._first)]
+        wait = np.minimum(more, _MAX_WAIT) * float(periods.rhythm.length)
+        due = judged_to + wait + fill_nan(self._evidence.maturity.lag)
+        return np.asarray(np.maximum(due, as_of + periods.rhythm.length * (due <= as_of)))
 
-    needed = _PERIODS_NEEDED[periods.unit]
-    # A young log with plenty of rows can be judged, if its periods agree. A newcomer to an older log cannot.
-    has_reference = any(track.rows[:, 0].any() for track in evidence.tracks)
-    agrees = highest(reading.loss) <= 1.1 * lowest(reading.loss)
-    is_plenty = (outcomes >= _PLENTY_OF_ROWS) & (usable + has_reference >= 2) & (first_row <= 1) & (agrees | has_miss)
-    scarcest = outcomes
-    if scope.task == "classifier":
-        positives = total(timeline.pack(evidence.outcomes["actual"]), timeline.filled)
-        scarcest = np.minimum(positives, outcomes - positives)
-    lacks_class = (scope.task == "classifier") & (scarcest < _EACH_CLASS_NEEDED)
-    pace = ratio(scarcest + 0.5, np.maximum(newest + 1 - first_row, 1))
-    to_wait = np.maximum(needed - usable, lacks_class * np.ceil((_EACH_CLASS_NEEDED - scarcest) / pace))
-    is_stale = (last_true(evidence.maturity.matured) - newest > 2 * periods.rhythm.lasting) & (usable > 0)
-    oddities = np.argmin(np.c_[reading.outliers[:, ::-1], np.zeros(len(usable), dtype=bool)], axis=1)
-    score_psi = evidence.tracks[-1].psi
-    is_unmatured = np.arange(len(periods)) > newest[:, None]
-    shift = highest(np.where(is_unmatured & ~evidence.maturity.partial, score_psi, np.nan))
-    has_shifted = (shift >= _SHIFTED_SCORES) & (
-        shift >= 3 * fill_nan(highest(np.where(is_unmatured, np.nan, score_psi)))
-    )
-    alarm, drift = evidence.alarm, highest(np.where(is_unmatured, evidence.psi, np.nan))
-    is_warned = (alarm.source == "past_incidents") & (drift >= alarm.psi_threshold)
-    is_warned &= ~(pick(evidence.psi, np.maximum(newest, 0)) >= alarm.psi_threshold)
-    (is_worrying, say_worry), all_in = estimates.worry(), after(np.maximum(last_row - newest, 1))
+    def _has_plenty(self) -> Array:
+        """A young log with plenty of rows can be judged, if its periods agree. A newcomer to an older log cannot."""
+        has_reference = any(track.rows[:, 0].any() for track in self._evidence.tracks)
+        can_compare = self._timeline.many + has_reference >= 2
+        periods_agree = highest(self._performance.loss) <= _MAX_LOSS_SPREAD * lowest(self._performance.loss)
+        is_clear = periods_agree | self._misses.has_miss
+        return np.asarray((self._outcomes >= _PLENTY_OF_OUTCOMES) & can_compare & (self._first <= 1) & is_clear)
 
-    def have(s: int) -> str:
-        delay = f", which take {number(lag[s] / DAY)} days to arrive," if lag[s] >= DAY else ""
-        return f"{counted(outcomes[s], 'outcome')}{delay} in {periods.count(usable[s])}"
+    def too_few_outcomes(self) -> list[RuleMatch]:
+        evidence, timeline, newest = self._evidence, self._timeline, self._newest
+        periods, lag, is_classifier = timeline.periods, evidence.maturity.lag, evidence.scope.task == "classifier"
+        needed, rarer = _MIN_PERIODS[periods.unit], self._outcomes
+        if is_classifier:
+            positives = total(timeline.pack(evidence.outcomes["actual"]), timeline.filled)
+            rarer = np.minimum(positives, self._outcomes - positives)
+        lacks_class = is_classifier & (rarer < _MIN_PER_CLASS)
+        pace = ratio(rarer + 0.5, np.maximum(newest + 1 - self._first, 1))
+        enough_by = self._after(
+            np.maximum(needed - timeline.many, lacks_class * np.ceil((_MIN_PER_CLASS - rarer) / pace))
+        )
+        is_lag_unknown = np.isnan(lag) | (~evidence.outcomes["labelled"].any() & (lag == 0))
+        is_stale = (last_true(evidence.maturity.matured) - newest > 2 * periods.rhythm.lasting) & (timeline.many > 0)
+        return [
+            RuleMatch(
+                "no_outcomes",
+                timeline.many == 0,
+                Facts.of("no_outcomes", predictions=evidence.outcomes["rows"].sum(axis=1)),
+                known_by=np.where(is_lag_unknown, np.nan, self._after(needed)),
+            ),
+            RuleMatch(
+                "short_history",
+                (timeline.many < needed) & ~self._has_plenty(),
+                Facts.of("short_history", history=self.history, needed=needed),
+                known_by=enough_by,
+            ),
+            RuleMatch(
+                "few_outcomes",
+                lacks_class,
+                Facts.of("few_outcomes", history=self.history, rarer=rarer, needed=_MIN_PER_CLASS),
+                known_by=enough_by,
+            ),
+            RuleMatch(
+                "old_outcomes",
+                is_stale,
+                Facts.of("old_outcomes", newest=newest),
+                known_by=self._after(len(periods) - newest),
+            ),
+        ]
 
-    answers = [
-        RuleMatch(
-            "no_outcomes",
-            usable == 0,
-            lambda s: (
-                f"None of its {counted(evidence.outcomes['rows'][s].sum(), 'prediction')} has a matured outcome yet"
+    def undecided_misses(self) -> list[RuleMatch]:
+        timeline, performance, misses = self._timeline, self._performance, self._misses
+        size, shock_periods = len(self._newest), timeline.periods.rhythm.lasting // 2
+        trailing_outliers = np.argmin(np.c_[performance.outliers[:, ::-1], np.zeros(size, dtype=bool)], axis=1)
+        return [
+            RuleMatch(
+                "new_model",
+                misses.is_replaced,
+                Facts.of("new_model"),
+                known_by=self._after(np.maximum(self._unjudged, 0) + _PERIODS_FOR_NEW_MODEL),
             ),
-            known_by=np.where(np.isnan(lag) | ~evidence.outcomes["labelled"].any() & (lag == 0), np.nan, after(needed)),
-        ),
-        RuleMatch(
-            "short_history",
-            (usable < needed) & ~is_plenty,
-            lambda s: f"It has {have(s)}, and a normal range takes {periods.count(needed)} to learn",
-            known_by=after(to_wait),
-        ),
-        RuleMatch(
-            "few_outcomes",
-            lacks_class,
-            lambda s: (
-                f"It has {have(s)}, only {scarcest[s]:.0f} of the rarer class where {_EACH_CLASS_NEEDED} are needed"
+            RuleMatch(
+                "one_class_late",
+                performance.is_one_class_late & ~misses.has_miss,
+                Facts.of("one_class_late", outcomes=self._outcomes),
+                known_by=self._after(shock_periods),
             ),
-            known_by=after(to_wait),
-        ),
-        RuleMatch(
-            "old_outcomes",
-            is_stale,
-            lambda s: f"Its newest matured outcome is from {periods.say(newest[s])}, too long ago to speak for today",
-            known_by=after(len(periods) - newest),
-        ),
-        RuleMatch(
-            "new_model",
-            remedies.is_replaced,
-            lambda s: "The model was missing but has been refitted since, and too few of the new one's outcomes are in",
-            known_by=after(np.maximum(last_row - newest, 0) + 2),
-        ),
-        RuleMatch(
-            "one_class_late",
-            ~has_miss & reading.is_one_class_late,
-            lambda s: (
-                f"The {counted(outcomes[s], 'outcome')} so far look miscalibrated, but would not "
-                "if those still missing are of the slower class"
+            RuleMatch(
+                "young_shock",
+                misses.is_young_shock,
+                Facts.of("young_shock", miss=misses.bias.facts),
+                since=misses.onset,
+                known_by=self._after(np.maximum(shock_periods + 1 - misses.length, 1)),
             ),
-            known_by=after(periods.rhythm.lasting // 2),
-        ),
-        replace(remedies.young_shock, known_by=after(np.maximum(periods.rhythm.lasting // 2 + 1 - remedies.length, 1))),
-        RuleMatch(
-            "young_miss",
-            reading.is_young & ~has_miss,
-            lambda s: f"{reading.say_outlier(s, -1)} {periods.during(newest[s])}, which may yet prove a one-off",
-            known_by=after(np.maximum(shortest_window(evidence, timeline) - oddities, 1)),
-        ),
-        RuleMatch(
-            "scores_shifted",
-            has_shifted & ~has_miss,
-            lambda s: f"The predictions have shifted (PSI {shift[s]:.2f}) in periods whose outcomes are not yet in",
-            known_by=all_in,
-            columns=lambda s: [scope.columns[-1].name],
-        ),
-        RuleMatch("estimated_change", is_worrying & ~has_miss, say_worry, known_by=all_in),
-        RuleMatch(
-            "drift_alert",
-            is_warned & ~has_miss,
-            lambda s: (
-                f"Inputs have shifted (PSI {drift[s]:.2f}) as far as they did in {alarm.caught} of "
-                f"{counted(alarm.incidents, 'past incident')}, in periods whose outcomes are not yet in"
+            RuleMatch(
+                "young_miss",
+                performance.is_young & ~misses.has_miss,
+                Facts.of("young_miss", outlier=performance.outlier_at(np.full(size, -1)), period=self._newest),
+                known_by=self._after(np.maximum(shortest_window(self._evidence, timeline) - trailing_outliers, 1)),
             ),
-            known_by=all_in,
-        ),
-    ]
-    return VerdictRule("Is there too little matured evidence to tell?", "wait", answers, lambda s: f"It has {have(s)}")
+        ]
+
+    def early_warnings(self, estimates: Estimates) -> list[RuleMatch]:
+        """What the inputs and scores show of the periods whose outcomes are not yet in."""
+        evidence, alarm, is_fine = self._evidence, self._evidence.alarm, ~self._misses.has_miss
+        is_unmatured = np.arange(len(self._timeline.periods)) > self._newest[:, None]
+        score_psi = highest(np.where(is_unmatured & ~evidence.maturity.partial, evidence.tracks[-1].psi, np.nan))
+        past_score_psi = fill_nan(highest(np.where(is_unmatured, np.nan, evidence.tracks[-1].psi)))
+        scores_shifted = (score_psi >= _MIN_SCORE_PSI) & (score_psi >= _SCORE_PSI_MULTIPLE * past_score_psi)
+        input_psi = highest(np.where(is_unmatured, evidence.psi, np.nan))
+        was_alert = pick(evidence.psi, np.maximum(self._newest, 0)) >= alarm.psi_threshold
+        is_new_alert = (alarm.source == "past_incidents") & (input_psi >= alarm.psi_threshold) & ~was_alert
+        all_in = self._after(np.maximum(self._unjudged, 1))
+        estimated = []
+        if change := estimates.find_change():
+            has_changed, facts = change
+            estimated = [RuleMatch("estimated_change", has_changed & is_fine, facts, known_by=all_in)]
+        return [
+            RuleMatch(
+                "scores_shifted",
+                scores_shifted & is_fine,
+                Facts.of("scores_shifted", psi=score_psi),
+                known_by=all_in,
+                columns=(evidence.scope.columns[-1].name,),
+            ),
+            *estimated,
+            RuleMatch(
+                "drift_alert",
+                is_new_alert & is_fine,
+                Facts.of("drift_alert", psi=input_psi, caught=alarm.caught, incidents=alarm.incidents),
+                known_by=all_in,
+            ),
+        ]

@@ -17,6 +17,7 @@ from whenfit.report.scope import heading
 from whenfit.stats.arrays import Array
 from whenfit.stats.frames import records
 from whenfit.stats.periods import DAY, to_clock
+from whenfit.wording.verdicts import steps_of
 
 MOST_SEGMENTS, MOST_BYTES = 5_000, 4_800_000
 _BLOCK, _MAP_PERIODS, _ITEMS = 100, 72, 9
@@ -62,7 +63,7 @@ def plan_section(plan: PlanData) -> Section:
         "has_drift": (maps.drift % LEFT_OUT > UNJUDGED).any(),
         "alerts": digest.rows["alert"].sum(),
         "psi_threshold": plan.alarm.psi_threshold,
-        "incidents": plan.diagnosis.incidents,
+        "incidents": plan.incidents,
         "notes": plan.notes,
         "unit": scope.periods.unit,
         "words": words,
@@ -89,7 +90,7 @@ def _blocks(plan: PlanData, listed: pl.DataFrame, room: float) -> Iterator[str]:
         places = rows["place"].to_list()
         traces = plan.charts.traces(np.array(places))
         said = {
-            "steps": [[astuple(step) for step in plan.diagnosis.walk(place)] for place in places],
+            "steps": [[astuple(step) for step in steps_of(plan.diagnosis, place, plan.scope)] for place in places],
             "findings": [findings_of(plan, place) for place in places],
             "replay": rows["replay"].to_list(),
         }
