@@ -11,6 +11,8 @@ from fleets import arrivals, assert_same_monitors, assert_same_plans, issued, se
 from logs import MONDAY, WEEK
 
 import whenfit
+from whenfit.data.engines import cache
+from whenfit.data.engines.sources import Query, masked_number, named_table
 from whenfit.data.sources import files
 
 
@@ -125,6 +127,27 @@ def test_an_earlier_as_of_is_not_answered_from_a_later_one():
     for weeks in (9, 5, 6):
         options = {"as_of": MONDAY + weeks * WEEK, "label_delay": "20d", "period": "week"}
         assert_same_monitors(whenfit.monitor("log", cache="cache", **options), whenfit.monitor("log", **options))
+
+
+def test_a_query_keeps_its_shape_whatever_its_rows_and_masked_numbers():
+    def below(limit, values, column="x"):
+        rows = pl.LazyFrame({"x": values, "y": 0})
+        return named_table("log", lambda _: rows, rows.collect_schema()).filter(pl.col(column) < masked_number(limit))
+
+    query = Query(rows := below(3, [1, 2, 3]))
+    first, second = (query.bind({"log": lambda _, x=x: pl.LazyFrame({"x": x, "y": 0})}) for x in ([0, 5], [2, 2, 9]))
+    assert [each.collect()["x"].to_list() for each in (second, rows, first)] == [[2, 2], [1, 2], [0]]
+    shape, numbers = query.shape()
+    assert numbers == [3]
+    assert Query(below(7, [8])).shape() == (shape, [7])
+    assert Query(below(3, [1, 2, 3], "y")).shape()[0] != shape
+
+
+@pytest.mark.parametrize("module", ["data/survey.py", "aggregate/passes.py", "stats/arrays.py"])
+def test_results_made_by_other_code_are_not_used(module, monkeypatch):
+    before, read = cache._code.__wrapped__(), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda file: read(file) + b"#" * file.match(module))
+    assert cache._code.__wrapped__() != before
 
 
 def test_text_files_are_read_alike_though_one_alone_is_ambiguous(opened):

@@ -1,4 +1,4 @@
-"""Where queries run. This engine has each table whole; those of `read/engines` have it in partitions."""
+"""Where queries run. This engine has each table whole; those of `engines` have it in partitions."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias

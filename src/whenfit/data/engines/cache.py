@@ -14,21 +14,23 @@ import numpy as np
 import polars as pl
 
 from whenfit.data.engine import Engine, Merge, Named, Partition
-from whenfit.data.engines.sources import Bound, Source, mentions
+from whenfit.data.engines.sources import Query, Read, masked_number, named_table
 from whenfit.data.engines.store import CacheStore, digest
 
 _KEPT_BYTES = 10**9
+_PACKAGES = ("config", "stats", "data", "aggregate")
+"""Those whose code makes what is saved."""
 
 
 @dataclass(frozen=True)
 class _Table:
-    source: Source
+    name: str
     partitions: Sequence[str]
     """Their names. Tables with the same ones can meet in a query."""
     marks: Sequence[str]
     read: Callable[[int], pl.LazyFrame]
-    made_by: bytes = b""
-    """The plan that makes it from other tables."""
+    made_by: Sequence[Query] = ()
+    """The queries that make it from other tables."""
 
 
 @dataclass
@@ -38,16 +40,19 @@ class _Tables:
     all: list[_Table] = field(default_factory=list)
     kept_bytes: int = 0
 
-    def among(self, plan: bytes) -> list[_Table]:
-        return [table for table in self.all if mentions(plan, table.source.token)]
+    def among(self, query: Query) -> list[_Table]:
+        return [table for table in self.all if table.name in query.tables]
 
-    def bound(self, plan: bytes, partition: int) -> Bound:
-        return Bound(plan, {table.source.token: partial(_read, table, partition) for table in self.among(plan)})
+    def bound(self, query: Query, partition: int) -> pl.LazyFrame:
+        return query.bind({table.name: partial(_read, table, partition) for table in self.among(query)})
 
-    def collected(self, plan: bytes, held: dict[int, pl.DataFrame], partition: int) -> pl.LazyFrame:
+    def lineage(self, query: Query) -> list[Query]:
+        return [query, *(each for table in self.among(query) for each in table.made_by)]
+
+    def collected(self, query: Query, held: dict[int, pl.DataFrame], partition: int) -> pl.LazyFrame:
         if partition in held:
             return held[partition].lazy()
-        rows = self.bound(plan, partition).collect()
+        rows = self.bound(query, partition).collect()
         if self.kept_bytes < _KEPT_BYTES:
             held[partition], self.kept_bytes = rows, self.kept_bytes + int(rows.estimated_size())
         return rows.lazy()
@@ -59,13 +64,13 @@ def _read(table: _Table, partition: int, _: list[str] | None) -> pl.LazyFrame:
 
 class _Saved(Partition):
     def __init__(
-        self, store: CacheStore, query: str, name: str, mark: str, bind: Callable[[], Bound] | None = None
+        self, store: CacheStore, query: str, name: str, mark: str, bind: Callable[[], pl.LazyFrame] = pl.LazyFrame
     ) -> None:
         self._store, self._query, self._name, self.mark = store, query, name, mark
-        self._bound = bind and cache(bind)
+        self._bound = cache(bind)
 
     def rows(self) -> pl.LazyFrame:
-        return self._bound().rows if self._bound else pl.LazyFrame()
+        return self._bound()
 
     def remembered(
         self, title: str, given: object, own: Mapping[str, object], make: Callable[[list[str]], Named]
@@ -87,7 +92,6 @@ class Cache(Engine):
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._store, self._tables = CacheStore(Path(folder).expanduser()), _Tables()
-        self._as_of = b""
         self._uncut: dict[str, bool] = {}
         """By partition: all that `as_of` has been compared with there is earlier, so its value makes no difference."""
 
@@ -105,11 +109,8 @@ class Cache(Engine):
     ) -> pl.LazyFrame:
         """A table of these files, given by name and mark."""
         self._store.prune(home, names := list(files))
-        whole = Source(lambda _: pl.concat(map(read, names)))
-        self._tables.all.append(
-            _Table(whole, names, [*map(digest, files.values())], lambda partition: read(names[partition]))
-        )
-        return whole.frame(schema)
+        marks = [*map(digest, files.values())]
+        return self._add(lambda _: pl.concat(map(read, names)), schema, names, marks, lambda place: read(names[place]))
 
     def adopt(self, home: str, rows: pl.DataFrame) -> pl.LazyFrame:
         """A table that is not files is one partition, known by its content."""
@@ -134,20 +135,16 @@ class Cache(Engine):
 
     def _partitions(self, rows: pl.LazyFrame) -> Iterator[_Saved] | None:
         """None where the `rows` come from no table of the cache."""
-        plan = rows.serialize()
-        if not (tables := self._tables.among(plan)):
+        query = Query(rows)
+        if not (tables := self._tables.among(query)):
             return None
-        text = plan + b"".join(table.made_by for table in tables)
-        for place, table in enumerate(self._tables.all):
-            text = text.replace(table.source.token.encode(), b"table %d" % place)
-        is_cut = bool(self._as_of) and self._as_of in text
-        query = digest(_code(), text.replace(self._as_of, b"as_of") if is_cut else text)
+        shapes = [each.shape() for each in self._tables.lineage(query)]
+        key = digest(_code(), [shape for shape, _ in shapes])
+        cuts = [as_of for _, numbers in shapes for as_of in numbers]
 
         def saved(partition: int, name: str) -> _Saved:
-            mark = digest(
-                [table.marks[partition] for table in tables], is_cut and not self._uncut[name] and self._as_of
-            )
-            return _Saved(self._store, query, name, mark, partial(self._tables.bound, plan, partition))
+            mark = digest([table.marks[partition] for table in tables], [] if self._uncut.get(name) else cuts)
+            return _Saved(self._store, key, name, mark, partial(self._tables.bound, query, partition))
 
         return starmap(saved, enumerate(tables[0].partitions))
 
@@ -170,24 +167,22 @@ class Cache(Engine):
 
     def cut(self, as_of: int, rows: pl.LazyFrame, instants: pl.Expr) -> pl.Expr:
         query = rows.select(instants.max())
-        for table in self._tables.among(query.serialize())[:1]:
+        for table in self._tables.among(Query(query))[:1]:
             for name, latest in zip(table.partitions, self._by_partition(query), strict=True):
                 self._uncut[name] = self._uncut.get(name, True) and (latest.item() is None or latest.item() < as_of)
-        # Written as text, it can be found in a plan.
-        self._as_of = f"{as_of:+024d}".encode()
-        return pl.lit(self._as_of.decode()).cast(pl.Int64)
+        return masked_number(as_of)
 
     def kept(self, query: pl.LazyFrame) -> pl.LazyFrame:
-        plan = query.serialize()
-        tables = self._tables.among(plan)
+        made_by = self._tables.lineage(own := Query(query))
+        tables = self._tables.among(own)
         marks = [digest(each) for each in zip(*(table.marks for table in tables), strict=True)]
-        read = partial(_Tables(tables).collected, plan, {})
-        return self._derive(query, tables[0].partitions, marks, read, plan + b"".join(each.made_by for each in tables))
+        read = partial(_Tables(tables).collected, own, {})
+        return self._add(lambda _: query, query.collect_schema(), tables[0].partitions, marks, read, made_by)
 
     def paired(self, rows: pl.LazyFrame, labels: pl.LazyFrame, on: Sequence[str]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
         """A file's labels are marked by their content, so only those that arrive for it make it be read again."""
-        key, plan = pl.struct(on).hash().alias("key"), labels.serialize()
-        partitions = self._tables.among(rows.serialize())[0].partitions
+        key, query = pl.struct(on).hash().alias("key"), Query(labels)
+        partitions = self._tables.among(Query(rows))[0].partitions
         keys = _numbered(self._by_partition(rows.select(key.unique())), "partition")
         given = self._by_partition(labels.select(key, content=pl.struct(pl.all()).hash()))
         matches = (
@@ -195,7 +190,7 @@ class Cache(Engine):
         )
         contents = np.zeros(len(partitions), dtype=np.uint64)
         np.add.at(contents, matches["partition"].to_numpy(), matches["content"].to_numpy())
-        read_file = partial(_Tables(self._tables.among(plan)).collected, plan, {})
+        read_file = partial(_Tables(self._tables.among(query)).collected, query, {})
         empty = pl.LazyFrame(schema=labels.collect_schema())
 
         @cache
@@ -203,18 +198,20 @@ class Cache(Engine):
             own = matches.filter(partition=partition).sort("file", "index").partition_by("file")
             return pl.concat([empty, *(read_file(each["file"][0]).collect()[each["index"]].lazy() for each in own)])
 
-        return rows, self._derive(labels, partitions, [*map(str, contents)], read)
+        return rows, self._add(lambda _: labels, labels.collect_schema(), partitions, [*map(str, contents)], read)
 
-    def _derive(
+    def _add(
         self,
-        whole: pl.LazyFrame,
+        read_whole: Read,
+        schema: pl.Schema,
         partitions: Sequence[str],
         marks: Sequence[str],
         read: Callable[[int], pl.LazyFrame],
-        made_by: bytes = b"",
+        made_by: Sequence[Query] = (),
     ) -> pl.LazyFrame:
-        self._tables.all.append(_Table(source := Source(lambda _: whole), partitions, marks, read, made_by))
-        return source.frame(whole.collect_schema())
+        name = f"table {len(self._tables.all)}"
+        self._tables.all.append(_Table(name, partitions, marks, read, made_by))
+        return named_table(name, read_whole, schema)
 
 
 def _numbered(frames: Sequence[pl.DataFrame], name: str) -> pl.LazyFrame:
@@ -227,5 +224,5 @@ def _numbered(frames: Sequence[pl.DataFrame], name: str) -> pl.LazyFrame:
 def _code() -> str:
     """Results made by other code are never used."""
     package = Path(__file__).parents[2]
-    files = (file for part in ("core", "read", "summarise") for file in sorted((package / part).rglob("*.py")))
+    files = (file for part in _PACKAGES for file in sorted((package / part).rglob("*.py")))
     return digest(pl.__version__, np.__version__, [file.read_bytes() for file in files])

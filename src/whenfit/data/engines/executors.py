@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from whenfit.data.engine import Merge, Named, Partition
-from whenfit.data.engines.sources import Bound, to_bytes
+from whenfit.data.engines.sources import load_plan, to_bytes
 
 Columns: TypeAlias = Mapping[str, list[str]]
-"""By token."""
+"""By table."""
 Decode: TypeAlias = Callable[[Iterator[Any]], Iterator[Mapping[str, pl.DataFrame]]]
-"""A partition's Arrow batches into its partitions, each with its rows by token."""
+"""A partition's Arrow batches into its partitions, each with its rows by table."""
 
 PARCELS = "bucket long, name string, rows binary"
 _BUCKET = "whenfit bucket"
@@ -43,9 +43,9 @@ def run_work(
     if build != build_name():
         raise RuntimeError(f"The driver has {build}, but an executor has {build_name()}. Install the same on both.")
     for partition in decode(batches):
-        frames = {token: partition.get(token, pl.DataFrame(schema=schema)) for token, schema in schemas.items()}
-        bound = Bound(plan, {token: partial(_given, rows) for token, rows in frames.items()})
-        for name, rows in work(Partition(bound.rows)):
+        frames = {table: partition.get(table, pl.DataFrame(schema=schema)) for table, schema in schemas.items()}
+        bound = load_plan(plan, {table: partial(_given, rows) for table, rows in frames.items()})
+        for name, rows in work(Partition(bound)):
             yield _parcels(name, rows, buckets)
 
 
@@ -75,7 +75,7 @@ def _opened(batches: Iterator[Any]) -> Iterator[tuple[str, bytes]]:
 
 
 def from_arrow(
-    token: str, schema: pl.Schema, columns: list[str], most_values: int, batches: Iterator[Any]
+    table: str, schema: pl.Schema, columns: list[str], most_values: int, batches: Iterator[Any]
 ) -> Iterator[Mapping[str, pl.DataFrame]]:
     import pyarrow as pa
 
@@ -85,7 +85,7 @@ def from_arrow(
             parts.append(batch)
             rows += batch.num_rows
         if parts and (batch is None or rows * len(columns) >= most_values):
-            yield {token: typed(pl.DataFrame(pa.Table.from_batches(parts)), schema, columns).rechunk()}
+            yield {table: typed(pl.DataFrame(pa.Table.from_batches(parts)), schema, columns).rechunk()}
             parts, rows = [], 0
 
 
@@ -93,12 +93,12 @@ def from_parcels(
     wanted: Columns, batches: Iterator[Any], *, is_one_partition: bool
 ) -> Iterator[Mapping[str, pl.DataFrame]]:
     parts = defaultdict(list)
-    for token, data in _opened(batches):
-        parts[token].append(pl.read_ipc_stream(data, columns=wanted[token]))
+    for table, data in _opened(batches):
+        parts[table].append(pl.read_ipc_stream(data, columns=wanted[table]))
         if not is_one_partition:
-            yield {token: parts.pop(token)[0]}
+            yield {table: parts.pop(table)[0]}
     if parts:
-        yield {token: pl.concat(each, rechunk=True) for token, each in parts.items()}
+        yield {table: pl.concat(each, rechunk=True) for table, each in parts.items()}
 
 
 def judge_parcels(decide: Callable[[pl.DataFrame], pl.DataFrame], batches: Iterator[Any]) -> Iterator[Any]:

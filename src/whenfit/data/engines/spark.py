@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -25,7 +26,7 @@ from whenfit.data.engines.executors import (
     typed,
 )
 from whenfit.data.engines.session import collect_spark, running
-from whenfit.data.engines.sources import Bound, Source, mentions, to_bytes
+from whenfit.data.engines.sources import Query, Read, named_table, to_bytes
 
 Load: TypeAlias = Callable[[Columns], tuple[Any, Decode]]
 
@@ -38,7 +39,7 @@ _ROWS_A_SHARE, _MOST_SHARES = 4_000_000, 200
 
 @dataclass(frozen=True)
 class _Table:
-    source: Source
+    name: str
     schema: pl.Schema
     load: Load
     """Tables that share it can meet in a query."""
@@ -50,6 +51,7 @@ class Spark(Engine):
 
     def __init__(self, session: Any) -> None:
         self._session, self._tables, self._rows = session, list[_Table](), 0
+        self._names = (f"table {number}" for number in count())
 
     def open(self, frame: Any, name: str) -> tuple[pl.LazyFrame, int]:
         """The table, and its number of rows."""
@@ -63,27 +65,30 @@ class Spark(Engine):
             return plain.select(*(f"c{names.index(column)}" for column in columns))
 
         schema = pl.Schema(zip(names, collect_spark(plain.limit(0)).dtypes, strict=True))
-        source = Source(lambda columns: typed(collect_spark(select(columns or names)), schema, columns or names).lazy())
-        token = source.token
+        table = next(self._names)
+
+        def read(columns: list[str] | None) -> pl.LazyFrame:
+            return typed(collect_spark(select(columns or names)), schema, columns or names).lazy()
 
         def load(wanted: Columns) -> tuple[Any, Decode]:
-            return select(wanted[token]), partial(from_arrow, token, schema, wanted[token], PARTITION_VALUES)
+            return select(wanted[table]), partial(from_arrow, table, schema, wanted[table], PARTITION_VALUES)
 
         with running():
             rows = int(frame.count())
         self._rows = max(self._rows, rows)
-        return self._add(source, schema, load), rows
+        return self._add(table, read, schema, load), rows
 
     def adopt(self, rows: pl.DataFrame) -> pl.LazyFrame:
         """A table of the driver's, sent to the executors."""
-        source = Source(lambda _: rows.lazy())
-        parcels = [(0, source.token, bytearray(to_bytes(each))) for each in rows.iter_slices(JOINED_ROWS)]
+        table = next(self._names)
+        parcels = [(0, table, bytearray(to_bytes(each))) for each in rows.iter_slices(JOINED_ROWS)]
         self._rows = max(self._rows, len(rows))
-        return self._add(source, rows.schema, partial(_stored, self._session.createDataFrame(parcels, PARCELS)))
+        load = partial(_stored, self._session.createDataFrame(parcels, PARCELS))
+        return self._add(table, lambda _: rows.lazy(), rows.schema, load)
 
-    def _add(self, source: Source, schema: pl.Schema, load: Load) -> pl.LazyFrame:
-        self._tables.append(_Table(source, schema, load))
-        return source.frame(schema)
+    def _add(self, name: str, read_whole: Read, schema: pl.Schema, load: Load) -> pl.LazyFrame:
+        self._tables.append(_Table(name, schema, load))
+        return named_table(name, read_whole, schema)
 
     def gather(self, query: pl.LazyFrame, merge: Merge | None = None) -> pl.DataFrame:
         schema = query.collect_schema()
@@ -115,27 +120,30 @@ class Spark(Engine):
                 yield parcel["name"], pl.read_ipc_stream(bytes(parcel["rows"]))
 
     def kept(self, query: pl.LazyFrame) -> pl.LazyFrame:
-        source, schema = Source(lambda _: query), query.collect_schema()
-        parcels = _run(self._tables, query, schema.names(), partial(collect_partition, name=source.token)).persist()
+        table, schema = next(self._names), query.collect_schema()
+        parcels = _run(self._tables, query, schema.names(), partial(collect_partition, name=table)).persist()
         weakref.finalize(self, _release, parcels)
-        return self._add(source, schema, partial(_stored, parcels))
+        return self._add(table, lambda _: query, schema, partial(_stored, parcels))
 
     def paired(self, rows: pl.LazyFrame, labels: pl.LazyFrame, on: Sequence[str]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
         """Each query shuffles only the columns that it reads."""
-        sources = Source(lambda _: rows), Source(lambda _: labels)
-        sides = {sources[0].token: rows, sources[1].token: labels}
+        row_table, label_table = next(self._names), next(self._names)
+        sides = {row_table: rows, label_table: labels}
         tables, partitions = list(self._tables), self._rows // JOINED_ROWS + 2
 
-        def deal(token: str, columns: list[str]) -> Any:
-            side = sides[token].select(pl.struct(on).hash().alias(_KEY), *columns)
-            return _run(tables, side, [_KEY, *columns], partial(collect_partition, name=token), partitions)
+        def deal(table: str, columns: list[str]) -> Any:
+            side = sides[table].select(pl.struct(on).hash().alias(_KEY), *columns)
+            return _run(tables, side, [_KEY, *columns], partial(collect_partition, name=table), partitions)
 
         def load(wanted: Columns) -> tuple[Any, Decode]:
-            first, *other = (deal(token, columns) for token, columns in wanted.items())
+            first, *other = (deal(table, columns) for table, columns in wanted.items())
             dealt = first.union(*other) if other else first
             return dealt.repartition(partitions, "bucket"), partial(from_parcels, wanted, is_one_partition=True)
 
-        return self._add(sources[0], rows.collect_schema(), load), self._add(sources[1], labels.collect_schema(), load)
+        return (
+            self._add(row_table, lambda _: rows, rows.collect_schema(), load),
+            self._add(label_table, lambda _: labels, labels.collect_schema(), load),
+        )
 
 
 def _release(parcels: Any) -> None:
@@ -152,26 +160,25 @@ def _run(
     partitions: int = 0,
 ) -> Any:
     """Parcels of what `work` gives for each partition, bucketed by their first column where they go to `partitions`."""
-    plan = rows.serialize()
-    used = {table.source.token: table for table in tables if mentions(plan, table.source.token)}
-    schemas = {token: table.schema for token, table in used.items()}
-    frame, decode = next(iter(used.values())).load(_columns_read(rows.select(columns), schemas))
-    job = partial(run_work, plan, schemas, decode, work, partitions * _BUCKETS_A_PARTITION, build_name())
+    query = Query(rows)
+    used = [table for table in tables if table.name in query.tables]
+    schemas = {table.name: table.schema for table in used}
+    frame, decode = used[0].load(_columns_read(rows.select(columns), schemas))
+    job = partial(run_work, query.plan, schemas, decode, work, partitions * _BUCKETS_A_PARTITION, build_name())
     return frame.mapInArrow(job, PARCELS)
 
 
 def _columns_read(query: pl.LazyFrame, schemas: Mapping[str, pl.Schema]) -> Columns:
     """Found by a run on no rows."""
-    asked: dict[str, set[str]] = {token: set() for token in schemas}
+    asked: dict[str, set[str]] = {table: set() for table in schemas}
 
-    def note(token: str, columns: list[str] | None) -> pl.LazyFrame:
-        asked[token].update(schemas[token] if columns is None else columns)
-        return pl.LazyFrame(schema=schemas[token])
+    def note(table: str, columns: list[str] | None) -> pl.LazyFrame:
+        asked[table].update(schemas[table] if columns is None else columns)
+        return pl.LazyFrame(schema=schemas[table])
 
-    bound = Bound(query.serialize(), {token: partial(note, token) for token in schemas})
-    bound.rows.collect(engine="in-memory")
+    Query(query).bind({table: partial(note, table) for table in schemas}).collect(engine="in-memory")
     return {
-        token: [name for name in each if name in asked[token]] or each.names()[:1] for token, each in schemas.items()
+        table: [name for name in each if name in asked[table]] or each.names()[:1] for table, each in schemas.items()
     }
 
 
