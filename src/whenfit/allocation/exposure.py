@@ -12,7 +12,7 @@ from whenfit.stats.arrays import Array
 # Below this drift the closed forms cancel, and their series are exact to rounding.
 _SMALL = 1e-3
 # Beyond this drift exp(-drift) is zero, and an infinite drift would give inf * 0.
-_LARGE = 800.0
+LARGE_DRIFT = 800.0
 
 
 def staleness(rate: ArrayLike, age: ArrayLike) -> Array:
@@ -36,7 +36,7 @@ def refit_index(weight: ArrayLike, rate: ArrayLike, cost: ArrayLike, age: ArrayL
     arguments broadcast, an age may be infinite, and an unknown argument gives an unknown index.
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        drift = np.minimum(np.multiply(rate, age), _LARGE)
+        drift = np.minimum(np.multiply(rate, age), LARGE_DRIFT)
         series = drift**2 * (1 / 2 - drift * (1 / 3 - drift * (1 / 8 - drift / 30)))
         ripeness = np.where(drift < _SMALL, series, -np.expm1(-drift) - drift * np.exp(-drift))
         return np.where(np.equal(rate, 0), 0.0, np.multiply(weight, ripeness) / np.multiply(rate, cost))
@@ -46,7 +46,8 @@ def drift_at(ripeness: Array) -> Array:
     """The drift u at which the index reaches this share of its ceiling: 1 - (1 + u)exp(-u) = ripeness < 1.
 
     This is a branch of Lambert's W. Newton's method on u - ln(1 + u) = target, from a guess that is
-    right at both extremes, gives it to about ten digits without complex arithmetic.
+    right at both extremes, gives it to about ten digits. SciPy's `lambertw` and `gammaincinv` take
+    ten times as long, and nearly all of an allocation's time is spent here.
     """
     target = -np.log1p(-ripeness)
     guess = target + np.log1p(np.sqrt(2 * target) + target * (2 / 3))

@@ -1,12 +1,12 @@
 """Rules that share a budget among segments. Each gives refits per period, within the fleet's limits."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from whenfit.allocation.exposure import drift_at, exposure
 from whenfit.allocation.fleet import Fleet
-from whenfit.allocation.roots import bracket_root
 from whenfit.stats.arrays import Array, ratio
 
 Rule = Callable[[Fleet, float], Array]
@@ -14,6 +14,12 @@ Rule = Callable[[Fleet, float], Array]
 # The optimum takes some thirty array operations, which run faster on blocks that stay in cache.
 _BLOCK = 8192
 _ALMOST_ONE = 1 - 1e-16
+_MOST_LOG_SCALE = 300.0
+"""Within it, a scale's square neither overflows nor vanishes."""
+_BUDGET_TOLERANCE, _SCALE_TOLERANCE = 1e-12, 1e-11
+"""Relative. The second ends the search only where spending jumps across the budget."""
+_MOST_STEPS = 500
+"""Closing in on a jump takes more than SciPy allows by default."""
 
 
 def optimal_refits(fleet: Fleet, budget: float) -> Array:
@@ -78,7 +84,7 @@ def _index_ceiling(fleet: Fleet) -> Array:
 
 
 def _fill(fleet: Fleet, budget: float, shape: Array, wanted: Callable[[float], Array] | None = None) -> Array:
-    """Find the scale at which `wanted(scale)`, roughly `scale * shape`, spends the budget."""
+    """Find the scale at which `wanted(scale)`, or else `scale * shape`, spends the budget."""
     if fleet.spend(fleet.fewest) >= budget:
         return fleet.fewest
     fullest = np.where(shape > 0, fleet.most, fleet.fewest)
@@ -89,7 +95,7 @@ def _fill(fleet: Fleet, budget: float, shape: Array, wanted: Callable[[float], A
         with np.errstate(divide="ignore", over="ignore"):
             return np.clip(wanted(scale) if wanted else scale * shape, fleet.fewest, fleet.most)
 
-    low, high = bracket_root(lambda scale: fleet.spend(allowed(scale)), budget, budget / fleet.spend(shape))
+    low, high = _scales_around(lambda scale: fleet.spend(allowed(scale)) / budget)
     under = allowed(low)
     if low == high:
         return under
@@ -97,3 +103,25 @@ def _fill(fleet: Fleet, budget: float, shape: Array, wanted: Callable[[float], A
     over = allowed(high)
     share = (budget - fleet.spend(under)) / (fleet.spend(over) - fleet.spend(under))
     return np.asarray(under + share * (over - under))
+
+
+def _scales_around(share_spent: Callable[[float], float]) -> tuple[float, float]:
+    """The scales on either side of a jump across the budget. One that meets it, or comes nearest, is given twice."""
+    from scipy.optimize import brentq
+
+    low, high = -_MOST_LOG_SCALE, _MOST_LOG_SCALE
+
+    def miss(log_scale: float) -> float:
+        """In logarithms, where spending is nearly a straight line. Each try narrows `low` and `high`."""
+        nonlocal low, high
+        excess = math.log(max(share_spent(math.exp(log_scale)), 1e-300))
+        excess = 0.0 if abs(excess) <= _BUDGET_TOLERANCE else excess
+        if excess <= 0:
+            low = max(low, log_scale)
+        if excess >= 0:
+            high = min(high, log_scale)
+        return excess
+
+    if miss(high) > 0 and miss(low) < 0:
+        brentq(miss, low, high, xtol=_SCALE_TOLERANCE, maxiter=_MOST_STEPS)
+    return math.exp(low), math.exp(high)
