@@ -1,5 +1,6 @@
 """CSV files as people and spreadsheets save them."""
 
+import random
 import unicodedata
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from tables import column_of, history_of
 
 import whenfit
+from whenfit.data.sources.decoding import decode
 
 HEADER = "time,segment,income,prediction\n"
 ROWS = "2024-01-01,São Paulo,1200.5,0.25\n2024-01-02,Évora,80,0.75\n"
@@ -60,9 +62,31 @@ def test_one_accent_deep_in_a_file_is_read():
     assert history_of(path).scope.segments["segment"].to_list() == ["São", "a"]
 
 
-def test_another_encoding_can_be_named():
-    path = saved((HEADER + "2024-01-01,Łódź,1,0.5\n").encode("cp1250"))
-    assert history_of(path, encoding="cp1250").scope.segments["segment"].to_list() == ["Łódź"]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_sound_unicode_is_never_taken_for_windows_1252(encoding):
+    rng = random.Random(0)
+    for _ in range(500):
+        text = "".join(rng.choices("ab1,; \n\t\x1bé°ãÉ£€±½ŁЖ東", k=rng.choice([1, 2, 5, 20, 200])))
+        assert decode(text.encode(encoding), "log.csv", None) == text
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "ISO-8859-2", "utf-8-sig", "utf-16-le", "utf-32"])
+def test_another_encoding_can_be_named(encoding):
+    path = saved((HEADER + "2024-01-01,Łódź,1,0.5\n").encode(encoding))
+    assert history_of(path, encoding=encoding).scope.segments["segment"].to_list() == ["Łódź"]
+
+
+@pytest.mark.parametrize(
+    ("written", "stated", "message"),
+    [
+        ("cp1252", "utf-8", "it is not text in utf-8"),
+        ("utf-8", "klingon", '"klingon" is not the name of a text encoding'),
+        ("utf-16-le", None, "add --encoding utf-16-le"),
+    ],
+)
+def test_a_wrong_encoding_is_explained(written, stated, message):
+    with pytest.raises(whenfit.InputError, match=message):
+        history_of(saved(PLAIN.encode(written)), encoding=stated)
 
 
 def feature(values, prediction="1", **settings):

@@ -12,7 +12,8 @@ from whenfit.data.sources.picking import is_gzipped
 
 LONGEST_LINE = 10_000_000
 MOST_BYTES = 4 * 10**9
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+_REPAIR = "Save it as UTF-8 text, or name a table's encoding with --encoding."
 
 
 def read_utf8(file: File, encoding: str | None) -> bytes:
@@ -21,17 +22,29 @@ def read_utf8(file: File, encoding: str | None) -> bytes:
 
 
 def decode(data: bytes, place: str, encoding: str | None) -> str:
+    text = _decode_stated(data, place, encoding) if encoding else _decode_usual(data, place)
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _decode_stated(data: bytes, place: str, encoding: str) -> str:
+    try:
+        return data.decode(encoding)
+    except LookupError:
+        fault = f'"{encoding}" is not the name of a text encoding.'
+        raise InputError("--encoding", fault, "Give one such as utf-8, cp1250 or shift_jis.") from None
+    except UnicodeError:
+        raise InputError(place, f"it is not text in {encoding}.", _REPAIR) from None
+
+
+def _decode_usual(data: bytes, place: str) -> str:
     from charset_normalizer import from_bytes
 
-    candidates = [encoding] if encoding else _ENCODINGS
-    matches = from_bytes(data, cp_isolation=candidates, threshold=1, preemptive_behaviour=False)
-    # Nearly any bytes are Windows-1252, and in a short file the library may rank it above sound UTF-8.
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    # Given no sample, it takes the first encoding that all the bytes are sound in. A table's looks would mislead it.
+    match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=_USUAL_ENCODINGS, preemptive_behaviour=False).best()
     if match is None:
-        fault = f"it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}."
-        raise InputError(place, fault, "Save it as UTF-8 text, or name a table's encoding with --encoding.")
-    text = str(match).removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        raise InputError(place, "it is not text in UTF-8, UTF-16 or Windows-1252.", _REPAIR)
+    return str(match)
 
 
 def _read_bytes(file: File) -> bytes:

@@ -66,7 +66,10 @@ def read_csv(file: File, encoding: str | None) -> tuple[pl.DataFrame, list[str]]
 
 def _find_header(head: str, place: str) -> _Header:
     if "\0" in head[:1000].partition("\n")[0]:
-        repair = "Give it the suffix of its kind, such as .parquet, .xlsx or .csv.gz, or save it as CSV."
+        repair = (
+            "Give it the suffix of its kind, such as .parquet, .xlsx or .csv.gz, or save it as CSV. "
+            "For UTF-16 without a byte order mark, add --encoding utf-16-le."
+        )
         raise InputError(place, "it is not a CSV file.", repair)
     if head.lstrip().startswith('{"'):
         raise InputError(place, "it holds JSON, not CSV.", "Give it the suffix .jsonl.")
