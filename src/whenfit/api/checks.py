@@ -1,108 +1,64 @@
 """`whenfit.check_trainer` and `whenfit.check_policy`: the promises that the engine relies on."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
-import numpy as np
-
-from whenfit.backtesting.data import BacktestData
-from whenfit.backtesting.driver import PolicySpec, replay
-from whenfit.backtesting.models import CachedModels
-from whenfit.config.errors import Failure, InputError
+from whenfit.api.arguments import AnyTrainer, FilePath
+from whenfit.api.keywords import (
+    TrainingKeywords,
+)
+from whenfit.backtesting.promises import broken_promises, require_no_memory
+from whenfit.config.errors import Failure
 from whenfit.data.request import Request, read_request
 from whenfit.data.sources.tables import Source
-from whenfit.deploy.gate.judge import find_fault
-from whenfit.deploy.policies.past import Past
+from whenfit.deploy.policies.past import Policy
 from whenfit.deploy.project import find_policy, open_project
-from whenfit.deploy.trainers.models import predict, train
-from whenfit.deploy.trainers.packing import Packed, pack, unpack
-from whenfit.deploy.trainers.protocol import Trainer
-from whenfit.deploy.training import NEVER, Training
 from whenfit.example.series import generated_history
-from whenfit.stats.loss import Served
-
-_FEWEST_ROWS = 20
 
 
 def check_trainer(
-    trainer: Any = None,
+    trainer: AnyTrainer | None = None,
     training: Source | None = None,
     *,
-    config: str | os.PathLike[str] | None = None,
-    **settings: Any,
+    config: FilePath | None = None,
+    **settings: Unpack[TrainingKeywords],
 ) -> None:
     """Fit a few models on the busiest segment, and raise `Failure` with every promise that the trainer breaks.
 
     Without training data, here or in `whenfit.toml`, it gets generated daily rows with the features `x1` and `x2`.
+
+    Returns:
+        None, if it keeps them all.
+
+    Example:
+        >>> import whenfit
+        >>> from sklearn.linear_model import Ridge
+        >>> whenfit.check_trainer(Ridge())
     """
     request = read_request({"trainer": trainer, "training": training, **settings}, config, needs=None)
     if request.training is None:
         is_binary = request.settings.task == "classifier" or hasattr(trainer, "predict_proba")
         request = _on_generated_rows(request, is_binary=is_binary)
     project = open_project(request)
-    if faults := list(_broken_promises(project.trainer, project.training)):
+    if faults := list(broken_promises(project.trainer, project.training)):
         raise Failure(" ".join(faults))
+
+
+def check_policy(policy: str | Policy) -> None:
+    """Replay a generated fleet, and raise `Failure` unless the policy's proposals follow from the past alone.
+
+    Returns:
+        None, if they do.
+
+    Example:
+        >>> import whenfit
+        >>> whenfit.check_policy(lambda past: past.log["model"].unique().sort())
+    """
+    require_no_memory(find_policy(policy), open_project(_on_generated_rows(read_request({}, os.devnull, needs=None))))
 
 
 def _on_generated_rows(request: Request, *, is_binary: bool = False) -> Request:
     given = read_request({"training": generated_history(is_binary=is_binary), "period": "week"}, None, needs="training")
     judged = {name: getattr(request.settings, name) for name in ("loss", "error_costs", "threshold")}
     return replace(given, settings=given.settings.model_copy(update=judged), loop=request.loop, folder=request.folder)
-
-
-def _broken_promises(trainer: Trainer, training: Training) -> Iterator[str]:
-    name, cases = max(training.cases.items(), key=lambda entry: entry[1].known_by(NEVER - 1))
-    known = cases.known_by(NEVER - 1)
-    fit = training.fit_at(name, int(cases.known[known * 2 // 3]))
-    if fit is None or known < _FEWEST_ROWS:
-        raise InputError("training", f"no segment has {_FEWEST_ROWS} outcomes.", "Give a longer history.")
-    # As in a backtest: the newest rows that it was trained on, and all later ones.
-    inputs = training.inputs(name, np.arange(training.newest(fit)[0], len(cases.time)))
-    model = train(trainer, training, fit)
-    served = predict(model, inputs)
-    if fault := find_fault(served, training.loss):
-        yield f"The model has {fault}."
-        return
-    some = np.arange(len(inputs))[::-3]
-    if not _agree(served.where(some), predict(model, inputs[some])):
-        yield "A row's prediction depends on the other rows or their order, so a backtest would show it the future."
-    if not _agree(served, predict(unpack(pack(Packed(model, {}))).model, inputs)):
-        yield "The model predicts otherwise once it has been saved and loaded."
-    if not _agree(served, predict(train(trainer, training, fit), inputs)):
-        yield "The same rows gave another model. Fix the seed, or live runs will differ from the backtest."
-    gap = training.scope.periods.labels[cases.period[known * 3 // 4]]
-    later = training.fit_at(name, NEVER - 1, (gap,), factor=2.0)
-    if later and (fault := find_fault(predict(train(trainer, training, later), inputs[-1:]), training.loss)):
-        yield f"With a period excluded and a widening factor, the model has {fault}."
-    if not _agree(served, predict(model, inputs)):
-        yield "A later fit changed an earlier model. Return a new model from each fit."
-
-
-def _agree(one: Served, other: Served) -> bool:
-    first, second = ([part for part in vars(each).values() if part is not None] for each in (one, other))
-    return len(first) == len(second) and np.allclose(first, second, rtol=1e-6, atol=1e-9)
-
-
-def check_policy(policy: Any) -> None:
-    """Replay a generated fleet, and raise `Failure` unless the policy's proposals follow from the past alone."""
-    policy, asked = find_policy(policy), list[tuple[Past, list[Any]]]()
-
-    def recorded(past: Past) -> list[Any]:
-        asked.append((past, list(policy(past))))
-        return asked[-1][1]
-
-    project = open_project(_on_generated_rows(read_request({}, os.devnull, needs=None)))
-    try:
-        provider = CachedModels(project.trainer, project.training)
-        replay(
-            PolicySpec("own", recorded, 1.0, "refit", plans=True), BacktestData(project, 6), provider, map, lambda: None
-        )
-    except InputError as error:
-        raise Failure(f"The policy is at fault: {error.fault} {error.repair}") from error
-    if any(list(policy(past)) != proposals for past, proposals in reversed(asked)):
-        raise Failure(
-            "The same past gave other proposals. A live run starts afresh each time, so a policy can have no memory "
-            "and no unseeded randomness."
-        )

@@ -1,29 +1,18 @@
 """`whenfit.init`."""
 
-import os
-import re
-from collections.abc import Iterable
-from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
-from typing import Any
-
-import polars as pl
+from typing import Unpack
 
 from whenfit.aggregate.suspects import find_suspects
-from whenfit.config import words
-from whenfit.config.errors import Failure, InputError
-from whenfit.config.files import write_whole
-from whenfit.config.settings import Settings, check_settings
-from whenfit.data.guesses import Guesses
-from whenfit.data.history import History
-from whenfit.data.intake import open_inputs, settled
-from whenfit.data.load import history_of
+from whenfit.api.arguments import FilePath
+from whenfit.api.keywords import (
+    SettingKeywords,
+)
+from whenfit.config.settings import check_settings
+from whenfit.data.proposal import check_destination, propose_settings, write_settings
 from whenfit.data.request import FILE, Request
-from whenfit.data.sources.addresses import as_saved
-from whenfit.data.sources.tables import Source, reading
+from whenfit.data.sources.tables import Source
 from whenfit.report.draft import Draft
-from whenfit.stats.periods import DAY, HOUR, MICROSECOND
 
 
 def init(
@@ -31,9 +20,9 @@ def init(
     labels: Source | None = None,
     *,
     reference: Source | None = None,
-    out: str | os.PathLike[str] | None = FILE,
+    out: FilePath | None = FILE,
     force: bool = False,
-    **settings: Any,
+    **settings: Unpack[SettingKeywords],
 ) -> Draft:
     """Look at a log, propose its settings, and write them as a commented `whenfit.toml`.
 
@@ -41,98 +30,22 @@ def init(
         log, labels, reference: The tables of `plan`.
         out: The file to write, or None to write nothing.
         force: Replace `out` if it exists.
-        **settings: Any settings of `plan`. They outrank the guesses, and are written too.
+        **settings: Unpack[SettingKeywords] settings of `plan`. They outrank the guesses, and are written too.
+
+    Returns:
+        A `Draft`, with the proposed `settings` and the `reasons` for them.
+
+    Example:
+        >>> import polars as pl, whenfit
+        >>> log = pl.DataFrame({"ts": ["2024-07-01", "2024-07-02"], "score": [10.0, 11.0], "actual": [12, 16]})
+        >>> draft = whenfit.init(log, out=None)
+        >>> draft.settings["time"], draft.settings["prediction"]
+        ('ts', 'score')
     """
-    tables = {"log": log, "labels": labels, "reference": reference}
-    out = None if out is None else _destination(Path(out).expanduser(), tables.values(), force)
+    out = None if out is None else check_destination(Path(out).expanduser(), (log, labels, reference), force)
     given = check_settings({name: value for name, value in settings.items() if value is not None}, "options")
-    request = Request(given, log, labels, reference)
-    with reading(request.name):
-        inputs = open_inputs(request)
-        guesses = Guesses(inputs)
-        inputs = settled(replace(inputs, settings=guesses.settings))
-        history = history_of(inputs)
-        if "positive" in guesses.reasons and _is_backwards(history):
-            inputs = replace(inputs, settings=inputs.settings.model_copy(update={"positive": guesses.classes[1]}))
-            history = history_of(inputs)
-        suspects = {} if given.features else find_suspects(history)
-        delay, said = _label_delay(history, inputs.settings)
-
-    folder = (out or FILE).parent
-    paths = {name: as_saved(each, folder) for name, each in tables.items() if isinstance(each, str | os.PathLike)}
-    inferred = {"task": history.scope.task, "period": history.scope.periods.unit, **delay}
-    chosen = {*given.model_fields_set, *guesses.reasons, "layout", "date_format"} - {"ignore"}
-    proposed = {**paths, **_as_written(inputs.settings, chosen), **inferred}
-    if ignored := [*given.ignore, *suspects]:
-        proposed["ignore"] = ignored
-    reasons = {
-        "task": "classifier, regression or forecast",
-        "period": "hour, day, week, month or quarter",
-        **dict.fromkeys(delay, "the newest predictions have gone this long without an outcome"),
-        **guesses.reasons,
-    }
-    notes = [_overview(history), *inputs.notes, *guesses.notes, *said]
-    if any(re.match(r"postgres\S*://", path) and path != tables[name] for name, path in paths.items()):
-        notes.append("The password is left out. Set PGPASSWORD, or use ~/.pgpass.")
-    draft = Draft(proposed, reasons, suspects, tuple(notes), None if out is None else str(out))
+    proposed = propose_settings(Request(given, log, labels, reference), (out or FILE).parent, find_suspects)
+    draft = Draft(*proposed, path=None if out is None else str(out))
     if out is not None:
-        try:
-            write_whole(out, draft.to_toml().encode())
-        except OSError as error:
-            raise Failure(f"{out}: it cannot be written ({error.strerror}).") from None
+        write_settings(out, draft.to_toml())
     return draft
-
-
-def _destination(out: Path, tables: Iterable[Source | None], force: bool) -> Path:
-    inputs = (Path(each).expanduser() for each in tables if isinstance(each, str | os.PathLike))
-    if out.is_dir() or out.resolve() in (path.resolve() for path in inputs):
-        fault = "it is a folder." if out.is_dir() else "the settings would replace your data."
-        raise InputError(str(out), fault, f"Name another file with --out, such as {FILE}.")
-    if out.exists() and not force:
-        raise InputError(str(out), "it exists already.", "Pass --force to replace it, or name another with --out.")
-    return out
-
-
-def _is_backwards(history: History) -> bool:
-    return bool(history.narrow().select((pl.cov("prediction", "actual") < 0).fill_null(False)).collect().item())
-
-
-def _as_written(settings: Settings, names: set[str]) -> dict[str, Any]:
-    values = settings.model_dump(mode="json", include=names, exclude_none=True)
-    lengths = {name: each for name in values if isinstance(each := getattr(settings, name), timedelta)}
-    return values | {name: _length(each // MICROSECOND) for name, each in lengths.items()}
-
-
-def _length(microseconds: int) -> str:
-    """In the longest unit that gives it exactly."""
-    for unit, size in (("d", DAY), ("h", HOUR), ("min", HOUR // 60)):
-        if microseconds % size == 0:
-            return f"{microseconds // size}{unit}"
-    return f"{microseconds / 1e6:.15g}s"
-
-
-def _overview(history: History) -> str:
-    scope = history.scope
-    sizes = [(history.size, "prediction"), (scope.shape[0], "segment"), (len(scope.columns) - 1, "feature")]
-    found = ", ".join(words.counted(*size) for size in sizes)
-    return f"Proposed by whenfit init from {found} and {scope.periods.count(len(scope.periods))}."
-
-
-def _label_delay(history: History, settings: Settings) -> tuple[dict[str, str], list[str]]:
-    """The setting, if one is needed and the log shows it; and notes."""
-    time, rows = pl.col("time"), history.narrow()
-    labelled = rows.filter(pl.col("actual").is_not_null())
-    last = labelled.select(time.max()).collect().item()
-    if last is None:
-        return {}, ['No outcome was found. Add labels = "FILE", or actual = "COLUMN".']
-    if settings.label_delay is not None:
-        return {}, []
-    if history.scope.delay_is_known:
-        lag = (pl.col("known") - time) / DAY
-        half, most = labelled.select(half=lag.median(), most=lag.quantile(0.95)).collect().row(0)
-        return {}, [f"Half of the outcomes arrive within {half:.3g} days, and 95% within {most:.3g}."]
-    gap = rows.select(time.max()).collect().item() - last
-    unit = DAY if gap > 2 * DAY else HOUR
-    if gap < 6 * HOUR or "issued_at" in history.scope.roles:
-        return {}, ['Outcomes count as known at once. If they take time, add a line such as label_delay = "14d".']
-    return {"label_delay": _length(round(gap / unit) * unit)}, []

@@ -1,13 +1,16 @@
 """`whenfit.plan` and `whenfit.explain`."""
 
-import os
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
+from whenfit.api.arguments import FilePath
+from whenfit.api.keywords import (
+    PlanKeywords,
+)
 from whenfit.budget.planner import make_plan, require_period
 from whenfit.data.history import Progress
 from whenfit.data.load import read_history
-from whenfit.data.request import Request, read_request
+from whenfit.data.request import read_request
 from whenfit.data.sources.tables import Source, reading
 from whenfit.deploy.ledger.events import Event, instant_of
 from whenfit.deploy.ledger.recall import recall
@@ -22,9 +25,9 @@ def plan(
     *,
     reference: Source | None = None,
     model: Any = None,
-    config: str | os.PathLike[str] | None = None,
+    config: FilePath | None = None,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: Unpack[PlanKeywords],
 ) -> Plan:
     """Say what each segment needs: fix, wait, hold, widen, recalibrate, refit or respecify.
 
@@ -37,16 +40,22 @@ def plan(
         config: A settings file. By default `./whenfit.toml` serves, unless `log` is a frame.
         progress: Called with the name of a stage and the share of it that is done.
         **settings: Column roles such as `time="ts"`, and options such as `as_of`, `period`, `label_delay`
-            and `budget`. docs/inputs.md lists them all.
+            and `budget`. docs/reference.md lists them all.
+
+    Returns:
+        A `Plan`, with each segment's `verdict`, `reason` and `refit_now` in `to_frame()`, and the `corrections`.
 
     Raises:
         InputError: With the place, the fault and the repair.
+
+    Example:
+        >>> import whenfit
+        >>> _ = whenfit.demo(out="demo")
+        >>> plan = whenfit.plan("demo/predictions.parquet", "demo/outcomes.parquet", segment="city", period="week")
+        >>> plan.to_frame().filter("refit_now")["segment"].to_list()
+        ['madrid', 'zwolle']
     """
     request = read_request({"log": log, "labels": labels, "reference": reference, **settings}, config)
-    return plan_request(request, progress, model)
-
-
-def plan_request(request: Request, progress: Progress | None = None, model: Any = None) -> Plan:
     require_period(request.settings)
     with reading(request.name):
         recalled = recall(request, read_history(request))
@@ -61,6 +70,28 @@ def _changes(address: str, as_of: int) -> list[Event]:
     return [each for each in Ledger(address).read(kinds=KINDS) if not each["at"] or instant_of(each["at"]) <= as_of]
 
 
-def explain(segment: str, /, log: Source | None = None, labels: Source | None = None, **options: Any) -> Explanation:
-    """The questions that led to one segment's verdict, with their evidence. Takes the arguments of `plan`."""
-    return plan(log, labels, **options).explain(segment)
+def explain(
+    segment: str,
+    /,
+    log: Source | None = None,
+    labels: Source | None = None,
+    *,
+    reference: Source | None = None,
+    model: Any = None,
+    config: FilePath | None = None,
+    progress: Progress | None = None,
+    **settings: Unpack[PlanKeywords],
+) -> Explanation:
+    """The questions that led to one segment's verdict, with their evidence. Takes the arguments of `plan`.
+
+    Returns:
+        An `Explanation`, with the `steps` that led to the verdict, and further `findings`.
+
+    Example:
+        >>> import whenfit
+        >>> _ = whenfit.demo(out="demo")
+        >>> whenfit.explain("lisbon", config="demo/whenfit.toml").to_dict()["verdict"]
+        'fix'
+    """
+    found = plan(log, labels, reference=reference, model=model, config=config, progress=progress, **settings)
+    return found.explain(segment)

@@ -1,14 +1,8 @@
 """`whenfit.rollback`."""
 
-import os
-
-from whenfit.api.override import signed
-from whenfit.config.errors import InputError, suggest
+from whenfit.api.arguments import FilePath
 from whenfit.data.request import read_request
-from whenfit.deploy.ledger.events import Event
-from whenfit.deploy.ledger.ownership import check_ledger, check_store
-from whenfit.deploy.ledger.recall import model_of
-from whenfit.deploy.live.journal import Journal
+from whenfit.deploy.live.rollback import roll_back
 from whenfit.report.events import EventHistory
 
 
@@ -18,9 +12,9 @@ def rollback(
     to: int | None = None,
     reason: str | None = None,
     by: str | None = None,
-    store: str | os.PathLike[str] | None = None,
-    ledger: str | os.PathLike[str] | None = None,
-    config: str | os.PathLike[str] | None = None,
+    store: FilePath | None = None,
+    ledger: FilePath | None = None,
+    config: FilePath | None = None,
 ) -> EventHistory:
     """Undo a segment's last promotion at once, without a gate. It does not wait for a running `apply`.
 
@@ -32,47 +26,17 @@ def rollback(
         store: A folder, or `mlflow:NAME`. By default, that of the settings file.
         ledger: A file, or a PostgreSQL URL. By default, that of the settings file.
         config: A settings file. By default `./whenfit.toml` serves, if there is one.
+
+    Returns:
+        An `EventHistory` with the event that was recorded.
+
+    Example:
+        >>> import whenfit
+        >>> _ = whenfit.demo(out="demo")
+        >>> _ = whenfit.apply(config="demo/whenfit.toml")
+        >>> whenfit.rollback("madrid", reason="Too slow.", config="demo/whenfit.toml").events[0]["kind"]
+        'rolled_back'
     """
     request = read_request({"store": store, "ledger": ledger}, config, needs=None)
-    name, signature = model_of(str(segment), request.settings), signed(reason or "No reason was given.", by)
-    journal = Journal(request.loop)
-    check_ledger(request, journal.ledger)
-    check_store(request, journal.store, is_used=False)
-    if name not in journal.state.serving:
-        repair = f"{suggest(name, journal.state.serving)}`whenfit history` shows what was promoted."
-        raise InputError(journal.ledger.name, f'it has no model for "{segment}".', repair)
-    with journal.writing() as state:
-        changes = journal.ledger.read(kinds=["adopted", "promoted", "rolled_back"], segments=[name])
-        target = _target([each for each in changes if each["segment"] == name], name, to)
-        had_model = journal.checked_card(name) is not None
-        if target.get("file"):
-            journal.store.get(target["file"])  # It must be whole before anything points to it.
-        if installed := target["version"].get("corrections"):
-            journal.store.get(installed["file"], "corrections")
-        at = state.step and state.step["at"]
-        event = {"kind": "rolled_back", "segment": name, "at": at, "to": target["id"], "version": target["version"]}
-        journal.record([{**event, **signature}])
-    notes = ["The loop may change it again next period. To stop that, use `whenfit override`."]
-    if had_model and not target.get("file"):
-        notes.insert(0, "That model was trained elsewhere, so load_model now has none to give: serve your own.")
-    return EventHistory(journal.written, tuple(notes), request.settings.timezone)
-
-
-def _target(changes: list[Event], name: str, to: int | None) -> Event:
-    versions = {event["id"]: event for event in changes if event["kind"] != "rolled_back"}
-    served: list[Event] = []
-    for event in changes:
-        if event["kind"] == "rolled_back":
-            served = [each for each in served if each["id"] < event["to"]]
-        served.append(versions[event.get("to", event["id"])])
-    *earlier, serving = served
-    if to is None:
-        if not earlier or serving["kind"] == "adopted":
-            raise InputError(
-                name, "no promotion is left to undo.", "To return to an undone one, give its id with --to."
-            )
-        return earlier[-1]
-    if to not in versions or to == serving["id"]:
-        fault = f"version {to} already serves." if to == serving["id"] else f"it has no version {to}."
-        raise InputError(name, fault, "`whenfit history SEGMENT --kinds promoted` lists the ids.")
-    return versions[to]
+    events, notes = roll_back(request, segment, to, reason, by)
+    return EventHistory(events, notes, request.settings.timezone)

@@ -77,4 +77,5 @@ def override(
     **options: Any,
 ) -> None:
     """Record a person's decision, with a reason and an expiry."""
-    show(whenfit.override(segment, reason=reason, **options | {"action": action}), as_json)
+    options["action"] = action  # The call checks it.
+    show(whenfit.override(segment, reason=reason, **options), as_json)
