@@ -6,7 +6,8 @@ from inspect import signature
 from pathlib import Path
 from string import Formatter
 
-from logs import after, forecast_log, last, spoil
+import polars as pl
+from logs import after, forecast_log, last, row, scored_log, spoil
 
 import whenfit
 from whenfit.wording.describe import SENTENCES
@@ -39,3 +40,29 @@ def test_a_diagnosis_can_be_pickled_and_still_explains_itself():
     assert {"fix", "hold"} < set(copy.table["verdict"])
     for segment, name in enumerate(plan.scope.segments["segment"]):
         assert tuple(steps_of(copy, segment, plan.scope)) == plan.explain(name).steps
+
+
+def test_outcomes_from_before_a_long_event_are_too_old_to_judge():
+    found = row(forecast_log({"a": 0}), 60, events=[{"name": "strike", "since": after(40), "until": after(61)}])
+    assert (found["verdict"], found["cause"]) == ("wait", "old_outcomes")
+    assert "is from 30 Sep 2024" in found["reason"]
+
+
+def test_scores_that_shift_before_their_outcomes_are_in_call_for_waiting():
+    found = row(scored_log(20, move=(17, 1.5)), 20, label_delay="28d")
+    assert (found["verdict"], found["cause"], found["columns"]) == ("wait", "scores_shifted", ["prediction"])
+
+
+def test_a_small_steady_bias_is_named_before_its_correction():
+    found = row(scored_log(6, rows=3000, shift=(0, 0.3)), 6)
+    assert (found["verdict"], found["cause"]) == ("recalibrate", "correctable")
+    assert found["reason"].startswith(
+        "Outcomes have run well above the predictions in each of the last 4 weeks. A corr"
+    )
+
+
+def test_a_model_that_was_off_and_has_been_replaced_calls_for_waiting():
+    trained = pl.when(pl.col("time") >= after(28)).then(after(15)).otherwise(after(-1))
+    found = row(scored_log(30, shift=(22, 1.0)).with_columns(trained_through=trained), 30, label_delay="21d")
+    assert (found["verdict"], found["cause"]) == ("wait", "new_model")
+    assert found["reason"].startswith("The model was off, but has been refitted since")

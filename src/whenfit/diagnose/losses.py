@@ -19,7 +19,7 @@ def split_loss(evidence: Evidence, timeline: Timeline, performance: PerformanceA
     """Over each segment's miss, of this `length`, or else its last few periods; against the season before."""
     rhythm, sums = timeline.periods.rhythm, evidence.weighed
     rows = fill_nan(timeline.pack(sums["labelled"]))
-    length = np.where(length > 0, length, np.clip(timeline.many // 3, 1, rhythm.lasting))
+    length = np.where(length > 0, length, np.clip(timeline.n_periods // 3, 1, rhythm.lasting))
     windows = (length + rhythm.season, length), (length, 0)
     loss = timeline.pack(sums["log_loss" if evidence.ranking else "absolute_error"])
     was, is_now = (ratio(*(timeline.total(each, n, skip=skip) for each in (loss, rows))) for n, skip in windows)

@@ -75,6 +75,6 @@ class PerformanceAssessment:
 
 def shortest_window(evidence: Evidence, timeline: Timeline) -> Array:
     """A storm can straddle two periods, so three are needed unless each has many rows. Hours need a day."""
-    rows = pick(evidence.outcomes["labelled"], timeline.period[:, -1]) * (timeline.many > 0)
+    rows = pick(evidence.outcomes["labelled"], timeline.period[:, -1]) * (timeline.n_periods > 0)
     least = {"hour": 24, "day": 5}.get(timeline.periods.unit, 2)
     return np.maximum(np.where(rows >= _DENSE_ROWS, 2, 3), least)

@@ -19,6 +19,12 @@ LEVEL_SHIFT, _SLOPE_SHIFT = 0.15, 0.15
 """The least misses on the logit that are worth a correction."""
 _RECOVERABLE, _ALWAYS_RECOVERABLE = 0.01, 0.06
 """The share of log loss that a correction must recover: for a new miss, and for one as old as the log."""
+_MIN_STANDING_SURPRISE = 15
+"""The gain in log likelihood that a miss with no onset must show, far beyond what chance gives."""
+_MAX_LEFT_IF_LATE = 0.4
+"""Late outcomes of one class explain a miss if, once in, they would leave less than this share of it."""
+_MIN_SAME_SIDE = 0.85
+"""The share of periods that must miss the same way for a miss with no onset."""
 
 
 def calibration_series(sums: Sums) -> tuple[Series, Series]:
@@ -64,7 +70,10 @@ class ClassifierAssessor:
         is_steady &= not keeps_decisions
         correction = self._correct(length, moved.found | is_steady)
         is_standing = (
-            ~moved.found & is_steady & (correction.recovered >= _ALWAYS_RECOVERABLE) & (correction.surprise > 15)
+            ~moved.found
+            & is_steady
+            & (correction.recovered >= _ALWAYS_RECOVERABLE)
+            & (correction.surprise > _MIN_STANDING_SURPRISE)
         )
         is_off = (moved.found & (correction.recovered >= _RECOVERABLE)) | is_standing
         is_late = self._is_one_class_late(length, is_off, is_standing)
@@ -137,7 +146,7 @@ class ClassifierAssessor:
             np.abs(ratio(miss, (rows * chance * (1 - chance)).sum(axis=1)))
             for miss, rows in ((error, labelled), (completed, labelled + late))
         )
-        return np.asarray(wanted & (if_late < 0.4 * as_seen) & (as_seen > LEVEL_SHIFT))
+        return np.asarray(wanted & (if_late < _MAX_LEFT_IF_LATE * as_seen) & (as_seen > LEVEL_SHIFT))
 
     def _correct(self, length: Array, wanted: Array) -> Calibration:
         scores = self._ranking.scores
@@ -203,4 +212,4 @@ def _is_one_sided(series: Series, timeline: Timeline, length: Array) -> Array:
     values = np.where(timeline.last(length), series.values, np.nan)
     side = np.sign(median(values))[:, None]
     agrees = mean(np.where(np.isnan(values), np.nan, values * side > 0))
-    return np.asarray((agrees >= 0.85) & (median(values[:, -3:] * side) > 0.5 * median(values * side)))
+    return np.asarray((agrees >= _MIN_SAME_SIDE) & (median(values[:, -3:] * side) > 0.5 * median(values * side)))

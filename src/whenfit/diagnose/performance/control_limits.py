@@ -7,8 +7,11 @@ import numpy as np
 from whenfit.stats.arrays import Array, count_true, fill_nan, logarithm, mean, median, ratio, within
 
 _MAD_TO_SD, _MEAN_TO_SD = 1.4826, 1.2533
+"""For normal noise: from the median and the mean absolute deviation."""
 _OUTLYING = 3.0
+"""In standard deviations. Values are clipped here, so that no one period sets the range."""
 _PRIOR_CORRELATION, _PRIOR_CORRELATION_VARIANCE = 0.2, 0.05
+"""Between neighbouring periods, until the fleet shows its own."""
 
 
 @dataclass(frozen=True)

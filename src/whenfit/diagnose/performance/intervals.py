@@ -85,7 +85,7 @@ class IntervalCoverage:
         for rest in (1, 0):
             window = (timeline.last(shortest + rest) & ~timeline.last(rest))[:, -span:]
             size, least = average(misses, window), lowest(mask(misses, window))
-            is_new = (timeline.many >= 3 * shortest) & ~(average(before, window) > 0.6 * size)
+            is_new = (timeline.n_periods >= 3 * shortest) & ~(average(before, window) > 0.6 * size)
             found = is_new & (least > _OUT) & (size > _FAR_OUT)
             # A shock that much of the fleet shows needs less proof in each segment.
             if is_shared(scatter(found, rows, len(length))):

@@ -10,6 +10,15 @@ from whenfit.diagnose.runs import Runs
 from whenfit.monitoring.metrics import Evidence, serving_since, trained_through
 from whenfit.stats.arrays import Array, count_true, highest, last_true, lowest, mask, median, pick, ratio, shifted
 
+_MIN_LEFT, _MIN_LEFT_AFTER_ONE_PERIOD = 0.4, 0.75
+"""The share of a miss that must outlast a refit to count against it. One period is noisy, so it needs more."""
+_MIN_SWING_RATIO = 3
+"""How many times as far a miss must jump at refits as it moves between them."""
+_MIN_SWING_STEPS = 3
+"""Of each kind, at refits and between them, to compare the two."""
+_MIN_RISE_AT_REFITS = 0.7
+"""The share of the rise in loss that must have come at refits, for them to be blamed."""
+
 
 @dataclass(frozen=True)
 class Refits:
@@ -61,7 +70,7 @@ class Refits:
         informed = self._is_new & timeline.last(length - 1) & (self._trained >= onset[:, None])
         since = timeline.width - last_true(informed)
         remains = ratio(timeline.average(excess, since), timeline.average(excess, length))
-        is_unproven = informed.any(axis=1) & ~(remains >= np.where(since == 1, 0.75, 0.4))
+        is_unproven = informed.any(axis=1) & ~(remains >= np.where(since == 1, _MIN_LEFT_AFTER_ONE_PERIOD, _MIN_LEFT))
         return informed.sum(axis=1) - is_unproven, is_unproven | (self._is_unseen & (self._serving >= onset))
 
     def unsettle(self, swing: Array, length: Array) -> tuple[Array, Array]:
@@ -70,11 +79,12 @@ class Refits:
         at_refits, between = inside & self._is_new, inside & ~self._is_new
         jumps, calm = np.where(at_refits, change, np.nan), average(np.abs(change), between)
         times = ratio(median(np.abs(jumps)), calm)
-        turns = np.minimum(highest(jumps), highest(-jumps)) >= 3 * calm
-        return (at_refits.sum(axis=1) >= 3) & (between.sum(axis=1) >= 3) & turns & (times >= 3), times
+        turns = np.minimum(highest(jumps), highest(-jumps)) >= _MIN_SWING_RATIO * calm
+        can_compare = np.minimum(at_refits.sum(axis=1), between.sum(axis=1)) >= _MIN_SWING_STEPS
+        return can_compare & turns & (times >= _MIN_SWING_RATIO), times
 
     def cured(self, outliers: Array, swing: Array) -> Array:
-        """Odd periods that were no one-off: a new state of the world that a refit caught up with, or a refit's echo.
+        """Outliers that were no one-off: a new state of the world that a refit caught up with, or a refit's echo.
 
         A refit that went on to miss the other way shows that the world had gone back.
         """
@@ -96,5 +106,7 @@ class Refits:
         each_hurt = lowest(mask(change, at_refits)) > 2 * step_sd(loss)
         first = pick(loss, np.maximum(self._timeline.width - length - 2, 0))
         return np.asarray(
-            (at_refits.sum(axis=1) >= 2) & each_hurt & (total(change, at_refits) > 0.7 * (loss[:, -1] - first))
+            (at_refits.sum(axis=1) >= 2)
+            & each_hurt
+            & (total(change, at_refits) > _MIN_RISE_AT_REFITS * (loss[:, -1] - first))
         )

@@ -7,7 +7,9 @@ from whenfit.stats.arrays import Array, count, fill_nan, logarithm, mask, mean, 
 
 _BIAS_IN_NOISE = 0.3
 _BIAS_IN_LEVEL = 0.02
+"""The least bias worth acting on: as a share of one row's noise, and of the level."""
 _COLLAPSED = 0.7
+"""A level below this share of its early lows has collapsed."""
 
 
 def smallest_bias(noise: Array) -> Array:
@@ -23,7 +25,7 @@ def error_scale(error: Array, size: Array, level: Array, timeline: Timeline) -> 
     logs = np.log(relative[:, 1:])
     powers = np.array([1.0, 0.5, 0.0])
     # After a collapse, errors that stay as large as ever are the miss, and must not pass for the segment's way.
-    is_late = timeline.last(timeline.many - timeline.many // 2)
+    is_late = timeline.last(timeline.n_periods - timeline.n_periods // 2)
     has_fallen = median(relative[:, -3:]) < _COLLAPSED * quantile(mask(relative, ~is_late), 0.1)
     moves[has_fallen] = mask(moves[has_fallen], ~is_late[has_fallen, 1:])
     logs[has_fallen] = mask(logs[has_fallen], ~is_late[has_fallen, 1:])

@@ -17,13 +17,13 @@ class Timeline:
     periods: Periods
     period: Array
     """By segment and place, the period that it holds."""
-    many: Array
+    n_periods: Array
     """By segment, how many places are filled."""
 
     @classmethod
     def of(cls, usable: Array, periods: Periods) -> "Timeline":
-        many = np.minimum(count_true(usable), periods.rhythm.memory)
-        return cls(periods, np.argsort(usable, axis=1, kind="stable")[:, -max(many.max(), 1) :], many)
+        n_periods = np.minimum(count_true(usable), periods.rhythm.memory)
+        return cls(periods, np.argsort(usable, axis=1, kind="stable")[:, -max(n_periods.max(), 1) :], n_periods)
 
     @property
     def width(self) -> int:
@@ -42,7 +42,7 @@ class Timeline:
         return np.flatnonzero(~self.filled)
 
     def take(self, segments: Array) -> "Timeline":
-        return Timeline(self.periods, self.period[segments], self.many[segments])
+        return Timeline(self.periods, self.period[segments], self.n_periods[segments])
 
     def pack(self, by_period: Array) -> Array:
         packed = by_period.reshape(-1).take(self._flat, mode="wrap").astype(np.float64, copy=False)
@@ -56,7 +56,7 @@ class Timeline:
         return by_period
 
     def _cut(self, length: Length) -> Array:
-        return np.asarray(np.maximum(np.minimum(length, self.many), 0), dtype=np.intp)
+        return np.asarray(np.maximum(np.minimum(length, self.n_periods), 0), dtype=np.intp)
 
     def last(self, length: Length) -> Array:
         """Which places are among each segment's last `length`."""

@@ -48,7 +48,7 @@ class RegressionAssessor:
             self._bias, self._error = self._bias + aimed, self._error + aimed * self._scale
         self._intervals = IntervalCoverage(evidence, timeline)
         self._has_intervals = self._intervals.are_given
-        self._year = np.minimum(timeline.many, 6 * timeline.periods.rhythm.lasting + 4)
+        self._year = np.minimum(timeline.n_periods, 6 * timeline.periods.rhythm.lasting + 4)
 
     def _variance_within(self) -> Array:
         """Among the rows of one period."""
@@ -116,7 +116,7 @@ class RegressionAssessor:
         passing = Miss("passing_shock", breach > 0, breach, roots, shock, tests_refits=False)
         biased = self._biased(is_biased | is_standing, length, is_standing)
         # A level that has been off by the same amount from the start has not drifted.
-        first_year = mask(self._bias[is_standing], timeline.earlier(timeline.many - self._year // 2)[is_standing])
+        first_year = mask(self._bias[is_standing], timeline.earlier(timeline.n_periods - self._year // 2)[is_standing])
         at_first = ratio(
             scatter(median(first_year), is_standing, len(roots)), timeline.average(self._bias, length * is_standing)
         )
@@ -171,7 +171,7 @@ class RegressionAssessor:
             promised = np.fmax(width, 0.25 * (usual := median(width))[:, None])
             scale = np.where((self._has_intervals & (usual > 0))[:, None], promised, scale)
         roots = np.sqrt(self._size / scale)
-        early = self._timeline.average(roots, self._timeline.width, skip=self._timeline.many // 2)
+        early = self._timeline.average(roots, self._timeline.width, skip=self._timeline.n_periods // 2)
         return ratio(roots, fill_nan(early, 1)[:, None])
 
     def _always_biased(self) -> Array:
@@ -258,7 +258,7 @@ class RegressionAssessor:
 
     def _summary(self) -> Facts:
         timeline = self._timeline
-        length = np.clip(timeline.many // 3, 1, timeline.periods.rhythm.lasting)
+        length = np.clip(timeline.n_periods // 3, 1, timeline.periods.rhythm.lasting)
         mae, bias, level = (self._over(each, length) for each in (self._size, self._error, self._level))
         mae_before, level_before = (self._over(each, self._year, skip=length) for each in (self._size, self._level))
         growth = ratio(level, level_before)

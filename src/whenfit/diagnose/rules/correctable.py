@@ -126,7 +126,7 @@ class CorrectionRule:
         order = timeline.period[:, -self.biased_periods :]
         bias, noise = (np.take_along_axis(each, order, axis=1) for each in (mask(bias, later_refits == 0), noise))
         side = np.sign(bias[:, -1])
-        is_one_sided = (timeline.many >= self.biased_periods) & (lowest(bias * side[:, None]) >= self.min_bias)
+        is_one_sided = (timeline.n_periods >= self.biased_periods) & (lowest(bias * side[:, None]) >= self.min_bias)
         is_clear = np.abs(bias.sum(axis=1)) >= self.min_bias_deviate * np.sqrt(np.square(noise).sum(axis=1))
         return np.where(is_one_sided & is_clear, side, 0)
 

@@ -89,7 +89,7 @@ class MissAnalysis:
         survives = is_lasting & (survived >= MIN_REFITS_SURVIVED) & miss.tests_refits
         is_built_in = is_unstable | is_worsened | survives
         # Intervals that were always too narrow are not the pool's doing.
-        is_new = is_lasting & (miss.length < timeline.many - 2) & (miss.cause != "absorbed_one_off")
+        is_new = is_lasting & (miss.length < timeline.n_periods - 2) & (miss.cause != "absorbed_one_off")
         has_left_pool = (pools.are_apart & (is_new | is_built_in)) | (pools.have_parted & is_built_in)
         onset, shock_end = timeline.onset(miss.length), last_shock(miss, timeline)
         unstable = Facts.of("unstable_refits", refits=self._refits.within(stretch), times=swing_ratio)

@@ -37,7 +37,7 @@ def hold_rule(
         RuleMatch("one_off", is_fine & recent_outliers.any(axis=1), one_off),
         RuleMatch("input_shift", is_fine & shifts.has_shifted, input_shift, columns=shifts.shifted),
         RuleMatch("joint_shift", is_fine & shifts.is_joint, joint_shift, columns=shifts.pair),
-        RuleMatch("steady", is_fine & (timeline.many < _YOUNG_LOG), Facts.of("young_log", summary=summary)),
+        RuleMatch("steady", is_fine & (timeline.n_periods < _YOUNG_LOG), Facts.of("young_log", summary=summary)),
         RuleMatch("steady", is_fine, Facts.of("steady", summary=summary)),
     ]
     return VerdictRule("hold", "hold", matches, Facts.of("material_miss", length=misses.length))

@@ -44,11 +44,13 @@ class _Waiting:
     ) -> None:
         self._evidence, self._timeline, self._performance, self._misses = evidence, timeline, performance, misses
         self._outcomes = total(timeline.pack(evidence.outcomes["labelled"]), timeline.filled)
-        self._newest = np.where(timeline.many > 0, timeline.period[:, -1], -1)
+        self._newest = np.where(timeline.n_periods > 0, timeline.period[:, -1], -1)
         self._first = np.argmax(evidence.outcomes["rows"] > 0, axis=1)
         self._unjudged = last_true(evidence.inputs["rows"] > 0) - self._newest
         """How many periods have predictions, after the newest that was judged."""
-        self.history = Facts.of("history", outcomes=self._outcomes, lag=evidence.maturity.lag, periods=timeline.many)
+        self.history = Facts.of(
+            "history", outcomes=self._outcomes, lag=evidence.maturity.lag, periods=timeline.n_periods
+        )
 
     def _after(self, more: Array | int) -> Array:
         """When `more` further periods will have matured."""
@@ -61,7 +63,7 @@ class _Waiting:
     def _has_plenty(self) -> Array:
         """A young log with plenty of rows can be judged, if its periods agree. A newcomer to an older log cannot."""
         has_reference = any(track.rows[:, 0].any() for track in self._evidence.tracks)
-        can_compare = self._timeline.many + has_reference >= 2
+        can_compare = self._timeline.n_periods + has_reference >= 2
         periods_agree = highest(self._performance.loss) <= _MAX_LOSS_SPREAD * lowest(self._performance.loss)
         is_clear = periods_agree | self._misses.has_miss
         return np.asarray((self._outcomes >= _PLENTY_OF_OUTCOMES) & can_compare & (self._first <= 1) & is_clear)
@@ -76,20 +78,22 @@ class _Waiting:
         lacks_class = is_classifier & (rarer < _MIN_PER_CLASS)
         pace = ratio(rarer + 0.5, np.maximum(newest + 1 - self._first, 1))
         enough_by = self._after(
-            np.maximum(needed - timeline.many, lacks_class * np.ceil((_MIN_PER_CLASS - rarer) / pace))
+            np.maximum(needed - timeline.n_periods, lacks_class * np.ceil((_MIN_PER_CLASS - rarer) / pace))
         )
         is_lag_unknown = np.isnan(lag) | (~evidence.outcomes["labelled"].any() & (lag == 0))
-        is_stale = (last_true(evidence.maturity.matured) - newest > 2 * periods.rhythm.lasting) & (timeline.many > 0)
+        is_stale = (last_true(evidence.maturity.matured) - newest > 2 * periods.rhythm.lasting) & (
+            timeline.n_periods > 0
+        )
         return [
             RuleMatch(
                 "no_outcomes",
-                timeline.many == 0,
+                timeline.n_periods == 0,
                 Facts.of("no_outcomes", predictions=evidence.outcomes["rows"].sum(axis=1)),
                 known_by=np.where(is_lag_unknown, np.nan, self._after(needed)),
             ),
             RuleMatch(
                 "short_history",
-                (timeline.many < needed) & ~self._has_plenty(),
+                (timeline.n_periods < needed) & ~self._has_plenty(),
                 Facts.of("short_history", history=self.history, needed=needed),
                 known_by=enough_by,
             ),
