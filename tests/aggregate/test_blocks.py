@@ -57,7 +57,7 @@ def test_measuring_in_pieces_and_checking_features_apart_change_nothing(monkeypa
     monkeypatch.setattr("whenfit.monitoring.columns._VALUES_AT_ONCE", 1000)
     monkeypatch.setattr("whenfit.monitoring.performance._BINS_AT_ONCE", 1000)
     monkeypatch.setattr("whenfit.monitoring.volume._CELLS_AT_ONCE", 1)
-    monkeypatch.setattr("whenfit.diagnose.checks.columns._CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("whenfit.diagnose.checks.column_group._CELLS_AT_ONCE", 1)
     assert whenfit.plan(log, accept=accept, **options) == plan
     in_pieces = whenfit.monitor(log, **options)
     for table in ("columns", "performance", "volume"):

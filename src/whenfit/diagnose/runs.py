@@ -1,6 +1,5 @@
 """Stretches of consecutive periods."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +8,7 @@ import numpy as np
 from whenfit.stats.arrays import Array, fill_nan, ratio
 
 _PERIODS_BEFORE = 8
+"""A baseline of these averages out noise, and is still of the same season."""
 Places = tuple[Array, Array]
 """Parallel arrays of a run's index and a period."""
 
@@ -30,8 +30,17 @@ class Runs:
         row, start = np.nonzero(edges == 1)
         return cls(rows[row], start, np.nonzero(edges == -1)[1])
 
+    @classmethod
+    def none(cls) -> "Runs":
+        empty = np.zeros(0, dtype=np.intp)
+        return cls(empty, empty, empty)
+
     def __len__(self) -> int:
         return len(self.row)
+
+    @property
+    def length(self) -> Array:
+        return np.asarray(self.stop - self.start)
 
     def where(self, kept: Array) -> "Runs":
         return Runs(self.row[kept], self.start[kept], self.stop[kept])
@@ -99,6 +108,10 @@ class Runs:
         second = np.minimum(self.start + 1, self.stop - 1)
         return fill_nan(values[self.row, second], values[self.row, self.start])
 
+    def step(self, values: Array) -> Array:
+        """From before each run to just after its start."""
+        return np.asarray(self.settled(values) - self.before(values))
+
     def _mean(self, values: Array, weights: Array | None, places: Places) -> Array:
         run, at = places[0], (self.row[places[0]], places[1])
         chosen = values[at]
@@ -110,23 +123,3 @@ def _between(start: Array, stop: Array) -> Places:
     length = np.maximum(stop - start, 0)
     run = np.repeat(np.arange(len(length)), length)
     return run, np.arange(len(run)) + (start + length - length.cumsum())[run]
-
-
-@dataclass(frozen=True)
-class Break:
-    """One kind of break in one column. Each run's row is a segment."""
-
-    cause: str
-    column: str | None
-    runs: Runs
-    facts: Sequence[object]
-    """For each run, a frozen dataclass of plain values."""
-
-
-def facts_by_run(kind: Callable[..., object], runs: Runs, /, **fields: object) -> list[object]:
-    """One `kind` for each run. A field is an array with an entry for each, or one value for all."""
-    columns = [each.tolist() if isinstance(each, np.ndarray) else [each] * len(runs) for each in fields.values()]
-    return [kind(**dict(zip(fields, values, strict=True))) for values in zip(*columns, strict=True)]
-
-
-Found = tuple[str, Runs, Sequence[object]]

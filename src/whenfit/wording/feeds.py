@@ -13,7 +13,6 @@ from whenfit.diagnose.checks.incidents import FaultGroup
 from whenfit.diagnose.findings import Incident
 
 FEED_QUESTION = "Is a feed broken?"
-_ROWS = "the row count"
 _INVALID = {"not_binary": "neither 0 nor 1", "infinite": "infinite", "zero": "zero", "negative": "negative"}
 
 
@@ -25,7 +24,7 @@ def describe_fault(fault: Fault, scope: Scope) -> str:
 def describe_faults(faults: Sequence[Fault], scope: Scope) -> str:
     """A segment's likeliest root, and what else is broken there. With no full stop."""
     first, *rest = faults
-    others = list(dict.fromkeys(fault.column or _ROWS for fault in rest))
+    others = list(dict.fromkeys(fault.column or "the row count" for fault in rest))
     return describe_fault(first, scope) + (f"; also broken: {listed(others)}" if others else "")
 
 
@@ -55,7 +54,7 @@ def _describe(found: object, fault: Fault, scope: Scope) -> str:
     """Facts that are not known here speak through their own `__str__`, if they have one."""
     if type(found).__str__ is not object.__str__:
         return str(found).removesuffix(".")
-    return f"{fault.column or _ROWS.capitalize()} has failed the check for {fault.cause} {_since(fault, scope)}"
+    return f'{fault.column or "The log"} has failed the check "{fault.check}" {_since(fault, scope)}'
 
 
 def _since(fault: Fault, scope: Scope) -> str:

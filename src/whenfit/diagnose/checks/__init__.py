@@ -1,1 +1,1 @@
-"""Checks on the feeds."""
+"""Checks on the feeds. `registry.py` lists them, and `feed.py` runs them."""

@@ -8,14 +8,13 @@ import numpy as np
 from whenfit.config.errors import InputError, suggest
 from whenfit.config.records import Accepted
 from whenfit.data.history import Scope
-from whenfit.diagnose.checks.steps import Rule, find_steps, share_rule
+from whenfit.diagnose.checks.outcome_series import OutcomeSeries
+from whenfit.diagnose.checks.step_rules import ShareRule, StepRule
+from whenfit.diagnose.checks.steps import find_steps
 from whenfit.diagnose.runs import Runs
+from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array, ratio
 from whenfit.stats.periods import to_instant
-
-MORE_ROWS = share_rule(lambda share, normal: (share - normal) / 0.08, side=1, at_once=2.5, seasonal=False)
-"""A fault in 8 more rows of every 100 for two periods, or in 20 more for one."""
-FROZEN = replace(share_rule(lambda share, normal: 1.0 * ((share >= 0.98) & (normal <= 0.8)), 1, 1), remaining=0.75)
 
 
 def check_accepted(accept: tuple[Accepted, ...], scope: Scope) -> None:
@@ -28,13 +27,26 @@ def check_accepted(accept: tuple[Accepted, ...], scope: Scope) -> None:
 class FeedContext:
     """Series are by period, and may lead with a reference. Their rows run through the segments for each column."""
 
-    scope: Scope
+    evidence: Evidence
     accept: tuple[Accepted, ...]
     columns: tuple[str | None, ...] = (None,)
     """None stands for the rows themselves."""
 
+    @property
+    def scope(self) -> Scope:
+        return self.evidence.scope
+
+    @cached_property
+    def outcomes(self) -> OutcomeSeries:
+        return OutcomeSeries(self.evidence.outcomes, self.evidence.maturity.partial)
+
     def on(self, *columns: str | None) -> "FeedContext":
+        """For steps in these columns, which start afresh where the user has accepted them."""
         return replace(self, columns=columns)
+
+    @cached_property
+    def on_outcomes(self) -> "FeedContext":
+        return self.on(self.scope.actual)
 
     @cached_property
     def accepted(self) -> Array | None:
@@ -50,19 +62,19 @@ class FeedContext:
             mask[np.outer(named, chosen), period : period + 2] = True
         return mask.reshape(-1, len(periods))
 
-    def steps(self, values: Array, noise: Array, rule: Rule, owners: Array | slice = slice(None)) -> Runs:
+    def steps(self, values: Array, noise: Array, rule: StepRule, owners: Array | slice = slice(None)) -> Runs:
         """`owners` says whose each row is, where the series are of some alone."""
         if (accepted := self.accepted) is not None:
             accepted = np.pad(accepted[owners], ((0, 0), (values.shape[1] - accepted.shape[1], 0)))
         return find_steps(values, noise, rule, self.scope.periods.rhythm, accepted)
 
-    def share_steps(self, part: Array, whole: Array, rule: Rule) -> Runs:
+    def share_steps(self, part: Array, whole: Array, rule: ShareRule) -> Runs:
         """`part` may have several rows for each of `whole`."""
         each = len(part) // len(whole)
         rows = np.flatnonzero((part != 0).any(axis=1))
         part, whole = part[rows], whole[rows // each]
         if not len(varied := np.flatnonzero((part != whole).any(axis=1))):
-            return Runs(varied, varied, varied)
+            return Runs.none()
         rows, part, whole = rows[varied], part[varied], whole[varied]
         # On the arcsine scale a share's sampling noise depends on `whole` alone.
         values, noise = np.arcsin(np.sqrt(np.clip(ratio(part, whole), 0, 1))), ratio(0.5, np.sqrt(whole))

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from whenfit.config.records import Accepted
-from whenfit.diagnose.checks.columns import find_column_breaks
+from whenfit.diagnose.checks import registry
+from whenfit.diagnose.checks.check import Break, Check
+from whenfit.diagnose.checks.column_group import ColumnCheck, group_columns
 from whenfit.diagnose.checks.context import FeedContext, check_accepted
-from whenfit.diagnose.checks.outcomes import OutcomeChecks
-from whenfit.diagnose.checks.volume import find_volume_breaks
-from whenfit.diagnose.runs import Break
 from whenfit.monitoring.metrics import Evidence
 from whenfit.stats.arrays import Array
 
-_EVENTFUL = ("volume_collapse", "absurd_outcomes")
+_EXPECTED_IN_EVENTS = ("volume_collapse", "absurd_outcomes")
 
 
 @dataclass(frozen=True)
 class Fault:
     """A break that has not ended, in one segment."""
 
+    check: str
     cause: str
     column: str | None
     since: int
@@ -45,35 +45,53 @@ class Feed:
 
 def check_feed(evidence: Evidence, accept: tuple[Accepted, ...], events: Array) -> Feed:
     """`events` are segment-periods in which odd volumes and outcomes are expected."""
-    scope, watch = evidence.scope, FeedContext(evidence.scope, accept)
+    scope, context = evidence.scope, FeedContext(evidence, accept)
     check_accepted(accept, scope)
     broken, faults = np.zeros(scope.shape, dtype=bool), np.empty(scope.shape[0], dtype=object)
     faults.fill(())
     features, prediction = {column.name for column in scope.columns[:-1]}, scope.columns[-1].name
-    for found in _breaks(evidence, watch):
-        runs, accepted = found.runs, watch.on(found.column).accepted
-        kept = np.ones(len(runs), dtype=bool)
-        if accepted is not None:
-            kept = ~(runs.during(accepted.astype(np.float64)) > 0) & ~accepted[runs.row, runs.start]
-        if found.cause in _EVENTFUL and events.any():
-            is_ordinary = ~events & ~evidence.maturity.partial & (evidence.maturity.matured | (found.column is None))
-            kept &= ~events[runs.row, runs.start] | (runs.count(is_ordinary) > 0)
-        broken |= runs.where(kept).paint(scope.shape)
-        for run in np.flatnonzero(kept & (runs.stop == scope.shape[1])).tolist():
+    for check, found in _run_checks(context):
+        runs, counts = found.runs, ~_is_excused(found, context, events)
+        broken |= runs.where(counts).paint(scope.shape)
+        for run in np.flatnonzero(counts & (runs.stop == scope.shape[1])).tolist():
             segment = int(runs.row[run])
-            others = faults[segment]
-            is_repeat = any(
-                other.column == found.column and (found.column or other.cause == found.cause) for other in others
-            )
-            # A broken feature bends the prediction and makes rows look alike; neither is a fault of its own.
-            is_echo = found.column == prediction or found.cause == "duplicate_rows"
-            if not is_repeat and not (is_echo and any(other.column in features for other in others)):
-                since = int(runs.start[run])
-                faults[segment] = (*others, Fault(found.cause, found.column, since, found.facts[run]))
+            if not _is_explained(found, faults[segment], features, prediction):
+                faults[segment] += (Fault(check, found.cause, found.column, int(runs.start[run]), found.facts[run]),)
     return Feed(faults, broken)
 
 
-def _breaks(evidence: Evidence, watch: FeedContext) -> Iterator[Break]:
-    yield from find_column_breaks(evidence, watch)
-    yield from find_volume_breaks(evidence, watch)
-    yield from OutcomeChecks(evidence, watch.on(evidence.scope.actual)).breaks()
+def _run_checks(context: FeedContext) -> Iterator[tuple[str, Break]]:
+    """Each break, after the name of its check."""
+    in_columns = [
+        (check.name, found)
+        for group in group_columns(context)
+        for check in registry.CHECKS
+        if isinstance(check, ColumnCheck)
+        for found in check.run(group)
+    ]
+    places = {column.name: place for place, column in enumerate(context.scope.columns)}
+    yield from sorted(in_columns, key=lambda entry: places[entry[1].column or ""])
+    for check in registry.CHECKS:
+        if isinstance(check, Check):
+            yield from ((check.name, found) for found in check.run(context))
+
+
+def _is_excused(found: Break, context: FeedContext, events: Array) -> Array:
+    """By run: the user has accepted it, or it lies within a declared event."""
+    runs, maturity = found.runs, context.evidence.maturity
+    is_excused = np.zeros(len(runs), dtype=bool)
+    if (accepted := context.on(found.column).accepted) is not None:
+        is_excused |= runs.count(accepted) > 0
+    if found.cause in _EXPECTED_IN_EVENTS and events.any():
+        is_ordinary = ~events & ~maturity.partial & (maturity.matured | (found.column is None))
+        is_excused |= events[runs.row, runs.start] & (runs.count(is_ordinary) == 0)
+    return is_excused
+
+
+def _is_explained(found: Break, earlier: tuple[Fault, ...], features: set[str], prediction: str) -> bool:
+    """Whether a segment's `earlier` faults already account for this one."""
+    if any(fault.column == found.column and (found.column or fault.cause == found.cause) for fault in earlier):
+        return True
+    # A broken feature bends the prediction and makes rows look alike; neither is a fault of its own.
+    is_echo = found.column == prediction or found.cause == "duplicate_rows"
+    return is_echo and any(fault.column in features for fault in earlier)

@@ -30,7 +30,7 @@ def find_null_gaps(evidence: Evidence, accept: tuple[Accepted, ...], broken: Arr
         rows, present = series.rows[:, :width], series.present[:, :width]
         lacking = np.flatnonzero((rows[:, -1] - present[:, -1] >= _MIN_NULLS) & ~broken[:, latest])
         share = ratio(rows[lacking] - present[lacking], rows[lacking])
-        if (accepted := FeedContext(evidence.scope, accept, (series.column.name,)).accepted) is not None:
+        if (accepted := FeedContext(evidence, accept, (series.column.name,)).accepted) is not None:
             share[np.arange(width) <= last_true(accepted[lacking])[:, None]] = np.nan
         is_gap = share[:, -1] >= _TIMES_USUAL * mean(share[:, :-1]) + _MIN_RISE
         if is_gap.any():
