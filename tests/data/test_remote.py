@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 import sqlalchemy as sa
+from buckets import Bucket
 from conftest import run_sql
 from formats import content_of, saved
 from tables import LOG, column_of, history_of, partitioned, written
@@ -27,13 +28,28 @@ def with_neighbours():
     "key",
     [
         lambda: saved("a b/log.csv.gz", LOG.write_csv()),
+        lambda: saved("logs/[1] a+b%20.csv", LOG.write_csv()) and "logs",
         with_neighbours,
         lambda: partitioned("csv") + "/**/*.csv",
     ],
-    ids=["object", "prefix", "glob"],
+    ids=["object", "odd name", "prefix", "glob"],
 )
 def test_s3_gives_the_rows_of_the_files(key, bucket):
     assert content_of(bucket + key()) == content_of(LOG)
+
+
+def test_a_role_may_be_allowed_one_prefix_alone(bucket, monkeypatch):
+    monkeypatch.setattr(Bucket, "allowed", "team/logs/day-")
+    written(LOG, "team/logs/day-1.parquet")
+    for key in ("team/logs/day-1.parquet", "team/logs/day-*.parquet"):
+        assert content_of(bucket + key) == content_of(LOG)
+
+
+def test_a_public_bucket_needs_no_credentials(bucket, monkeypatch):
+    monkeypatch.setattr(Bucket, "is_public", True)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    assert content_of(bucket + written(LOG, "log.parquet")) == content_of(LOG)
 
 
 def test_a_cache_downloads_only_what_changed(bucket, monkeypatch):
@@ -56,6 +72,8 @@ def test_s3_refusals_name_their_cause(bucket, monkeypatch):
     for address, message in [
         (bucket + "logs", "no such object"),
         ("s3://other/log.csv", "AccessDenied"),
+        ("s3://no such name/log.csv", "InvalidBucketName"),
+        ("s3:///log.csv", "names no bucket"),
         (bucket + "log.csv", "the limit for S3"),
     ]:
         with pytest.raises(whenfit.InputError, match=message):

@@ -1,10 +1,10 @@
-"""Objects in S3, or in a store that speaks its protocol. boto3 finds the credentials and the endpoint."""
+"""Objects in S3, or in a store that speaks its protocol. They are listed and read through fsspec."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,39 +16,51 @@ from whenfit.data.sources.picking import MAGIC, Picked, is_hidden, kind_of, pick
 
 MOST_BYTES = 8 * 10**9
 _DOWNLOADS = 10
+_PATIENCE = {"connect_timeout": 60, "read_timeout": 60}
+"""Seconds, as in AWS's own tools. s3fs gives up after 5 and 15."""
+_MARK = ("size", "ETag", "LastModified")
 _WILDCARDS = {r"\*\*/": "(?:.*/)?", r"\*\*": ".*", r"\*": "[^/]*", r"\?": "[^/]"}
 
 
 def list_s3(address: str) -> Listing:
     """The objects that a key, a prefix or a glob stands for."""
-    try:
-        import boto3
-        from botocore import UNSIGNED, config
-    except ImportError:
-        raise InputError(address, "S3 needs boto3.", "Install whenfit's s3 extra.") from None
-    bucket, _, key = address.removeprefix("s3://").partition("/")
+    name, _, key = address.removeprefix("s3://").partition("/")
+    if not name:
+        raise InputError(address, "it names no bucket.", "Write s3://bucket/key.")
+    bucket = _Bucket(_connect(address), name)
     with _asking(address):
-        session = boto3.Session()
-        # Without credentials, a public bucket can still be read.
-        signing = None if session.get_credentials() else config.Config(signature_version=UNSIGNED)
-        client = session.client("s3", config=signing)
-        listed, picked = _Bucket(client, bucket).find(key, address)
-    objects = {f"s3://{bucket}/{each}": listed[each] for each in picked.kinds}
+        listed, picked = bucket.find(key, address)
+    keys = {f"s3://{name}/{each}": each for each in picked.kinds}
 
     def download(names: list[str]) -> list[bytes]:
-        if (size := sum(objects[name]["Size"] for name in names)) > MOST_BYTES:
+        if (size := sum(listed[keys[each]]["size"] for each in names)) > MOST_BYTES:
             fault = f"it holds {size / 1e9:,.1f} GB; the limit for S3 is {MOST_BYTES / 1e9:g} GB."
             raise InputError(
                 address, fault, "Name less of it, copy it to a disk, or pass polars.scan_parquet(address)."
             )
         with _asking(address), ThreadPoolExecutor(_DOWNLOADS) as pool:
-            keys = (objects[name]["Key"] for name in names)
-            return list(pool.map(lambda each: client.get_object(Bucket=bucket, Key=each)["Body"].read(), keys))
+            return list(pool.map(bucket.read, (keys[each] for each in names)))
 
-    marks = {name: f"{each['Size']} {each.get('ETag')} {each.get('LastModified')}" for name, each in objects.items()}
-    partitions = {name: {} if each["Key"] == key else partition_of(each["Key"]) for name, each in objects.items()}
-    kinds = {name: picked.kinds[each["Key"]] for name, each in objects.items()}
-    return Listing(marks, partitions, kinds, download, picked.notes)
+    marks = {url: " ".join(str(listed[each].get(fact)) for fact in _MARK) for url, each in keys.items()}
+    partitions = {url: {} if each == key else partition_of(each) for url, each in keys.items()}
+    return Listing(marks, partitions, {url: picked.kinds[each] for url, each in keys.items()}, download, picked.notes)
+
+
+def _connect(address: str) -> Any:
+    """The credentials, the region and the endpoint are found as AWS's own tools find them."""
+    try:
+        from botocore.session import Session
+        from s3fs import S3FileSystem
+    except ImportError:
+        raise InputError(address, "S3 needs s3fs.", "Install whenfit's s3 extra.") from None
+    with _asking(address):
+        return S3FileSystem(
+            anon=Session().get_credentials() is None,  # A public bucket can still be read.
+            config_kwargs=_PATIENCE,
+            max_concurrency=1,  # Otherwise each object's size is asked for again before it is read.
+            use_listings_cache=False,
+            skip_instance_cache=True,
+        )
 
 
 @contextmanager
@@ -57,17 +69,20 @@ def _asking(address: str) -> Iterator[None]:
 
     try:
         yield
-    except (exceptions.ClientError, exceptions.ParamValidationError) as error:
+    except (OSError, exceptions.ClientError, exceptions.BotoCoreError) as raised:
+        # s3fs raises the store's refusals as `OSError`.
+        error = raised.__cause__ if isinstance(raised.__cause__, exceptions.ClientError) else raised
+        if not isinstance(error, exceptions.ClientError | exceptions.ParamValidationError):
+            raise Failure(f"{address}: S3 cannot be reached ({error}). Run again once that is mended.") from None
         code = getattr(error, "response", {}).get("Error", {}).get("Code", "InvalidBucketName")
         repair = "Check the address, and that your AWS credentials may list the bucket and get its objects."
         raise InputError(address, f"S3 refused it ({code}).", repair) from None
-    except exceptions.BotoCoreError as error:
-        raise Failure(f"{address}: S3 cannot be reached ({error}). Run again once that is mended.") from None
 
 
 @dataclass(frozen=True)
 class _Bucket:
-    client: Any
+    store: Any
+    """An fsspec file system."""
     name: str
 
     def find(self, key: str, address: str) -> tuple[dict[str, Any], Picked]:
@@ -89,34 +104,30 @@ class _Bucket:
         if lakes := find_lakes(folders, look):
             lake = replace(lakes[0], root=f"s3://{self.name}/{lakes[0].root}")
             raise refusal(address, lake, "and such tables are not read from S3")
-        uncommitted = {each.removeprefix(folder) for each in find_uncommitted(shown, folders, look, self._read)}
+        uncommitted = {each.removeprefix(folder) for each in find_uncommitted(shown, folders, look, self.read)}
         names = [each.removeprefix(folder) for each in keys]
         picked = pick(address, names, pattern, partial(self._is_parquet, objects, folder), uncommitted)
         return objects, replace(picked, kinds={folder + name: kind for name, kind in picked.kinds.items()})
 
-    def _list(self, prefix: str, **options: str) -> dict[str, Any]:
-        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix, **options)
-        return {each["Key"]: each for page in pages for each in page.get("Contents", ()) if each["Key"][-1] != "/"}
+    def read(self, key: str, end: int | None = None) -> bytes:
+        return bytes(self.store.cat_file(f"{self.name}/{key}", end=end))
+
+    def _list(self, prefix: str, depth: int | None = None) -> dict[str, Any]:
+        """From the bucket's root, so that the store is asked for that prefix and nothing else."""
+        found = self.store.find(self.name, prefix=prefix, maxdepth=depth, detail=True)
+        return {path.partition("/")[2]: facts for path, facts in found.items() if not path.endswith("/")}
 
     def _look(self, prefix: str, listed: dict[str, list[str]], folder: str) -> list[str]:
         """The names in a folder. All that lies under `prefix` has been `listed`."""
-        from botocore import exceptions
-
         if not f"{folder}/".startswith(prefix):
-            try:
-                listed = _by_folder(self._list(f"{folder}/", Delimiter="/"))
-            except exceptions.ClientError as error:
-                # A role may be allowed its own prefix alone.
-                if error.response["Error"]["Code"] != "AccessDenied":
-                    raise
+            # A role may be allowed its own prefix alone.
+            with suppress(PermissionError):
+                listed = _by_folder(self._list(f"{folder}/", depth=1))
         return listed.get(folder, [])
-
-    def _read(self, key: str, **options: str) -> bytes:
-        return bytes(self.client.get_object(Bucket=self.name, Key=key, **options)["Body"].read())
 
     def _is_parquet(self, objects: dict[str, Any], folder: str, name: str) -> bool:
         key = folder + name
-        return bool(objects[key]["Size"]) and self._read(key, Range=f"bytes=0-{len(MAGIC) - 1}").startswith(MAGIC)
+        return bool(objects[key]["size"]) and self.read(key, end=len(MAGIC)).startswith(MAGIC)
 
 
 def _by_folder(keys: Iterable[str]) -> dict[str, list[str]]:
