@@ -1,4 +1,8 @@
-"""Processes that work for this one. Each ends when its parent does, and takes its own children with it."""
+"""Processes that work for this one. Each ends when its parent does, and takes its own children with it.
+
+No library's pool does that. Those of `concurrent.futures` and Pebble also run the user's script again in each process,
+and loky's does not notice that a process has died while one that it forked lives on.
+"""
 
 import json
 import os
