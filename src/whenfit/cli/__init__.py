@@ -48,11 +48,15 @@ def _options(
 
 
 def _tune_process() -> None:
-    """Imports make objects that live to the end. Searching them for garbage costs a fifth of a short run."""
+    """Only the command does this, since a library has no business changing its caller's process."""
+    # Imports make objects that live to the end. Searching them for garbage costs a fifth of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     # Idle BLAS threads otherwise spin, on cores that the counting needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # glibc returns freed memory to the system, to fault it in again for the next temporary, until it has seen a large
+    # block freed. That costs a sixth of a large plan's time. This block is never touched.
+    bytes(32_000_000)
 
 
 def _allow_accents() -> None:

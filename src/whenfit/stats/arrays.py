@@ -11,10 +11,6 @@ Array: TypeAlias = NDArray[Any]
 _NARROW = 255
 """The most that one byte can count."""
 
-# glibc returns freed memory to the system, to fault it in again for the next temporary, until it has seen a large
-# block freed. This one is never touched.
-np.empty(32_000_000, dtype=np.uint8)
-
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Array:
