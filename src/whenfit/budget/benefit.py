@@ -20,6 +20,7 @@ from whenfit.stats.arrays import (
     last_true,
     mask,
     mean,
+    median,
     pick_each,
     quantile,
     ratio,
@@ -39,6 +40,10 @@ _SUMMED = ("score", "expected_gain", "usual_loss", "excess")
 _HIGHEST = ("unseen", "rate", "refits_help")
 _UNLUCKY_FIT = 1.5
 """Times the loss of the better periods of earlier fits."""
+_FEW = 3
+"""The periods that stand for a model when it was fresh, and for it now."""
+_QUARTILE, _MEDIAN_STEP = 0.674, 0.954
+"""In standard deviations of normal noise: its quartile, and the median move from one value to the next."""
 _RARE = 20
 """The rows, at even odds, that make a period's outcomes half as telling as plenty would."""
 
@@ -213,12 +218,22 @@ def _falls_at_refits(loss: Array, is_new: Array) -> tuple[Array, Array]:
 
 
 def _is_worse_than_before(loss: Array, is_new: Array, during_miss: Array, lasting: int) -> Array:
-    """The serving model loses far more than the same recipe lately did, so another fit should do better."""
+    """The serving model loses far more than earlier fits did, or than it did when fresh, so another should do better."""
     place, refit = np.arange(loss.shape[1]), last_true(is_new)[:, None]
-    earlier = (place < refit) & np.where(
-        (during_miss & (place < refit)).sum(axis=1, keepdims=True) >= 2, during_miss, place >= refit - lasting
-    )
-    return np.asarray(mean(mask(loss, place >= refit)) > _UNLUCKY_FIT * quantile(mask(loss, earlier), 0.25))
+    has_earlier_miss = (during_miss & (place < refit)).sum(axis=1, keepdims=True) >= 2
+    earlier = (place < refit) & np.where(has_earlier_miss, during_miss, place >= refit - lasting)
+    own = mask(loss, place >= refit)
+    fresh = mask(own, (place < refit + _FEW) & (refit >= 0))
+    lately = mask(own, place >= np.maximum(loss.shape[1] - _FEW, refit + _FEW))
+    noise = median(np.abs(np.diff(mask(loss, earlier | (place >= refit))))) / _MEDIAN_STEP
+
+    def is_clearly_above(now: Array, before: Array, allowance: float) -> Array:
+        """`allowance` is how far below its mean chance may have put `before`, in units of `noise`."""
+        by_chance = noise * (allowance + _CLEAR / np.sqrt(np.maximum(count(now), 1)))
+        return np.asarray((mean(now) > _UNLUCKY_FIT * before) & (mean(now) - before > by_chance))
+
+    is_unlucky = is_clearly_above(own, quantile(mask(loss, earlier), 0.25), _QUARTILE)
+    return np.asarray(is_unlucky | is_clearly_above(lately, mean(fresh), 1 / np.sqrt(_FEW)))
 
 
 def _refits_help(deviates: Array, is_new: Array, during_miss: Array, lasting: int) -> Array:
