@@ -63,7 +63,9 @@ def learn(
     served = sample["served"].to_numpy() if "served" in sample.columns and not scope.classes else None
     ahead = float((sample["time"] - sample["made"]).to_numpy().max()) / scope.periods.rhythm.length
     is_narrow = diagnosis.table["cause"].is_in(["narrow_intervals", "narrow_at_horizon"]).to_numpy()
-    learnt = Corrector(loss, anchor).fit(rows, scope.segments["segment"].to_list(), is_narrow)
+    is_off = (diagnosis.table["verdict"] == "recalibrate") & ~diagnosis.table["provisional"]
+    off_for = np.where(is_off.to_numpy(), scope.shape[1] - diagnosis.since, np.nan)
+    learnt = Corrector(loss, anchor).fit(rows, scope.segments["segment"].to_list(), is_narrow, off_for)
     origin, length = int(scope.periods.edges[first]), scope.periods.rhythm.length
     nobody = np.zeros(scope.shape[0], dtype=bool)
     return Learning(

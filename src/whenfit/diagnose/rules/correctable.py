@@ -15,7 +15,7 @@ from whenfit.diagnose.facts import Facts, Observation
 from whenfit.diagnose.findings import Diagnosis
 from whenfit.diagnose.performance.timeline import Timeline
 from whenfit.stats.arrays import Array, lowest, mask
-from whenfit.stats.corrector.corrector import Learnt
+from whenfit.stats.corrector.corrector import TRIES, Learnt
 from whenfit.stats.corrector.learning import Learning
 from whenfit.stats.frames import structs
 from whenfit.stats.loss import Loss
@@ -41,8 +41,6 @@ class CorrectionRule:
     """As a share of the predictions, or on the logit."""
     biased_periods: int = 4
     min_bias_deviate: float = 3.0
-    min_tries: int = 3
-    """The periods of a miss in which a correction could have paid, before its failure counts."""
     min_widening_share: float = 0.75
     """Of the factor that the latest misses call for. A correction that widens by less is pointed out."""
 
@@ -106,7 +104,7 @@ class CorrectionRule:
         learnt = learning.learnt
         tries = scope.shape[1] - diagnosis.since - 2 * learnt.far
         saving = np.maximum(learnt.payoff.share, learnt.lately.share)
-        return np.asarray((tries >= self.min_tries) & (learnt.lately.loss > 0) & (saving < loss.material / 2))
+        return np.asarray((tries >= TRIES) & (learnt.lately.loss > 0) & (saving < loss.material / 2))
 
     def _partial_widening(self, learning: Learning, is_narrow: Array, needed: Array) -> list[Observation]:
         """Where the correction does much less than the latest misses call for, as in a shock that may turn."""

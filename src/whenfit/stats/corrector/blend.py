@@ -31,8 +31,11 @@ class Blend:
     far: float
 
 
-def blend(errors: Residuals, changes: Sequence[Array], fades: Array) -> Blend:
-    """`changes` has each candidate's by row, and `fades` says whose weight depends on the lead."""
+def blend(errors: Residuals, changes: Sequence[Array], fades: Array, levels: int) -> Blend:
+    """`changes` has each candidate's by row, and `fades` says whose weight depends on the lead.
+
+    The first few are `levels`, which all estimate the same miss.
+    """
     rows = errors.rows
     near, far = rows.leads
     fading = np.flatnonzero(fades & (far - near >= _LEAST_SPAN))
@@ -41,6 +44,9 @@ def blend(errors: Residuals, changes: Sequence[Array], fades: Array) -> Blend:
     design[fading] *= 1 - distance
     design = np.ascontiguousarray(design.T)
     penalty = _penalty(len(changes), fading)
+    at_lead = np.tile(np.arange(len(changes)), (2, 1))
+    at_lead[1, fading] = len(changes) + np.arange(len(fading))
+    of_levels, estimates = np.unique(at_lead[:, :levels]), np.array(changes[:levels])
 
     gram, moment, (stakes, squares) = np.zeros(penalty.shape), np.zeros(len(penalty)), (0.0, 0.0)
     weights, change = np.zeros(len(penalty)), np.zeros(len(rows))
@@ -55,10 +61,17 @@ def blend(errors: Residuals, changes: Sequence[Array], fades: Array) -> Blend:
             # Few periods tell where one dwarfs the rest, and fewer still where their leads overlap.
             periods = (stakes**2 / squares if squares else 1) / rows.overlap**2
             weights = _solve(gram, moment, penalty / periods, weights > 0)
-        change[made] = design.take(made, axis=0) @ weights
-    both = np.tile(weights[: len(changes)], (2, 1))
-    both[1, fading] = weights[len(changes) :]
-    return Blend(change, both, float(near), float(far))
+        own = design.take(made, axis=0)
+        change[made] = own @ weights - overshoot(own[:, of_levels] @ weights[of_levels], estimates[:, made])
+    return Blend(change, weights[at_lead], float(near), float(far))
+
+
+def overshoot(blended: Array, levels: Array) -> Array:
+    """How far a blend of the levels goes beyond the boldest of them. They lie along the first axis.
+
+    Just after a step every level lags behind it, so the fit stacks them, and they are too much once they catch up.
+    """
+    return np.asarray(blended - np.clip(blended, np.minimum(levels.min(axis=0), 0), np.maximum(levels.max(axis=0), 0)))
 
 
 def _penalty(candidates: int, fading: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from whenfit.stats.arrays import Array, fill_nan, ratio
 from whenfit.stats.corrections.forest import Forest
 from whenfit.stats.corrections.tables import interval_growth
-from whenfit.stats.corrector.blend import Blend, blend
+from whenfit.stats.corrector.blend import Blend, blend, overshoot
 from whenfit.stats.corrector.candidates import Candidate, Candidates
 from whenfit.stats.corrector.payoff import Payoff, Scorecard
 from whenfit.stats.corrector.residuals import Anchor, LogitResiduals, Residuals
@@ -18,6 +18,10 @@ from whenfit.stats.loss import Loss
 
 _LEVELS = (0.1, 0.4, 1.5)
 """Half-lives in periods. One more, of `Rhythm.lasting`, is the slow level."""
+_UNTRIED_LEVEL = 2
+"""The place of the level that serves a known miss until the blend has been tried on it."""
+TRIES = 3
+"""The periods of a miss in which a correction could have paid, before its record counts."""
 _CLEAR, _STEADY = 2.0, 3.0
 """In standard errors."""
 _FAR_AHEAD = 2.0
@@ -90,8 +94,9 @@ class Corrector:
     def __init__(self, loss: Loss, anchor: Anchor | None = None) -> None:
         self._loss, self._anchor = loss, anchor
 
-    def fit(self, rows: ScoredRows, segment_names: list[str], is_narrow: Array) -> Learnt:
-        """`is_narrow` marks the segments whose errors are known to have outgrown their intervals."""
+    def fit(self, rows: ScoredRows, segment_names: list[str], is_narrow: Array, off_for: Array) -> Learnt:
+        """The diagnosis says, by segment, whether its errors have outgrown its intervals; and for how many periods its
+        level has been off, which is unknown where it is not."""
         is_logit, lasting = self._loss.link == "logit", rows.rhythm.lasting
         errors = LogitResiduals(rows, self._loss, self._anchor) if is_logit else Residuals(rows, self._loss)
         making = Candidates(errors)
@@ -103,14 +108,19 @@ class Corrector:
         if not is_logit:
             candidates += [*making.shifts(), *making.recent_outcomes(), *making.margins(levels[-1])]
         changes = [each.change for each in candidates] + ([trees.change] if trees else [])
-        blended = blend(errors, changes, np.array([each.fades for each in candidates] + [False] * bool(trees)))
+        fades = np.array([each.fades for each in candidates] + [False] * bool(trees))
+        blended = blend(errors, changes, fades, len(levels))
 
         card = Scorecard(rows, errors.before, lasting)
         level_gains = np.array([card.saved(errors.loss(each.change)) for each in levels])
         options = [card.saved(errors.loss(blended.change)), *level_gains[1:]]
-        choice = _choose([card.payoff(each) for each in options], self._loss.material)
+        payoffs = [card.payoff(each) for each in options]
+        choice = _choose(payoffs, self._loss.material)
+        # With late outcomes a miss is established before any correction could have been tried on it.
+        is_untried = off_for - 2 * blended.far < TRIES
+        choice[is_untried & (choice == 0) & (payoffs[0].share < self._loss.material)] = _UNTRIED_LEVEL
         change = np.choose(choice[rows.segment], [blended.change, *(each.change for each in levels[1:])])
-        saved, weights = np.choose(choice, options), _weights(blended, choice, len(levels))
+        saved, weights = np.choose(choice, options), _weights(blended, choice, levels)
         payoff, without_trees = card.payoff(saved), saved
         if trees:
             without_trees = card.saved(errors.loss(change - weights[rows.segment, 0, -1] * trees.change))
@@ -162,10 +172,15 @@ def _choose(payoffs: list[Payoff], material: float) -> Array:
     return np.where(is_steady | is_far_ahead, np.argmax([each.gain for each in payoffs], axis=0), 0)
 
 
-def _weights(blended: Blend, choice: Array, levels: int) -> Array:
+def _weights(blended: Blend, choice: Array, levels: list[Candidate]) -> Array:
     """By segment, lead and candidate."""
-    alone = np.eye(blended.weights.shape[1])[1:levels, None].repeat(2, axis=1)
-    return np.asarray(np.array([blended.weights, *alone])[choice])
+    alone = np.eye(blended.weights.shape[1])[1 : len(levels), None].repeat(2, axis=1)
+    weights = np.array([blended.weights, *alone])[choice]
+    # A level is a shift or a factor, never both.
+    estimates = np.array([each.intercept + each.slope for each in levels])
+    together = np.einsum("slc,cs->sl", weights[..., : len(levels)], estimates[..., 0])
+    weights[..., : len(levels)] *= 1 - fill_nan(ratio(overshoot(together, estimates), together))[..., None]
+    return np.asarray(weights)
 
 
 def _lines(errors: Residuals, candidates: list[Candidate], trees: Trees | None, weights: Array) -> Lines:
