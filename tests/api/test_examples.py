@@ -7,11 +7,7 @@ import pytest
 
 import whenfit
 
-CALLS = [
-    name
-    for name in whenfit.__all__
-    if inspect.isfunction(call := getattr(whenfit, name)) and call.__module__.startswith("whenfit.api.")
-]
+CALLS = [name for name in whenfit.__all__ if inspect.isfunction(getattr(whenfit, name))]
 
 
 @pytest.mark.parametrize("name", CALLS)

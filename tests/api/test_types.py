@@ -21,9 +21,7 @@ from whenfit.data.request import TABLES
 ROOT = Path(__file__).parents[2]
 CALLS = [name for name in whenfit.__all__ if inspect.isfunction(getattr(whenfit, name))]
 COMMANDS = get_command(app).commands
-# The docs annotate nothing, and a plain dict has no keys that a type checker could match to keywords.
-AS_IN_DOCS = "# mypy: allow-untyped-defs, allow-untyped-calls\nfrom typing import Any\n"
-PLAIN_DICT = r"(?m)^options = "
+AS_IN_DOCS = "# mypy: allow-untyped-defs, allow-untyped-calls\n"
 SAVING = {"json", "html", "title", "chart", "markdown", "prometheus", "corrections", "sql", "sql_table", "sql_dialect"}
 
 
@@ -39,7 +37,7 @@ def keywords_of(name):
 def test_mistakes_are_type_errors_and_the_docs_and_ordinary_code_are_not(tmp_path):
     for place, page in enumerate([ROOT / "README.md", *ROOT.glob("docs/*.md")]):
         code = "".join(re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text(encoding="utf-8")))
-        typed = AS_IN_DOCS + re.sub(PLAIN_DICT, "options: dict[str, Any] = ", code)
+        typed = AS_IN_DOCS + code
         if "duckdb.sql" in code:
             typed = "# mypy: disable-error-code=union-attr\n" + typed  # DuckDB says that a query may give None.
         (tmp_path / f"page_{place}_{page.stem.replace('-', '_')}.py").write_text(typed, encoding="utf-8")

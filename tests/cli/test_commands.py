@@ -133,8 +133,7 @@ def test_help_loads_nothing_heavy():
 
 
 def test_the_public_names():
-    described_elsewhere = {"Policy", "Model", "Trainer"}  # An alias, and protocols whose one method says it all.
-    assert {name for name in whenfit.__all__ if not getattr(whenfit, name).__doc__} <= described_elsewhere
+    assert all(getattr(whenfit, name).__doc__ for name in whenfit.__all__ if name != "Policy")  # An alias has none.
     assert {"plan", "monitor", "explain", "demo", "allocate", "simulate", "equivalence"} <= set(dir(whenfit))
 
 

@@ -14,7 +14,7 @@ from whenfit.data.history import Progress
 from whenfit.data.request import read_request
 from whenfit.data.sources.tables import Source
 from whenfit.deploy.policies.past import Policy
-from whenfit.report.backtest import Backtest, Findings
+from whenfit.report.backtest import Backtest
 
 
 def backtest(
@@ -58,5 +58,4 @@ def backtest(
     options = check_options(ReplayOptions, {"start": start, "budgets": budgets}, "options")
     request = read_request({"training": training, **settings}, config, needs="training")
     found = run_backtest(request, options, policies, progress)
-    findings = Findings(**vars(found.findings))
-    return Backtest(found.training, found.first, found.policies, found.curve, findings, found.replays)
+    return Backtest(found.training, found.first, found.policies, found.curve, found.findings, found.replays)

@@ -87,6 +87,17 @@ def load_model(
         store: A folder, or `mlflow:NAME`. By default, that of the settings file.
         config: A settings file. By default `./whenfit.toml` serves, if there is one.
         missing_ok: Return None, rather than raise `InputError`, where whenfit has promoted no model.
+
+    Returns:
+        A `ServingModel`, whose `predict` gives the columns to serve and to log.
+
+    Example:
+        >>> import polars as pl, whenfit
+        >>> _ = whenfit.demo(out="demo")
+        >>> _ = whenfit.apply(config="demo/whenfit.toml")
+        >>> rows = pl.read_parquet("demo/predictions.parquet").filter(city="madrid").tail(6)
+        >>> len(whenfit.load_model("madrid", config="demo/whenfit.toml").predict(rows))
+        6
     """
     request = read_request({"store": store}, config, needs=None)
     models = open_store(request.loop.store)
@@ -112,6 +123,17 @@ def load_corrections(store: _Place = None, config: _Place = None) -> tuple[Corre
     Args:
         store: A folder, or `mlflow:NAME`. By default, that of the settings file.
         config: A settings file. By default `./whenfit.toml` serves, if there is one.
+
+    Returns:
+        A tuple of `Corrections`, the oldest first.
+
+    Example:
+        >>> import polars as pl, whenfit
+        >>> _ = whenfit.demo(out="demo")
+        >>> _ = whenfit.apply(config="demo/whenfit.toml")
+        >>> installed = whenfit.load_corrections(config="demo/whenfit.toml")
+        >>> whenfit.correct(pl.DataFrame({"city": ["rome"], "prediction": 100.0}), *installed)["prediction"][0] > 110
+        True
     """
     request = read_request({"store": store}, config, needs=None)
     models = open_store(request.loop.store)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import polars as pl
 
+from whenfit.allocation.sharing import AllocationData
 from whenfit.config.words import counted, listed, number, percent
 from whenfit.report.result import Result, grid, plain
 from whenfit.report.scope import SCHEMA
@@ -27,22 +28,8 @@ def more_rows(rows: int, noun: str) -> list["RenderableType"]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Allocation(Result):
+class Allocation(AllocationData, Result):
     """Refits per period for each segment. Exposure is weight times the share of time spent stale."""
-
-    segments: pl.DataFrame
-    budget: float
-    spent: float
-    period: str | None
-    exposure: float
-    square_root_exposure: float
-    uniform_exposure: float
-    saving: float
-    """The share of the timer's exposure that the optimum avoids."""
-    price_of_uniformity: float
-    """What the saving approaches as refits become frequent."""
-    calendar: pl.DataFrame | None
-    notes: tuple[str, ...]
 
     def to_frame(self) -> pl.DataFrame:
         return self.segments

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from whenfit.backtesting.summary import ReplayFindings
 from whenfit.config import words
 from whenfit.config.errors import InputError, suggest
 from whenfit.deploy.decisions import Decision
@@ -39,22 +40,6 @@ _LOSSES = {
 }
 
 
-@dataclass(frozen=True)
-class Findings:
-    metric: str
-    money: float | None
-    """What one unit of the mean loss costs over the whole replay, where that is known."""
-    budget: float
-    recommended_budget: float
-    is_priced: bool
-    timer_matches_at: float | None
-    over_corrected_timer: tuple[float, float, float] | None
-    """whenfit's saving and its interval."""
-    rows: int
-    fits: int
-    notes: tuple[str, ...]
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Backtest(Paged):
     """How each policy would have done. docs/backtest.md defines the fields."""
@@ -64,7 +49,7 @@ class Backtest(Paged):
     _policies: pl.DataFrame
     curve: pl.DataFrame
     """The `loss` of `whenfit` and `timer` at each `budget`, and what they `spent` in all."""
-    _findings: Findings
+    _findings: ReplayFindings
     _replays: Mapping[str, tuple[Sequence[Decision], Callable[[], pl.DataFrame]]]
 
     @property

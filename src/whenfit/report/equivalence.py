@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from whenfit.allocation.triggers import EquivalenceData
 from whenfit.config.words import number, percent
 from whenfit.report.allocation import SHOWN_ROWS, more_rows
 from whenfit.report.result import Result, grid, plain
@@ -16,16 +17,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Equivalence(Result):
-    threshold: float
-    timer: float | None
-    """Periods between refits; None where the score never reaches the threshold."""
-    period: str | None
-    mean_score: float
-    """The score averaged over time under that timer."""
-    highest_score: float
-    parts: pl.DataFrame
-    """Each row's staleness when the trigger fires, and its share of the score."""
+class Equivalence(EquivalenceData, Result):
+    """A staleness threshold, and the timer that it equals."""
 
     def to_frame(self) -> pl.DataFrame:
         return self.parts

@@ -27,11 +27,15 @@ class Job:
 
 
 class Model(Protocol):
+    """What a trainer returns."""
+
     def predict(self, rows: pl.DataFrame, /) -> Any:
         """One number for each row, or a frame or mapping with `prediction` and perhaps `lower` and `upper`."""
 
 
 class Trainer(Protocol):
+    """What fits a model for one segment."""
+
     def fit(self, rows: pl.DataFrame, job: Job, /) -> Model:
         """A new model from `segment`, `time`, `actual`, any `weight` and the features, in order of time."""
 
