@@ -54,7 +54,7 @@ def test_without_times_the_bounds_are_the_paired_t_tests():
 @pytest.mark.parametrize("freedom", [1, 2, 5, 30, 1000])
 def test_students_quantiles(freedom):
     shares = [0.5, 0.8, 0.95, 0.9999]
-    assert [student(share, freedom) for share in shares] == pytest.approx(stats.t.ppf(shares, freedom), rel=1e-3)
+    assert [student(share, freedom) for share in shares] == pytest.approx(stats.t.ppf(shares, freedom), rel=1e-9)
 
 
 def test_luck_that_lasts_is_not_taken_for_skill():

@@ -59,9 +59,8 @@ def _waves(length: int) -> tuple[Array, Array]:
     return math.sqrt(2) * np.cos(np.outer(frequency, np.arange(length) + 0.5)), np.cos(frequency)
 
 
-@lru_cache(4096)
 def student(share: float, freedom: int) -> float:
-    """A quantile of Student's t from the median up. With t = sqrt(n) tan(a), the density of a is cos(a)^(n - 1)."""
-    angle = np.linspace(0, np.pi / 2, 4001)
-    mass = np.concatenate([[0], np.cumsum(np.cos((angle[1:] + angle[:-1]) / 2) ** (freedom - 1))])
-    return math.sqrt(freedom) * math.tan(np.interp((2 * share - 1) * mass[-1], mass, angle))
+    """A quantile of Student's t."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, share))
