@@ -10,7 +10,6 @@ import pytest
 import shops
 
 import whenfit
-from whenfit.stats.loss import Loss
 
 STORE = """\
 import hashlib
@@ -57,7 +56,7 @@ class MemoryStore:
 
 
 @dataclass(frozen=True)
-class Shortage(Loss):
+class Shortage(whenfit.Loss):
     name = "shortage"
 
     def __call__(self, prediction, actual):

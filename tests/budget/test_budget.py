@@ -129,8 +129,8 @@ def test_respecify_gets_a_stopgap_only_where_refits_help():
 
 def test_a_stopgap_goes_to_a_model_that_has_decayed_since_its_last_refit():
     week = np.arange(60)
-    misses = {"steady": 0.15 * (week >= 15), "decayed": (0.15 + 0.02 * np.maximum(week - 44, 0)) * (week >= 15)}
-    rows = rows_of(plan(forecast_log(misses, refit_weeks=[20, 28, 36]), budget=2, banked=10))
+    misses = {"steady": 0.3 * (week >= 15), "decayed": (0.3 + 0.02 * np.maximum(week - 48, 0)) * (week >= 15)}
+    rows = rows_of(plan(forecast_log(misses, refit_weeks=range(20, 50, 4)), budget=2, banked=10))
     assert {name: (row["verdict"], row["funding"]) for name, row in rows.items()} == {
         "steady": ("respecify", "not_needed"),
         "decayed": ("respecify", "funded"),

@@ -270,6 +270,6 @@ def test_a_small_broken_segment_does_not_block_the_model_that_it_shares():
 @pytest.mark.parametrize(("delay", "weeks"), [(0, 26), (21, 27), (21, 29), (42, 31), (42, 35)])
 def test_a_step_is_corrected_by_about_its_size_however_late_the_outcomes(delay, weeks):
     result, served = next_week(scored_log(weeks + 1, shift=(22, 1.0)), weeks, label_delay=f"{delay}d")
-    assert row(result)["verdict"] == "recalibrate"
+    assert result.to_frame()["verdict"].item() == "recalibrate"
     added = special.logit(served["prediction"].to_numpy()) - special.logit(served["uncorrected"].to_numpy())
     assert 0.55 < added.mean() < 1.2

@@ -134,8 +134,8 @@ class ReplayLog:
     ) -> None:
         """Serve the rows from one step to the next through what is installed, all of one file at once."""
         data, by_file = self._data, defaultdict[str, set[str]](set)
-        for standing in standings.values():
-            if standing.serving and (installed := standing.serving.corrections):
+        for deployment in standings.values():
+            if deployment.serving and (installed := deployment.serving.corrections):
                 by_file[installed.file].update(installed.segments)
         first, end = data.time.searchsorted(span).tolist()
         if not by_file or first == end:

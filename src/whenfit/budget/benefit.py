@@ -218,7 +218,7 @@ def _falls_at_refits(loss: Array, is_new: Array) -> tuple[Array, Array]:
 
 
 def _is_worse_than_before(loss: Array, is_new: Array, during_miss: Array, lasting: int) -> Array:
-    """The serving model loses far more than earlier fits did, or than it did when fresh, so another should do better."""
+    """The serving model loses far more than earlier fits did, or than it did when fresh, so a refit should help."""
     place, refit = np.arange(loss.shape[1]), last_true(is_new)[:, None]
     has_earlier_miss = (during_miss & (place < refit)).sum(axis=1, keepdims=True) >= 2
     earlier = (place < refit) & np.where(has_earlier_miss, during_miss, place >= refit - lasting)

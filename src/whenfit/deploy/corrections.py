@@ -15,9 +15,9 @@ from whenfit.stats.loss import Served
 from whenfit.stats.periods import DAY
 
 
-def decide_correction(order: Order, proposal: Proposal, standing: DeploymentState) -> Decision:
+def decide_correction(order: Order, proposal: Proposal, deployment: DeploymentState) -> Decision:
     """Install what the plan offers, or lift what it no longer gives."""
-    serving = standing.serving
+    serving = deployment.serving
     assert serving is not None
     offer, bare = order.offer, Version(serving.fit)
 
@@ -26,7 +26,7 @@ def decide_correction(order: Order, proposal: Proposal, standing: DeploymentStat
 
     # A log may give the end of the training data as a date alone.
     is_of_another = offer.trained is not None and abs(offer.trained - serving.fit.trained_through) >= DAY
-    if offer.corrections and not serving.fit.is_logged and (is_of_another or standing.promoted_at == order.at):
+    if offer.corrections and not serving.fit.is_logged and (is_of_another or deployment.promoted_at == order.at):
         return say("deferred", "The log's newest rows are not those of the model that serves.")
     wanted = Version(serving.fit, corrections=offer.corrections)
     # A correction that works leaves no miss in such a log. All but those of format 1 fade by themselves.

@@ -15,16 +15,16 @@ worse models, or undo too many better ones on their first few rows: see benchmar
 """
 
 
-def is_on_probation(standing: DeploymentState, at: int, loop: Loop) -> bool:
-    if standing.previous is None or standing.promoted_at is None or loop.settings.promote == "always":
+def is_on_probation(deployment: DeploymentState, at: int, loop: Loop) -> bool:
+    if deployment.previous is None or deployment.promoted_at is None or loop.settings.promote == "always":
         return False
-    return at > standing.promoted_at and loop.periods_between(standing.promoted_at, at) <= len(_CONFIDENCE)
+    return at > deployment.promoted_at and loop.periods_between(deployment.promoted_at, at) <= len(_CONFIDENCE)
 
 
-def review_promotion(order: Order, standing: DeploymentState, loop: Loop) -> Iterator[Decision]:
+def review_promotion(order: Order, deployment: DeploymentState, loop: Loop) -> Iterator[Decision]:
     """The previous model's return, if the outcomes since the promotion call for it. It comes back uncorrected."""
-    serving, previous, since = standing.serving, standing.previous, standing.promoted_at
-    if serving is None or previous is None or since is None or not is_on_probation(standing, order.at, loop):
+    serving, previous, since = deployment.serving, deployment.previous, deployment.promoted_at
+    if serving is None or previous is None or since is None or not is_on_probation(deployment, order.at, loop):
         return
     rows = loop.training.between(order.segment, since, order.at, order.exclude)
     if len(rows) < loop.settings.gate.min_rows:

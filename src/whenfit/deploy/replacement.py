@@ -21,15 +21,15 @@ _SURE, _FAR_WORSE = 0.95, 2.0
 """A candidate is refused if it is materially worse with this confidence, or has this many times the loss."""
 
 
-def replace_if_failing(order: Order, standing: DeploymentState, loop: Loop) -> Iterator[Decision]:
+def replace_if_failing(order: Order, deployment: DeploymentState, loop: Loop) -> Iterator[Decision]:
     """One decision if the incumbent fails on the newest rows and a replacement is tried, and otherwise none."""
-    serving, is_asked = standing.serving, any(proposal.action == "refit" for proposal in order.proposals)
+    serving, is_asked = deployment.serving, any(proposal.action == "refit" for proposal in order.proposals)
     if serving is None or serving.fit.is_logged or (is_asked and loop.settings.promote == "always"):
         return
     replacement = _Replacement(order, serving.fit, loop)
     if replacement.defect is None:
         return
-    tried_at, promoted_at = standing.tried_at or 0, standing.promoted_at or 0
+    tried_at, promoted_at = deployment.tried_at or 0, deployment.promoted_at or 0
     is_resting = tried_at > promoted_at and loop.periods_between(tried_at, order.at) < _RETRY_PERIODS
     if is_asked or replacement.is_total or not is_resting:
         yield replacement.attempt()

@@ -14,7 +14,7 @@ from whenfit.deploy.probation import is_on_probation
 from whenfit.deploy.work import carry_out
 
 _ROUNDING = 1e-9
-_NO_STANDING = DeploymentState()
+_UNDEPLOYED = DeploymentState()
 _ACTIONS: tuple[Action, ...] = get_args(Action)
 
 
@@ -28,7 +28,7 @@ class Agenda:
 def step(policy: Policy, past: Past, loop: Loop, each: Callable[..., Iterable[Any]] = map) -> list[Decision]:
     """Orders do not depend on one another, so `each` may run them side by side."""
     agenda = draw_up(policy, past, loop)
-    done = each(lambda order: carry_out(order, past.standings.get(order.segment, _NO_STANDING), loop), agenda.orders)
+    done = each(lambda order: carry_out(order, past.standings.get(order.segment, _UNDEPLOYED), loop), agenda.orders)
     return [*agenda.deferred, *(decision for decisions in done for decision in decisions)]
 
 
@@ -56,12 +56,12 @@ def draw_up(policy: Policy, past: Past, loop: Loop) -> Agenda:
         elif not proposal.is_routine:
             deferred.append(Decision("deferred", name, proposal.action, past.as_of, veto))
     for name in loop.training.cases:
-        standing = past.standings.get(name, _NO_STANDING)
-        if standing.serving is None or name in past.lost:
-            free = Proposal(name, reason="Its model is lost." if standing.serving else "It has no model.")
+        deployment = past.standings.get(name, _UNDEPLOYED)
+        if deployment.serving is None or name in past.lost:
+            free = Proposal(name, reason="Its model is lost." if deployment.serving else "It has no model.")
             if not _veto(free, past, loop):
                 accepted[name] = {"refit": free}
-        elif _needs_review(name, standing, past, loop):
+        elif _needs_review(name, deployment, past, loop):
             accepted.setdefault(name, {})
     orders = []
     for name, chosen in accepted.items():
@@ -89,15 +89,15 @@ def _changes_nothing(proposal: Proposal, past: Past) -> bool:
     return not serving.is_corrected and past.advice.get(proposal.segment, NO_ADVICE).offer.corrections is None
 
 
-def _needs_review(name: str, standing: DeploymentState, past: Past, loop: Loop) -> bool:
+def _needs_review(name: str, deployment: DeploymentState, past: Past, loop: Loop) -> bool:
     """Whether its models are tried on the newest outcomes, whatever the policy proposes."""
     advice = past.advice.get(name, NO_ADVICE)
     if advice.blocked and advice.verdict != "fix":
         return False
     is_suspect = advice.blames_model or name in past.requested
-    if advice.allows_repair and (standing.shadow is not None or is_suspect):
+    if advice.allows_repair and (deployment.shadow is not None or is_suspect):
         return bool(len(loop.training.between(name, None, past.as_of, advice.exclude)))
-    return is_on_probation(standing, past.as_of, loop)
+    return is_on_probation(deployment, past.as_of, loop)
 
 
 def _proposals(policy: Policy, past: Past) -> Iterable[Proposal]:
@@ -130,7 +130,7 @@ def _bare(name: str) -> Proposal:
 
 
 def _veto(proposal: Proposal, past: Past, loop: Loop) -> str | None:
-    name, standing = proposal.segment, past.standings.get(proposal.segment, _NO_STANDING)
+    name, deployment = proposal.segment, past.standings.get(proposal.segment, _UNDEPLOYED)
     advice = past.advice.get(name, NO_ADVICE)
     is_repair = proposal.action == "refit" and (name in past.lost or name in past.requested)
     if advice.blocked and not (is_repair and advice.allows_repair):
@@ -144,16 +144,16 @@ def _veto(proposal: Proposal, past: Past, loop: Loop) -> str | None:
     if proposal.action != "refit":
         return None
     if name in past.lost:
-        standing = _NO_STANDING
-    if standing.shadow is not None:
+        deployment = _UNDEPLOYED
+    if deployment.shadow is not None:
         return "A candidate is still in shadow."
-    if standing.tried_at is not None and name not in past.requested:
-        if past.as_of == standing.tried_at:
+    if deployment.tried_at is not None and name not in past.requested:
+        if past.as_of == deployment.tried_at:
             return "A refit was already tried on these rows."
-        if past.as_of - standing.tried_at < loop.cooldown:
+        if past.as_of - deployment.tried_at < loop.cooldown:
             return "A refit was tried within the cooldown."
     is_forced = name in past.requested and loop.settings.promote == "always"
-    since = standing.serving.fit.known_by if standing.serving and not is_forced else None
+    since = deployment.serving.fit.known_by if deployment.serving and not is_forced else None
     new = loop.training.between(name, since, past.as_of, advice.exclude)
     arrived, least = loop.training.cases[name].known[new], loop.settings.gate.min_rows
     if since is None:

@@ -26,52 +26,52 @@ _ABSURD = 10
 """How many times the incumbent's loss, on rows that it was itself trained on, marks a model as broken."""
 
 
-def carry_out(order: Order, standing: DeploymentState, loop: Loop) -> list[Decision]:
+def carry_out(order: Order, deployment: DeploymentState, loop: Loop) -> list[Decision]:
     """Pure but for the model provider: the same order on the same rows gives the same decisions."""
-    if needs_no_model(order, standing, loop):
-        return _corrections(order, standing)
+    if needs_no_model(order, deployment, loop):
+        return _corrections(order, deployment)
     if not order.may_train:
-        return list(review_promotion(order, standing, loop))
-    if decisions := list(replace_if_failing(order, standing, loop)):
+        return list(review_promotion(order, deployment, loop))
+    if decisions := list(replace_if_failing(order, deployment, loop)):
         return decisions
-    for undone in review_promotion(order, standing, loop):
-        decisions, standing = [undone], standing.after(undone)
+    for undone in review_promotion(order, deployment, loop):
+        decisions, deployment = [undone], deployment.after(undone)
         # The model that has come back may be corrected or refitted, but is not at once displaced by an older one.
         order = replace(order, proposals=tuple(each for each in order.proposals if each.action != "restore"))
-    first = standing.serving
+    first = deployment.serving
     trials = [each for each in order.proposals if each.action not in CORRECTING]
-    for proposal in (*([None] if standing.shadow else []), *trials):
-        if first and standing.serving and standing.serving.fit != first.fit:
+    for proposal in (*([None] if deployment.shadow else []), *trials):
+        if first and deployment.serving and deployment.serving.fit != first.fit:
             break  # The other proposals were about a model that no longer serves.
-        attempt = _Attempt(order, proposal or Proposal(order.segment), standing, loop, is_review=proposal is None)
+        attempt = _Attempt(order, proposal or Proposal(order.segment), deployment, loop, is_review=proposal is None)
         for decision in attempt.run():
             decisions.append(decision)
-            standing = standing.after(decision)
+            deployment = deployment.after(decision)
     # The plan's correction was learnt on the errors of the model that served.
     is_replaced = any(each.kind == "promoted" for each in decisions)
-    return decisions if is_replaced else decisions + _corrections(order, standing)
+    return decisions if is_replaced else decisions + _corrections(order, deployment)
 
 
-def needs_no_model(order: Order, standing: DeploymentState, loop: Loop) -> bool:
+def needs_no_model(order: Order, deployment: DeploymentState, loop: Loop) -> bool:
     """It can only correct, which takes neither a trainer nor training data."""
-    is_logged = standing.serving is not None and standing.serving.fit.is_logged and standing.shadow is None
+    is_logged = deployment.serving is not None and deployment.serving.fit.is_logged and deployment.shadow is None
     only_corrects = bool(order.proposals) and all(each.action in CORRECTING for each in order.proposals)
     return only_corrects and (is_logged or order.segment not in loop.training.cases)
 
 
-def _corrections(order: Order, standing: DeploymentState) -> list[Decision]:
+def _corrections(order: Order, deployment: DeploymentState) -> list[Decision]:
     proposal = next((each for each in order.proposals if each.action in CORRECTING), None)
-    if proposal is None or standing.serving is None:
+    if proposal is None or deployment.serving is None:
         return []
-    decision = decide_correction(order, proposal, standing)
+    decision = decide_correction(order, proposal, deployment)
     return [decision] if decision.kind == "promoted" or not proposal.is_routine else []
 
 
 class _Attempt:
     def __init__(
-        self, order: Order, proposal: Proposal, standing: DeploymentState, loop: Loop, *, is_review: bool
+        self, order: Order, proposal: Proposal, deployment: DeploymentState, loop: Loop, *, is_review: bool
     ) -> None:
-        self._order, self._proposal, self._standing, self._loop = order, proposal, standing, loop
+        self._order, self._proposal, self._standing, self._loop = order, proposal, deployment, loop
         self._training, self._rule, self._is_review = loop.training, loop.settings.gate, is_review
         self._cases = loop.training.cases[order.segment]
 

@@ -25,7 +25,7 @@ class Shifts:
         is_whole = (evidence.inputs["rows"] > 0) & ~evidence.maturity.partial
         latest = np.argsort(is_whole, axis=1, kind="stable")[:, -3:]
         at = np.arange(len(latest))[:, None], latest
-        recent = np.stack([track.psi[at] for track in evidence.tracks], axis=1)
+        recent = np.stack([series.psi[at] for series in evidence.column_series], axis=1)
         recent = np.where(is_whole[at][:, None], fill_nan(recent), np.nan)
         self.is_alert = pick(evidence.psi, latest[:, -1]) >= self._threshold
         self.psi = fill_nan(median(recent[:, :-1]))

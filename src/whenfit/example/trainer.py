@@ -15,7 +15,7 @@ def inputs(rows: pl.DataFrame, shops: list[str]) -> np.ndarray:
 
 
 @dataclass
-class Model:
+class OrdersModel:
     shops: list[str]
     effects: np.ndarray
     reach: float
@@ -25,8 +25,8 @@ class Model:
         return {"prediction": orders, "lower": orders / self.reach, "upper": orders * self.reach}
 
 
-def fit(rows: pl.DataFrame, job: Job) -> Model:
+def fit(rows: pl.DataFrame, job: Job) -> OrdersModel:
     shops = rows["shop"].unique().sort().to_list()
     x, y = inputs(rows, shops), np.log(rows["actual"].to_numpy())
     effects = np.linalg.lstsq(x, y)[0]
-    return Model(shops, effects, float(np.exp(np.quantile(np.abs(y - x @ effects), job.level))))
+    return OrdersModel(shops, effects, float(np.exp(np.quantile(np.abs(y - x @ effects), job.level))))

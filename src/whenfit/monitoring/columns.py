@@ -95,7 +95,7 @@ class ColumnMetrics:
             "ks_critical": critical,
         }
 
-    def track(self, recent: Array, latest: Array) -> ColumnSeries:
+    def to_series(self, recent: Array, latest: Array) -> ColumnSeries:
         """`recent` marks each segment's last few periods, and `latest` is its last whole one."""
 
         def follow(segments: slice) -> Sums:
@@ -143,7 +143,7 @@ class ColumnMetrics:
 
 
 def _compare(own: CellCounts, recent: Array, latest: Array) -> Sums:
-    """A track's `psi`, and the arrays of its `BaselineComparison`."""
+    """A series's `psi`, and the arrays of its `BaselineComparison`."""
     cells, (psi, noise) = own.cells, own.psi()
     is_latest = np.arange(cells.shape[1]) == latest[:, None]
     cell = cells.index[is_latest.ravel()]

@@ -72,9 +72,9 @@ class _Passes:
 
     def shapes(self, features: tuple[ColumnSeries, ...]) -> Shapes | None:
         """Where there are many features, of those that have moved most."""
-        if not (features := tuple(track for track in features if not track.column.is_identifier)):
+        if not (features := tuple(series for series in features if not series.column.is_identifier)):
             return None
-        moved = np.argsort([-fill_nan(track.psi[self.recent]).sum() for track in features], kind="stable")[
+        moved = np.argsort([-fill_nan(series.psi[self.recent]).sum() for series in features], kind="stable")[
             :_MOST_SHAPED
         ]
         columns = [features[place].column for place in sorted(moved)]
@@ -124,22 +124,22 @@ def gather_evidence(
     """`first` is the evidence on a model's first class, whose features the other classes share."""
     passes = _Passes(history, settings, progress, for_verdicts=True)
     recent, latest = passes.recent, latest_whole(passes.rows, passes.maturity.partial)
-    own, busy, ranking = passes.count(lambda summary: ColumnMetrics(summary).track(recent, latest))
-    tracks = (*(first.tracks[:-1] if first else ()), *own)
-    scope = replace(passes.scope, columns=tuple(track.column for track in tracks))
-    psi = largest_psi((track.psi for track in tracks), passes.maturity.partial)
+    own, busy, ranking = passes.count(lambda summary: ColumnMetrics(summary).to_series(recent, latest))
+    column_series = (*(first.column_series[:-1] if first else ()), *own)
+    scope = replace(passes.scope, columns=tuple(series.column for series in column_series))
+    psi = largest_psi((series.psi for series in column_series), passes.maturity.partial)
     return Evidence(
         scope=scope,
         inputs=passes.aggregates.inputs,
         outcomes=passes.aggregates.outcomes,
         weighed=passes.aggregates.weighed,
         maturity=passes.maturity,
-        tracks=tracks,
+        column_series=column_series,
         copies=first.copies if first else passes.joint.count_copies(),
         last_days=tables.last_days(scope, busy),
         ranking=ranking,
         links=passes.joint.link_errors(),
-        shapes=first.shapes if first else passes.shapes(tracks[:-1]),
+        shapes=first.shapes if first else passes.shapes(column_series[:-1]),
         early=passes.rows * passes.baseline.early,
         recent=passes.rows * passes.recent,
         psi=psi,

@@ -134,7 +134,7 @@ class Evidence:
     weighed: Sums
     """The outcomes that performance is judged on."""
     maturity: Maturity
-    tracks: tuple[ColumnSeries, ...]
+    column_series: tuple[ColumnSeries, ...]
     copies: Sums
     last_days: Array
     """Rows by segment in the last 24 hours and the same hours of earlier weeks, oldest first; unknown if quiet."""
@@ -171,7 +171,7 @@ class Evidence:
             outcomes=take_sums(self.outcomes, segments),
             weighed=take_sums(self.weighed, segments),
             maturity=self.maturity.take(segments),
-            tracks=tuple(track.take(segments) for track in self.tracks),
+            column_series=tuple(series.take(segments) for series in self.column_series),
             copies=take_sums(self.copies, segments),
             last_days=self.last_days[segments],
             links={name: take_sums(sums, segments) for name, sums in self.links.items()},

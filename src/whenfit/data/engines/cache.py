@@ -23,7 +23,7 @@ _PACKAGES = ("config", "stats", "data", "aggregate")
 
 
 @dataclass(frozen=True)
-class _Table:
+class _CachedTable:
     name: str
     partitions: Sequence[str]
     """Their names. Tables with the same ones can meet in a query."""
@@ -34,13 +34,13 @@ class _Table:
 
 
 @dataclass
-class _Tables:
+class _CachedTables:
     """Apart from the engine, so that no source holds the engine and it closes as soon as it is dropped."""
 
-    all: list[_Table] = field(default_factory=list)
+    all: list[_CachedTable] = field(default_factory=list)
     kept_bytes: int = 0
 
-    def among(self, query: Query) -> list[_Table]:
+    def among(self, query: Query) -> list[_CachedTable]:
         return [table for table in self.all if table.name in query.tables]
 
     def bound(self, query: Query, partition: int) -> pl.LazyFrame:
@@ -58,7 +58,7 @@ class _Tables:
         return rows.lazy()
 
 
-def _read(table: _Table, partition: int, _: list[str] | None) -> pl.LazyFrame:
+def _read(table: _CachedTable, partition: int, _: list[str] | None) -> pl.LazyFrame:
     return table.read(partition)
 
 
@@ -91,7 +91,7 @@ class Cache(Engine):
     is_split = True
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._store, self._tables = CacheStore(Path(folder).expanduser()), _Tables()
+        self._store, self._tables = CacheStore(Path(folder).expanduser()), _CachedTables()
         self._uncut: dict[str, bool] = {}
         """By partition: all that `as_of` has been compared with there is earlier, so its value makes no difference."""
 
@@ -176,7 +176,7 @@ class Cache(Engine):
         made_by = self._tables.lineage(own := Query(query))
         tables = self._tables.among(own)
         marks = [digest(each) for each in zip(*(table.marks for table in tables), strict=True)]
-        read = partial(_Tables(tables).collected, own, {})
+        read = partial(_CachedTables(tables).collected, own, {})
         return self._add(lambda _: query, query.collect_schema(), tables[0].partitions, marks, read, made_by)
 
     def paired(self, rows: pl.LazyFrame, labels: pl.LazyFrame, on: Sequence[str]) -> tuple[pl.LazyFrame, pl.LazyFrame]:
@@ -190,7 +190,7 @@ class Cache(Engine):
         )
         contents = np.zeros(len(partitions), dtype=np.uint64)
         np.add.at(contents, matches["partition"].to_numpy(), matches["content"].to_numpy())
-        read_file = partial(_Tables(self._tables.among(query)).collected, query, {})
+        read_file = partial(_CachedTables(self._tables.among(query)).collected, query, {})
         empty = pl.LazyFrame(schema=labels.collect_schema())
 
         @cache
@@ -210,7 +210,7 @@ class Cache(Engine):
         made_by: Sequence[Query] = (),
     ) -> pl.LazyFrame:
         name = f"table {len(self._tables.all)}"
-        self._tables.all.append(_Table(name, partitions, marks, read, made_by))
+        self._tables.all.append(_CachedTable(name, partitions, marks, read, made_by))
         return named_table(name, read_whole, schema)
 
 

@@ -38,7 +38,7 @@ _ROWS_A_SHARE, _MOST_SHARES = 4_000_000, 200
 
 
 @dataclass(frozen=True)
-class _Table:
+class _SparkTable:
     name: str
     schema: pl.Schema
     load: Load
@@ -50,7 +50,7 @@ class Spark(Engine):
     numbers_rows = False
 
     def __init__(self, session: Any) -> None:
-        self._session, self._tables, self._rows = session, list[_Table](), 0
+        self._session, self._tables, self._rows = session, list[_SparkTable](), 0
         self._names = (f"table {number}" for number in count())
 
     def open(self, frame: Any, name: str) -> tuple[pl.LazyFrame, int]:
@@ -87,7 +87,7 @@ class Spark(Engine):
         return self._add(table, lambda _: rows.lazy(), rows.schema, load)
 
     def _add(self, name: str, read_whole: Read, schema: pl.Schema, load: Load) -> pl.LazyFrame:
-        self._tables.append(_Table(name, schema, load))
+        self._tables.append(_SparkTable(name, schema, load))
         return named_table(name, read_whole, schema)
 
     def gather(self, query: pl.LazyFrame, merge: Merge | None = None) -> pl.DataFrame:
@@ -153,7 +153,7 @@ def _release(parcels: Any) -> None:
 
 
 def _run(
-    tables: Sequence[_Table],
+    tables: Sequence[_SparkTable],
     rows: pl.LazyFrame,
     columns: Sequence[str],
     work: Callable[[Partition], Named],

@@ -96,7 +96,7 @@ class State:
         """The segments and shared models that anything was decided for."""
         return list(self._decided)
 
-    def standing(self, name: str) -> DeploymentState:
+    def deployment(self, name: str) -> DeploymentState:
         """Folded only when asked for, which `plan` never does."""
         if name not in self._standings:
             self._standings[name] = reduce(_after, self._decided.get(name, ()), DeploymentState())

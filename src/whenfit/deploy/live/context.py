@@ -121,14 +121,14 @@ class RunContext:
         return LoggedModels(self.history, self.request.settings) if self.history else None
 
     def logged_predictions(
-        self, orders: Iterable[Order], standing_of: Callable[[str], DeploymentState]
+        self, orders: Iterable[Order], deployment_of: Callable[[str], DeploymentState]
     ) -> dict[str, Served | InputError]:
         """For the orders in which a candidate meets a model trained elsewhere."""
         cases, wanted = self.loop.training.cases, {}
         for order in orders:
-            standing, is_refit = standing_of(order.segment), any(each.action == "refit" for each in order.proposals)
-            is_compared = standing.shadow or (is_refit and self.request.loop.promote != "always")
-            if order.segment in cases and standing.serving and standing.serving.fit.is_logged and is_compared:
+            deployment, is_refit = deployment_of(order.segment), any(each.action == "refit" for each in order.proposals)
+            is_compared = deployment.shadow or (is_refit and self.request.loop.promote != "always")
+            if order.segment in cases and deployment.serving and deployment.serving.fit.is_logged and is_compared:
                 wanted[order.segment] = self.loop.training.between(order.segment, None, order.at, order.exclude)
         return self.logged.predictions(cases, wanted) if self.logged and wanted else {}
 

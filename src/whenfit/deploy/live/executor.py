@@ -53,7 +53,7 @@ class StepExecutor:
     def carry_out(self, progress: Progress | None) -> list[str]:
         """Returns the segments that the time limit left undone. Their orders stay open and unpaid."""
         orders = [self._with_todays_exclusions(order) for order in self._state.open_orders()]
-        logged = self._context.logged_predictions(orders, self._state.standing)
+        logged = self._context.logged_predictions(orders, self._state.deployment)
         for place, order in enumerate(orders):
             if progress:
                 progress("Training and gating", (place - len(self._running)) / len(orders))
@@ -69,9 +69,9 @@ class StepExecutor:
                     "failed", order.segment, "refit", order.at, f"{predictions.fault} {predictions.repair}"
                 )
                 self._pending.append((order, [to_json(failed)]))
-            elif needs_no_model(order, standing := self._state.standing(order.segment), self._context.loop):
-                decisions = carry_out(order, standing, self._context.loop)
-                self._pending.append((order, self._as_events(decisions, self._files(order, standing))))
+            elif needs_no_model(order, deployment := self._state.deployment(order.segment), self._context.loop):
+                decisions = carry_out(order, deployment, self._context.loop)
+                self._pending.append((order, self._as_events(decisions, self._files(order, deployment))))
             else:
                 self._start(order, predictions)
             self._collect(leaving=self._workers.jobs - 1)
@@ -112,31 +112,31 @@ class StepExecutor:
             return reason
         if order.may_train and not advice.allows_repair:
             return advice.blocked
-        if needs_no_model(order, self._state.standing(name), self._context.loop):
+        if needs_no_model(order, self._state.deployment(name), self._context.loop):
             return None
         if name not in training.cases or not len(training.between(name, None, order.at, order.exclude)):
             return "The training data has no outcomes for it."
-        if self._state.standing(name).serving and not is_lost and self._context.plan is None:
+        if self._state.deployment(name).serving and not is_lost and self._context.plan is None:
             return "There is no log by which to check its feed."
         return None
 
     def _start(self, order: Order, logged: Served | None) -> None:
-        loop, standing = self._context.loop, self._state.standing(order.segment)
+        loop, deployment = self._context.loop, self._state.deployment(order.segment)
         own = replace(loop.training, cases={order.segment: loop.training.cases[order.segment]})
         # The trainer and the policy may be objects that cannot be sent, and the worker needs neither again.
         loop = replace(loop, training=own, settings=loop.settings.model_copy(update={"trainer": None, "policy": None}))
-        loop, files = replace(loop, corrections=self._installed(standing)), self._files(order, standing)
+        loop, files = replace(loop, corrections=self._installed(deployment)), self._files(order, deployment)
         stored = {fit: self._fetch(file) for fit, file in files.items()}
-        assignment = Assignment(order, standing, loop, stored, logged, self._inputs)
+        assignment = Assignment(order, deployment, loop, stored, logged, self._inputs)
         left = max(self._deadline - time.monotonic(), 0)
         future = self._workers.submit(assignment, min(self._limit, left))
         self._running[future] = _RunningOrder(order, files, is_cut_short=left < self._limit)
 
-    def _files(self, order: Order, standing: DeploymentState) -> dict[Fit, str]:
-        return {fit: self._state.file_of(fit) for fit in _needed(order, standing, self._context.loop)}
+    def _files(self, order: Order, deployment: DeploymentState) -> dict[Fit, str]:
+        return {fit: self._state.file_of(fit) for fit in _needed(order, deployment, self._context.loop)}
 
-    def _installed(self, standing: DeploymentState) -> dict[str, Corrections]:
-        if standing.serving and (installed := standing.serving.corrections):
+    def _installed(self, deployment: DeploymentState) -> dict[str, Corrections]:
+        if deployment.serving and (installed := deployment.serving.corrections):
             with suppress(Failure):  # Lost ones are about to be renewed or lifted.
                 return {installed.file: self._read_corrections(installed.file).only(installed.segments)}
         return {}
@@ -186,10 +186,10 @@ def _action(order: Order) -> Action:
     return "refit" if "refit" in actions or not actions else actions[0]
 
 
-def _needed(order: Order, standing: DeploymentState, loop: Loop) -> list[Fit]:
-    fits = [version.fit for version in (standing.serving, standing.shadow) if version]
+def _needed(order: Order, deployment: DeploymentState, loop: Loop) -> list[Fit]:
+    fits = [version.fit for version in (deployment.serving, deployment.shadow) if version]
     if any(proposal.action == "restore" for proposal in order.proposals):
-        fits += standing.earlier
-    if standing.previous and is_on_probation(standing, order.at, loop):
-        fits.append(standing.previous)
+        fits += deployment.earlier
+    if deployment.previous and is_on_probation(deployment, order.at, loop):
+        fits.append(deployment.previous)
     return [fit for fit in fits if not fit.is_logged]

@@ -23,7 +23,7 @@ Outcome: TypeAlias = tuple[list[Decision], dict[Fit, bytes]]
 @dataclass(frozen=True)
 class Assignment:
     order: Order
-    standing: DeploymentState
+    deployment: DeploymentState
     loop: Loop
     """With this segment's rows alone, and no provider."""
     stored: dict[Fit, bytes | TrainerError]
@@ -41,7 +41,7 @@ def kept_fit(decision: Decision) -> Fit | None:
 
 def perform(trainer: Trainer, assignment: Assignment) -> Outcome:
     provider = _LiveModels(trainer, assignment)
-    decisions = carry_out(assignment.order, assignment.standing, replace(assignment.loop, provider=provider))
+    decisions = carry_out(assignment.order, assignment.deployment, replace(assignment.loop, provider=provider))
     return decisions, {fit: made for fit, made in provider.made.items() if fit in map(kept_fit, decisions)}
 
 

@@ -23,7 +23,7 @@ def state_intent(context: RunContext, journal: Journal) -> list[Event]:
     state, plan, at = journal.state, context.plan, to_iso(context.as_of)
     if plan is None and state.step and context.elapsed > 0:
         raise InputError("whenfit", "no log was given.", 'Name one, or set log = "predictions.parquet".')
-    standings, events = {name: state.standing(name) for name in state.names}, list(_abandoned(state))
+    standings, events = {name: state.deployment(name) for name in state.names}, list(_abandoned(state))
     for name, version in (context.logged.newcomers(standings) if context.logged else {}).items():
         standings[name] = replace(standings.get(name, DeploymentState()), serving=version)
         reason = "The model in the log is the incumbent."

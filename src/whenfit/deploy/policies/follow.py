@@ -24,11 +24,11 @@ def plan_refits(past: Past) -> Iterator[Proposal]:
 
 
 def free_remedies(past: Past) -> Iterator[Proposal]:
-    for name, standing in past.standings.items():
+    for name, deployment in past.standings.items():
         advice = past.advice.get(name, NO_ADVICE)
-        if standing.serving is None or advice.blocked:
+        if deployment.serving is None or advice.blocked:
             continue
-        if standing.earlier and (advice.refit_now or advice.verdict in ("refit", "respecify")):
+        if deployment.earlier and (advice.refit_now or advice.verdict in ("refit", "respecify")):
             yield Proposal(name, "restore", advice.reason, is_routine=True)
         ruling = advice.offer.ruling
         is_notable = ruling is not None and (advice.verdict in CORRECTING or not ruling.promote)

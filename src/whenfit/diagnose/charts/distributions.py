@@ -15,9 +15,9 @@ _TAIL, _MARGIN, _STEEPEST = 0.03, 0.2, 8
 _STEPS = np.array([1, 2, 5, 10])
 
 
-def compare_columns(tracks: tuple[ColumnSeries, ...], segments: Array) -> Distributions:
-    compared = [(track, track.comparison) for track in tracks if track.comparison]
-    features = sum(track is not tracks[-1] for track, _ in compared)
+def compare_columns(column_series: tuple[ColumnSeries, ...], segments: Array) -> Distributions:
+    compared = [(series, series.comparison) for series in column_series if series.comparison]
+    features = sum(series is not column_series[-1] for series, _ in compared)
     # A column that has just emptied has no PSI, and comes first. One that never had values comes last.
     ranks = [
         fill_nan(each.psi[segments], np.where(each.before[segments].any(axis=1), np.inf, -1)) for _, each in compared
@@ -32,22 +32,22 @@ def compare_columns(tracks: tuple[ColumnSeries, ...], segments: Array) -> Distri
         *(np.full((*shape, _BINS), empty) for empty in (None, np.nan, np.nan)),
     )
     for place in np.unique(chosen):
-        (track, comparison), here = compared[place], chosen == place
+        (series, comparison), here = compared[place], chosen == place
         own = segments[np.nonzero(here)[0]]
-        found.column[here] = track.column.name
+        found.column[here] = series.column.name
         found.psi[here], found.noise[here] = comparison.psi[own], comparison.noise[own]
         counts = np.stack([comparison.before[own], comparison.now[own]]).astype(np.float64)
         if comparison.numbers:
-            found.start[here], found.step[here], binned = _bin_numbers(track, comparison.numbers, counts, own)
+            found.start[here], found.step[here], binned = _bin_numbers(series, comparison.numbers, counts, own)
         else:
-            found.categories[here], binned = _bin_categories(track.values[own], counts)
+            found.categories[here], binned = _bin_categories(series.values[own], counts)
         found.before[here], found.now[here] = ratio(binned, counts.sum(axis=2, keepdims=True))
     return found
 
 
-def _bin_numbers(track: ColumnSeries, bins: NumberBins, counts: Array, own: Array) -> tuple[Array, Array, Array]:
+def _bin_numbers(series: ColumnSeries, bins: NumberBins, counts: Array, own: Array) -> tuple[Array, Array, Array]:
     """Bins of one round width that span both sides. The outermost hold the tails."""
-    low, high = fill_nan(lowest(track.moments["low"][own])), fill_nan(highest(track.moments["high"][own]))
+    low, high = fill_nan(lowest(series.moments["low"][own])), fill_nan(highest(series.moments["high"][own]))
     layout = own if len(bins.edges) > 1 else np.zeros_like(own)
     starts, ends = (np.clip(each[layout], low[:, None], high[:, None]) for each in bin_bounds(bins))
     tails = [

@@ -39,7 +39,7 @@ def grade_fleet(evidence: list[Evidence], diagnosis: Diagnosis) -> Maps:
     has_enough = (diagnosis.table["cause"] != "few_outcomes").to_numpy()[:, None]
     is_judged = first.maturity.matured & ~np.isnan(loss + usual) & has_enough
     left_out = _excluded(diagnosis.table, first)
-    has_psi = np.any([~np.isnan(each.comparison.psi) for each in first.tracks if each.comparison], axis=0)
+    has_psi = np.any([~np.isnan(each.comparison.psi) for each in first.column_series if each.comparison], axis=0)
     has_psi = np.reshape(has_psi, (-1, 1)) & ~first.maturity.partial
     return Maps(
         error=_cells(first.outcomes["rows"], is_judged & (diagnosis.usable | left_out), grade, left_out),

@@ -46,15 +46,15 @@ class PlanChartData:
 
     def traces(self, segments: Array) -> Traces:
         first = self._evidence[0]
-        means = np.stack([each.tracks[-1].moments["mean"][segments, 1:] for each in self._evidence], axis=1)
+        means = np.stack([each.column_series[-1].moments["mean"][segments, 1:] for each in self._evidence], axis=1)
         series = self._of_inputs(segments, means[:, 0]) | self._of_outcomes(segments, means[:, 0])
         return Traces(
             series,
-            *_largest_gaps(first.tracks, segments),
+            *_largest_gaps(first.column_series, segments),
             means[:, : len(first.scope.classes)],
             self._reliability(segments),
             *_last_hours(first, segments),
-            compare_columns(first.tracks, segments),
+            compare_columns(first.column_series, segments),
             latest_whole(first.inputs["rows"][segments], first.maturity.partial[segments]),
             first.maturity.lag[segments],
             tuple(self._marks(segments)),
@@ -122,23 +122,23 @@ def _ranking_of(evidence: Evidence, segments: Array) -> Ranking | None:
     return replace(whole, auc=auc, calibration_error=error, estimates=take_sums(whole.estimates, segments))
 
 
-def _gap_rates(track: ColumnSeries, segments: Array) -> Iterator[tuple[str, Array, bool]]:
+def _gap_rates(series: ColumnSeries, segments: Array) -> Iterator[tuple[str, Array, bool]]:
     """Each kind of gap, its rate, and whether it is a mere repeat."""
-    rows, held = track.rows[segments, 1:], track.held[segments, :, 1:]
+    rows, held = series.rows[segments, 1:], series.held[segments, :, 1:]
     repeats = held.max(axis=1, initial=0)
-    yield "null", 1 - ratio(track.present[segments, 1:], rows), False
-    if not track.column.numeric:
-        yield "default", ratio((held * track.is_placeholder[segments, :, None]).sum(axis=1), rows), False
-    yield "default" if track.column.numeric else "commonest", ratio(repeats * (repeats > 1), rows), True
+    yield "null", 1 - ratio(series.present[segments, 1:], rows), False
+    if not series.column.numeric:
+        yield "default", ratio((held * series.is_placeholder[segments, :, None]).sum(axis=1), rows), False
+    yield "default" if series.column.numeric else "commonest", ratio(repeats * (repeats > 1), rows), True
 
 
-def _largest_gaps(tracks: tuple[ColumnSeries, ...], segments: Array) -> tuple[Array, Array]:
+def _largest_gaps(column_series: tuple[ColumnSeries, ...], segments: Array) -> tuple[Array, Array]:
     """The null and default rates that have risen most, lately or ever. One that is always zero has no name."""
-    rows = tracks[-1].rows[segments, 1:]
+    rows = column_series[-1].rows[segments, 1:]
     names, merits = np.full((len(segments), _GAPS), None), np.zeros((len(segments), _GAPS))
     rates = np.full((len(segments), _GAPS, rows.shape[1]), np.nan)
-    for track in tracks:
-        for kind, rate, is_repeat in _gap_rates(track, segments):
+    for series in column_series:
+        for kind, rate, is_repeat in _gap_rates(series, segments):
             rise = fill_nan(rate - median(rate)[:, None]) * rows / (rows + _THIN_ROWS)
             merit = 2 * np.maximum(pick(rise, last_true(rows > 0)), 0) + highest(rise) + 0.01 * fill_nan(highest(rate))
             if is_repeat:
@@ -146,7 +146,7 @@ def _largest_gaps(tracks: tuple[ColumnSeries, ...], segments: Array) -> tuple[Ar
             weakest = np.argmin(merits, axis=1)
             beats = np.flatnonzero(merit > pick(merits, weakest))
             place = beats, weakest[beats]
-            names[place], merits[place], rates[place] = f"{track.column.name} {kind}", merit[beats], rate[beats]
+            names[place], merits[place], rates[place] = f"{series.column.name} {kind}", merit[beats], rate[beats]
     order = np.argsort(-merits, axis=1, kind="stable")
     return np.take_along_axis(names, order, axis=1), np.take_along_axis(rates, order[:, :, None], axis=1)
 

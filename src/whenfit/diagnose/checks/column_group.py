@@ -86,7 +86,7 @@ class ColumnCheck(ABC):
 
 def group_columns(context: FeedContext) -> Iterator[ColumnGroup]:
     """Like features are checked together, since in a small fleet the calls cost most."""
-    *features, prediction = context.evidence.tracks
+    *features, prediction = context.evidence.column_series
     sums = context.evidence.outcomes
     sizes = logarithm(ratio(sums.get("absolute_actual", 0), sums["labelled"]))
     outcome_logs = np.pad(sizes, ((0, 0), (1, 0)), constant_values=np.nan)

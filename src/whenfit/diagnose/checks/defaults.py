@@ -19,7 +19,7 @@ _TAKEOVER = ShareRise(min_rise=0.12, min_odds_ratio=4, max_normal=0.5, at_once=2
 
 
 @dataclass(frozen=True)
-class _Gain:
+class _GrowingValue:
     """A number that has gained rows. Arrays are by run."""
 
     runs: Runs
@@ -105,12 +105,12 @@ class DefaultValue(ColumnCheck):
         stands_alone = np.where(is_sentinel(gain.value), as_sentinel, as_ordinary)
         return np.asarray(stands_alone & is_new & group.was_varied(gain.runs))
 
-    def _towers(self, group: ColumnGroup, gain: _Gain) -> Array:
+    def _towers(self, group: ColumnGroup, gain: _GrowingValue) -> Array:
         runner_up = np.fmax(highest(gain.others.T), gain.runs.before(group.commonest_share))
         has_rows = gain.share * gain.runs.settled(group.series.present) >= self.imputed_rows
         return np.asarray((gain.rise > self.imputed_times * runner_up) & has_rows & (gain.rise > self.imputed_rise))
 
-    def _takes_from_count(self, group: ColumnGroup, gain: _Gain) -> Array:
+    def _takes_from_count(self, group: ColumnGroup, gain: _GrowingValue) -> Array:
         mean, sd = group.series.moments["mean"], group.series.moments["sd"]
         rest_now = ratio(gain.runs.settled(mean) - gain.value * gain.share, 1 - gain.share)
         rest_before = ratio(gain.runs.before(mean) - gain.value * gain.baseline, 1 - gain.baseline)
@@ -118,18 +118,18 @@ class DefaultValue(ColumnCheck):
         is_count = (gain.others_before > self.level_share).sum(axis=0) >= self.count_levels
         return np.asarray(is_count & spares_rest & (gain.rise > self.count_rise))
 
-    def _is_burst(self, group: ColumnGroup, gain: _Gain) -> Array:
+    def _is_burst(self, group: ColumnGroup, gain: _GrowingValue) -> Array:
         past_bursts = quantile(gain.runs.history(group.commonest_share), self.burst_quantile)
         has_bursts = past_bursts > np.minimum(self.burst_ratio * gain.share, self.burst_share)
         return np.asarray(has_bursts & (gain.runs.length <= self.longest_burst))
 
 
-def _measure_gain(group: ColumnGroup, runs: Runs, share: Array) -> _Gain:
+def _measure_gain(group: ColumnGroup, runs: Runs, share: Array) -> _GrowingValue:
     series, followed = group.series, group.series.held.shape[1]
     row, place = np.divmod(runs.row, followed)
     in_series = Runs(row, runs.start, runs.stop)
     by_value, is_other = ratio(series.held.swapaxes(0, 1), series.present), np.arange(followed)[:, None] != place
-    return _Gain(
+    return _GrowingValue(
         in_series,
         value=series.values[row, place],
         share=runs.settled(share),

@@ -26,7 +26,7 @@ def find_null_gaps(evidence: Evidence, accept: tuple[Accepted, ...], broken: Arr
     latest = int(np.flatnonzero(evidence.inputs["rows"].any(axis=0))[-1])
     width = latest + 2  # A column's series lead with the reference.
     gaps = []
-    for series in evidence.tracks:
+    for series in evidence.column_series:
         rows, present = series.rows[:, :width], series.present[:, :width]
         lacking = np.flatnonzero((rows[:, -1] - present[:, -1] >= _MIN_NULLS) & ~broken[:, latest])
         share = ratio(rows[lacking] - present[lacking], rows[lacking])

@@ -46,8 +46,10 @@ def learn(
     """None where no outcome is fit to learn from."""
     scope = history.scope
     first = _first_period(evidence, diagnosis)
-    tracks, ends = _telling_features(evidence) if not keeps_decisions else [], _interval_columns(history)
-    sample = sample_recent(history, evidence.outcomes, first, [each.column for each in tracks], ends[1:], progress)
+    column_series, ends = _telling_features(evidence) if not keeps_decisions else [], _interval_columns(history)
+    sample = sample_recent(
+        history, evidence.outcomes, first, [each.column for each in column_series], ends[1:], progress
+    )
     sample, wait = fair_rows(sample, evidence, diagnosis)
     anchor = None
     if keeps_decisions:
@@ -58,7 +60,14 @@ def learn(
     is_new_model, model = _models(evidence, first)
     follows_models = is_new_model.sum() * _SHORT_LIVED < (evidence.inputs["rows"][:, first + 1 :] > 0).sum()
     rows = _lay_out(
-        sample, scope, first, wait, is_new_model & follows_models, model if follows_models else None, tracks, ends
+        sample,
+        scope,
+        first,
+        wait,
+        is_new_model & follows_models,
+        model if follows_models else None,
+        column_series,
+        ends,
     )
     served = sample["served"].to_numpy() if "served" in sample.columns and not scope.classes else None
     ahead = float((sample["time"] - sample["made"]).to_numpy().max()) / scope.periods.rhythm.length
@@ -109,9 +118,13 @@ def _first_period(evidence: Evidence, diagnosis: Diagnosis) -> int:
 
 def _telling_features(evidence: Evidence) -> list[ColumnSeries]:
     """Where there are many, those that have moved most. With several classes there are no trees."""
-    tracks = [track for track in evidence.tracks[:-1] if not track.column.is_identifier and not evidence.scope.classes]
-    moved = np.argsort([-fill_nan(track.psi[evidence.recent > 0]).sum() for track in tracks], kind="stable")
-    return [tracks[place] for place in sorted(moved[:_MOST_FEATURES])]
+    column_series = [
+        series
+        for series in evidence.column_series[:-1]
+        if not series.column.is_identifier and not evidence.scope.classes
+    ]
+    moved = np.argsort([-fill_nan(series.psi[evidence.recent > 0]).sum() for series in column_series], kind="stable")
+    return [column_series[place] for place in sorted(moved[:_MOST_FEATURES])]
 
 
 def _interval_columns(history: History) -> tuple[float, str, str] | tuple[()]:
@@ -156,7 +169,7 @@ def _lay_out(
     wait: Array,
     is_new_model: Array,
     model: Array | None,
-    tracks: list[ColumnSeries],
+    column_series: list[ColumnSeries],
     ends: tuple[float, str, str] | tuple[()],
 ) -> ScoredRows:
     periods, segment, time = scope.periods, segments_of(sample), sample["time"].to_numpy()
@@ -198,7 +211,7 @@ def _lay_out(
         calendar=calendar,
         slot=slot_of(clock, calendar),
         hour=hour_of(clock) if 0 <= scope.grain < DAY / 2 and periods.first_step is None else None,
-        features=tuple(_feature(track, sample[track.column.key]) for track in tracks),
+        features=tuple(_feature(series, sample[series.column.key]) for series in column_series),
         intervals=intervals,
     )
 
@@ -209,9 +222,9 @@ def _calendar(scope: Scope) -> Calendar:
     return "weekday" if scope.grain < 2 * DAY else "month" if scope.grain > 27 * DAY else "none"
 
 
-def _feature(track: ColumnSeries, values: pl.Series) -> Feature:
-    if track.column.numeric:
-        return Feature(track.column.name, values.to_numpy())
-    names = pl.Series(track.names, dtype=pl.String)
+def _feature(series: ColumnSeries, values: pl.Series) -> Feature:
+    if series.column.numeric:
+        return Feature(series.column.name, values.to_numpy())
+    names = pl.Series(series.names, dtype=pl.String)
     places = values.replace_strict(names.hash(), range(len(names)), default=None, return_dtype=pl.Float64)
-    return Feature(track.column.name, places.to_numpy(), track.names)
+    return Feature(series.column.name, places.to_numpy(), series.names)

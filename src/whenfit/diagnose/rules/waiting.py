@@ -62,7 +62,7 @@ class _Waiting:
 
     def _has_plenty(self) -> Array:
         """A young log with plenty of rows can be judged, if its periods agree. A newcomer to an older log cannot."""
-        has_reference = any(track.rows[:, 0].any() for track in self._evidence.tracks)
+        has_reference = any(series.rows[:, 0].any() for series in self._evidence.column_series)
         can_compare = self._timeline.n_periods + has_reference >= 2
         periods_agree = highest(self._performance.loss) <= _MAX_LOSS_SPREAD * lowest(self._performance.loss)
         is_clear = periods_agree | self._misses.has_miss
@@ -147,8 +147,8 @@ class _Waiting:
         """What the inputs and scores show of the periods whose outcomes are not yet in."""
         evidence, alarm, is_fine = self._evidence, self._evidence.alarm, ~self._misses.has_miss
         is_unmatured = np.arange(len(self._timeline.periods)) > self._newest[:, None]
-        score_psi = highest(np.where(is_unmatured & ~evidence.maturity.partial, evidence.tracks[-1].psi, np.nan))
-        past_score_psi = fill_nan(highest(np.where(is_unmatured, np.nan, evidence.tracks[-1].psi)))
+        score_psi = highest(np.where(is_unmatured & ~evidence.maturity.partial, evidence.column_series[-1].psi, np.nan))
+        past_score_psi = fill_nan(highest(np.where(is_unmatured, np.nan, evidence.column_series[-1].psi)))
         scores_shifted = (score_psi >= _MIN_SCORE_PSI) & (score_psi >= _SCORE_PSI_MULTIPLE * past_score_psi)
         input_psi = highest(np.where(is_unmatured, evidence.psi, np.nan))
         was_alert = pick(evidence.psi, np.maximum(self._newest, 0)) >= alarm.psi_threshold

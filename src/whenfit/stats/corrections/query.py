@@ -11,7 +11,7 @@ _FRACTIONAL = "'dou', 'flo', 'rea', 'dec', 'num', 'big'"
 """How the names of number types begin."""
 
 
-class Query:
+class SqlQuery:
     """Users' text enters it only through the dialect's `name` and `string`.
 
     Each working column goes in the first step that can compute it, since Spark refuses a query of about 50 steps.

@@ -9,7 +9,7 @@ import numpy as np
 from whenfit.config.errors import InputError, suggest
 from whenfit.stats.corrections.dialects import DIALECTS
 from whenfit.stats.corrections.forest import Input, Split
-from whenfit.stats.corrections.query import Query, case, clamp, literal
+from whenfit.stats.corrections.query import SqlQuery, case, clamp, literal
 from whenfit.stats.corrections.tables import LARGEST_GROWTH, SAME_TIME, EntryArrays
 from whenfit.stats.corrector.rows import SLOTS
 from whenfit.stats.periods import DAY, HOUR, RHYTHMS
@@ -27,7 +27,7 @@ def write_sql(saved: "Corrections", table: str, dialect: str) -> str:
         raise InputError("dialect", f'there is none called "{dialect}".', repair)
     if not all(table.split(".")):
         raise InputError("table", f'it cannot be "{table}".', "Give a name such as predictions or shop.predictions.")
-    query = Query(table, DIALECTS[dialect])
+    query = SqlQuery(table, DIALECTS[dialect])
     columns = [*saved.predictions, *saved.ends]
     own = dict(zip(columns, query.add("own", *map(query.number, columns)), strict=True))
     rows, served, marks = _TableColumns(query, saved), dict(own), []
@@ -51,7 +51,7 @@ def is_own_sql(path: Path) -> bool:
 class _TableColumns:
     """What is read from the table. Each is read only once it is needed, so the table may lack the rest."""
 
-    def __init__(self, query: Query, saved: "Corrections") -> None:
+    def __init__(self, query: SqlQuery, saved: "Corrections") -> None:
         self._query, self._saved = query, saved
 
     @cached_property
@@ -103,7 +103,7 @@ class _CorrectedColumn:
     """One prediction column. `own` is null in the rows that are not corrected, and so is all that follows from it."""
 
     def __init__(
-        self, query: Query, saved: "Corrections", rows: _TableColumns, tables: EntryArrays, prediction: str
+        self, query: SqlQuery, saved: "Corrections", rows: _TableColumns, tables: EntryArrays, prediction: str
     ) -> None:
         self._query, self._saved, self._rows, self._tables = query, saved, rows, tables
         self._length, self._is_logit = literal(RHYTHMS[saved.period].length), saved.on == "logit"
