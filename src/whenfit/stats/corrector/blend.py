@@ -17,6 +17,8 @@ _RIDGE = 1.0
 """Each weight is drawn toward zero as if by this many periods in which its candidate was useless."""
 _SMOOTHING = 0.2
 """The same for the difference between a candidate's weights at the nearest and the farthest lead."""
+_REACH = 1.1
+"""Times the boldest level. Each is drawn toward zero, so a blend that stopped at it would fall short."""
 _LEAST_SPAN = 0.25
 """In periods. Leads that vary less are taken as one."""
 
@@ -67,11 +69,12 @@ def blend(errors: Residuals, changes: Sequence[Array], fades: Array, levels: int
 
 
 def overshoot(blended: Array, levels: Array) -> Array:
-    """How far a blend of the levels goes beyond the boldest of them. They lie along the first axis.
+    """How far a blend of the levels goes beyond the reach of the boldest. They lie along the first axis.
 
     Just after a step every level lags behind it, so the fit stacks them, and they are too much once they catch up.
     """
-    return np.asarray(blended - np.clip(blended, np.minimum(levels.min(axis=0), 0), np.maximum(levels.max(axis=0), 0)))
+    least, most = np.minimum(levels.min(axis=0), 0), np.maximum(levels.max(axis=0), 0)
+    return np.asarray(blended - np.clip(blended, _REACH * least, _REACH * most))
 
 
 def _penalty(candidates: int, fading: Array) -> Array:
