@@ -41,9 +41,12 @@ def sample_recent(
     # A file that was saved earlier gives more rows than are wanted now.
     is_wanted = rows["chance"].to_numpy() < rates.take(stratum)
     drawn = np.bincount(stratum, is_wanted)
-    rows = keep_rows(rows.with_columns(stands_for=ratio(labelled.take(stratum), drawn[stratum])), is_wanted)
+    rows = rows.with_columns(stands_for=ratio(labelled.take(stratum), drawn[stratum]))
     # In one order, so that sums come out the same to the last digit however the log is stored.
-    return rows.sort("segment", "time", "chance")
+    order = rows.select(pl.arg_sort_by("segment", "time", "chance")).to_series()
+    order = order.filter(is_wanted[order.to_numpy()])
+    # A column at a time, so that a large fleet's sample is never held twice.
+    return pl.DataFrame([rows.drop_in_place(name).gather(order) for name in rows.columns])
 
 
 def _rates(rows: Array, labelled: Array, first: int) -> Array:

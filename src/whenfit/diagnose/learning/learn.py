@@ -71,6 +71,8 @@ def learn(
     )
     served = sample["served"].to_numpy() if "served" in sample.columns and not scope.classes else None
     ahead = float((sample["time"] - sample["made"]).to_numpy().max()) / scope.periods.rhythm.length
+    stands_for = sample["stands_for"].to_numpy()
+    del sample  # The fit is the peak of a large plan's memory.
     is_narrow = diagnosis.table["cause"].is_in(["narrow_intervals", "narrow_at_horizon"]).to_numpy()
     is_off = (diagnosis.table["verdict"] == "recalibrate") & ~diagnosis.table["provisional"]
     off_for = np.where(is_off.to_numpy(), scope.shape[1] - diagnosis.since, np.nan)
@@ -85,7 +87,7 @@ def learn(
         now=(scope.as_of - origin) / length,
         ahead=max(ahead, 0.0),
         trained=model[-1] if follows_models else None,
-        stands_for=sample["stands_for"].to_numpy(),
+        stands_for=stands_for,
         served=served,
         moves=nobody,
         widens=nobody,

@@ -42,9 +42,9 @@ def blend(errors: Residuals, changes: Sequence[Array], fades: Array, levels: int
     near, far = rows.leads
     fading = np.flatnonzero(fades & (far - near >= _LEAST_SPAN))
     distance = np.clip((rows.lead - near) / max(far - near, _LEAST_SPAN), 0, 1).astype(np.float32)
-    design = np.array([*changes, *(changes[place] * distance for place in fading.tolist())], dtype=np.float32)
-    design[fading] *= 1 - distance
-    design = np.ascontiguousarray(design.T)
+    design = np.stack([*changes, *(changes[place] for place in fading.tolist())], axis=1, dtype=np.float32)
+    design[:, fading] *= 1 - distance[:, None]
+    design[:, len(changes) :] *= distance[:, None]
     penalty = _penalty(len(changes), fading)
     at_lead = np.tile(np.arange(len(changes)), (2, 1))
     at_lead[1, fading] = len(changes) + np.arange(len(fading))
