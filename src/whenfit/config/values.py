@@ -11,6 +11,11 @@ import polars as pl
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, PositiveFloat
 
 EVERY_OTHER = "*"
+MISSING_SEGMENT = "(missing)"
+WHOLE_LOG = "all"
+"""The one segment of a table that has no segment column."""
+STEPS = "steps"
+"""The `date_format` of times that count periods."""
 
 
 class Frozen(BaseModel):

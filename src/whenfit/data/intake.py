@@ -7,8 +7,9 @@ import polars as pl
 from whenfit.config import words
 from whenfit.config.errors import InputError
 from whenfit.config.settings import Settings
+from whenfit.config.values import STEPS
 from whenfit.data.columns.numbers import is_textual
-from whenfit.data.columns.stamps import EXCEL_DAYS, STEPS
+from whenfit.data.columns.stamps import EXCEL_DAYS
 from whenfit.data.engines.choice import open_log_and_labels
 from whenfit.data.layouts import hubverse, nannyml, nixtla, prophet, sagemaker
 from whenfit.data.layouts.inputs import Inputs

@@ -15,8 +15,9 @@ import polars as pl
 
 from whenfit.config.errors import InputError
 from whenfit.config.settings import Settings
+from whenfit.config.values import MISSING_SEGMENT, WHOLE_LOG
 from whenfit.data.columns.numbers import Numbers, is_textual
-from whenfit.data.columns.roles import MISSING_SEGMENT, WHOLE_LOG, as_text
+from whenfit.data.columns.roles import as_text
 from whenfit.data.columns.times import read_instants
 from whenfit.data.intake import with_steps
 from whenfit.data.sources.addresses import name_of

@@ -8,7 +8,8 @@ import polars as pl
 from whenfit.config import words
 from whenfit.config.errors import InputError
 from whenfit.config.settings import Period, Settings, Task
-from whenfit.data.columns.stamps import STEPS, step_of
+from whenfit.config.values import STEPS
+from whenfit.data.columns.stamps import step_of
 from whenfit.data.engine import Engine, merging
 from whenfit.data.strays import refuse_absurd_dates
 from whenfit.stats.periods import DAY, HOUR, RHYTHMS, Periods, to_clock

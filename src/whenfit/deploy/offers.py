@@ -134,7 +134,7 @@ def _faults(saved: Corrections, newest: pl.DataFrame, history: History) -> Itera
     clock = on_clocks(newest["time"], scope.periods.timezone).dt.replace_time_zone(None)
     features = {column.name: pl.col(column.key) for column in scope.columns[:-1]}
     inputs = newest.select(**features | {"segment": pl.col("segment"), "time": pl.lit(clock)})
-    own = Served(*(newest[part].to_numpy() for part in ("prediction", "lower", "upper") if part in newest.columns))
+    own = Served.from_frame(newest)
     served, loss = serve(own, inputs, saved), Log() if saved.on == "logit" else Absolute()
     if find_fault(served, loss) is None:
         return

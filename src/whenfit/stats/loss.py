@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from whenfit.config.errors import InputError
 from whenfit.stats.arrays import Array
@@ -25,6 +26,11 @@ class Served:
     prediction: Array
     lower: Array | None = None
     upper: Array | None = None
+
+    @classmethod
+    def from_frame(cls, rows: pl.DataFrame) -> "Served":
+        """From its `prediction`, and any `lower` and `upper`."""
+        return cls(*(rows[part].to_numpy() for part in ("prediction", "lower", "upper") if part in rows.columns))
 
     def where(self, rows: Array | slice) -> "Served":
         if self.lower is None or self.upper is None:

@@ -7,11 +7,10 @@ import polars as pl
 
 from whenfit.config.errors import InputError, flag
 from whenfit.config.settings import UNCORRECTED, Settings
+from whenfit.config.values import MISSING_SEGMENT, WHOLE_LOG
 from whenfit.config.words import listed
 from whenfit.data.sources.tables import Table
 
-MISSING_SEGMENT = "(missing)"
-WHOLE_LOG = "all"
 MOST_CLASSES = 500
 _BY_NAME = (
     "time",

@@ -7,8 +7,6 @@ import polars as pl
 from whenfit.config.settings import Period
 from whenfit.stats.periods import DAY, FIRST_STEP, RHYTHMS, to_clock, to_instant
 
-STEPS = "steps"
-"""As a `date_format`."""
 EXCEL_DAYS = (30_000, 60_000)
 _EXCEL_1970 = 25_569
 _SECONDS = (3e8, 7e9)

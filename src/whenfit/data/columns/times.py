@@ -8,9 +8,10 @@ import polars as pl
 
 from whenfit.config.errors import InputError, flag
 from whenfit.config.settings import Settings
+from whenfit.config.values import STEPS
 from whenfit.data.columns.numbers import is_missing, is_textual, refuse_rows
 from whenfit.data.columns.roles import as_text
-from whenfit.data.columns.stamps import STEPS, on_clock, since_1970, step_clock
+from whenfit.data.columns.stamps import on_clock, since_1970, step_clock
 from whenfit.data.sources.tables import Table
 from whenfit.stats.periods import DAY, to_instant, to_iso
 

@@ -8,7 +8,8 @@ import polars as pl
 from whenfit.config import words
 from whenfit.config.errors import InputError
 from whenfit.config.settings import Settings
-from whenfit.data.columns.roles import MISSING_SEGMENT, Roles, segment_name
+from whenfit.config.values import MISSING_SEGMENT
+from whenfit.data.columns.roles import Roles, segment_name
 from whenfit.data.columns.times import read_instants
 from whenfit.data.engine import Engine, merging
 from whenfit.data.sources.tables import Table

@@ -1,6 +1,6 @@
 """The gate's ruling on each segment of a table."""
 
-from whenfit.data.columns.roles import WHOLE_LOG
+from whenfit.config.values import WHOLE_LOG
 from whenfit.deploy.gate.holdout import Ruling
 from whenfit.deploy.gate.judge import judge
 from whenfit.deploy.gate.table import GateOptions, Paired

@@ -38,7 +38,7 @@ def past_of(
 def _read_log(history: History, settings: Settings, models: pl.Series) -> pl.DataFrame:
     rows = history.rows.sort("time", "segment", maintain_order=True).collect()
     scope, place = history.scope, rows["segment"].to_numpy()
-    served = Served(*(rows[part].to_numpy() for part in ("prediction", "lower", "upper") if part in rows.columns))
+    served = Served.from_frame(rows)
     weight = read_terms(settings, scope.segments["segment"]).weight[place]
     weight = weight * rows["weight"].to_numpy() if "weight" in rows.columns else weight
     inputs = rows.select(**{column.name: column.key for column in scope.columns[:-1]})

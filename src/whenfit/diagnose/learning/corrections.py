@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from whenfit.config.settings import UNCORRECTED
+from whenfit.config.values import STEPS
 from whenfit.data.history import Scope
 from whenfit.stats.arrays import Array
-from whenfit.stats.corrections.format import STEPS, Corrections, Entry, Line
+from whenfit.stats.corrections.format import Corrections, Entry, Line
 from whenfit.stats.corrector.learning import Learning
 from whenfit.stats.periods import to_clock
 

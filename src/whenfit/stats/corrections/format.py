@@ -13,7 +13,7 @@ from pydantic import AwareDatetime, Field, NonNegativeFloat, PositiveFloat, mode
 from whenfit.config.errors import InputError
 from whenfit.config.outputs import refuse_other_content, write_output
 from whenfit.config.settings import UNCORRECTED, Period, Settings, check_options
-from whenfit.config.values import Frozen, Zone
+from whenfit.config.values import STEPS, Frozen, Zone
 from whenfit.stats.corrections.forest import Forest
 from whenfit.stats.corrections.sql import is_own_sql, write_sql
 from whenfit.stats.corrections.tables import EntryArrays
@@ -21,8 +21,6 @@ from whenfit.stats.corrector.rows import SLOTS, Calendar
 from whenfit.stats.loss import Link
 
 FORMAT = 2
-STEPS = "steps"
-"""The `date_format` of times that count periods."""
 
 
 class Line(Frozen):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from whenfit.config.errors import InputError, suggest
+from whenfit.config.values import MISSING_SEGMENT, WHOLE_LOG
 from whenfit.stats.corrections.dialects import DIALECTS
 from whenfit.stats.corrections.forest import Input, Split
 from whenfit.stats.corrections.query import SqlQuery, case, clamp, literal
@@ -56,8 +57,8 @@ class _TableColumns:
 
     @cached_property
     def segment(self) -> str:
-        parts = [f"COALESCE({self._query.text(column)}, '(missing)')" for column in self._saved.segment]
-        return self._query.let("segment", " || '/' || ".join(parts) or "'all'")
+        parts = [f"COALESCE({self._query.text(column)}, '{MISSING_SEGMENT}')" for column in self._saved.segment]
+        return self._query.let("segment", " || '/' || ".join(parts) or f"'{WHOLE_LOG}'")
 
     @cached_property
     def time(self) -> str:

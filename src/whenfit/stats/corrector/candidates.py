@@ -11,6 +11,7 @@ import numpy as np
 from whenfit.stats.arrays import Array, fill_nan, ratio
 from whenfit.stats.corrector.residuals import Residuals
 from whenfit.stats.corrector.rows import SLOTS
+from whenfit.stats.periods import DAY
 
 _QUICK = 1.0
 """A candidate with a shorter half-life is worth more just after the newest outcome than a period later."""
@@ -43,7 +44,7 @@ class Candidates:
         self._calendar_life = _CALENDAR_CYCLES * cycle
 
     def _week(self) -> float:
-        return 7 * 86_400_000_000 / self._rows.rhythm.length
+        return 7 * DAY / self._rows.rhythm.length
 
     def _line(self, intercept: Array | None, slope: Array | None, *, fades: bool = False) -> Candidate:
         """From tables by step and segment, and perhaps by slot."""
